@@ -1,7 +1,12 @@
 """The hidden board."""
 
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
+
+from phantom_gym.games.phantom.options import Recipe
+from phantom_gym.games.phantom.signals import signals
 
 COLOURS = ("gold", "green", "purple")
 SHAPES = ("round", "square", "diamond")
@@ -30,8 +35,17 @@ class Board(NamedTuple):
     flashes: Mapping[int, int]
     """The cells that show at each step."""
     lenses: tuple[str, ...]
-    signals: tuple[str, ...]
+    signals: tuple[str, ...] = ()
+    """Left out of a board that is only a candidate."""
     par: int = 0
+
+    @property
+    def flashed(self) -> int:
+        """The cells of all flashes."""
+        return reduce(or_, self.flashes.values(), 0)
+
+    def with_signals(self, recipe: Recipe) -> "Board":
+        return self._replace(signals=signals(recipe.grid, recipe.signal, self.hazards, self.lenses))
 
     def content(self, cell: int) -> str:
         """What a flash shows of a cell."""

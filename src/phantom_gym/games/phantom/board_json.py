@@ -9,7 +9,7 @@ from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.games.phantom.board import Board, Features
 from phantom_gym.games.phantom.grid import Grid, mask_of, members
 from phantom_gym.games.phantom.options import Recipe
-from phantom_gym.games.phantom.signals import LENSES, signals
+from phantom_gym.games.phantom.signals import LENSES
 
 _MARKS = {"x": "hazards", "o": "open", "k": "keys", "d": "decoys"}
 
@@ -100,10 +100,8 @@ def board_from(layout: Layout, recipe: Recipe, field: str, drawn: Board | None =
     choices = LENSES.get(recipe.signal, ())
     if len(lenses) != (grid.size if choices else 0) or not set(lenses) <= set(choices):
         raise UsageError(f"{field}.lenses does not fit the signal mode {recipe.signal}.")
-    tokens = signals(grid, recipe.signal, hazards, lenses)
-    return Board(
-        hazards, opened, keys, decoys, real_key, looks, flashes, lenses, tokens, layout.par
-    )
+    board = Board(hazards, opened, keys, decoys, real_key, looks, flashes, lenses, par=layout.par)
+    return board.with_signals(recipe)
 
 
 def dump_board(board: Board, grid: Grid) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from phantom_gym.games.phantom import judge, observer, players, rules, scenarios
 from phantom_gym.games.phantom.board import Board
 from phantom_gym.games.phantom.board_json import board_from, dump_board, read_layout
 from phantom_gym.games.phantom.briefing import briefing
-from phantom_gym.games.phantom.certification import Certifier
+from phantom_gym.games.phantom.certification import Certifier, Rejected
 from phantom_gym.games.phantom.generation import fixed_board, generate
 from phantom_gym.games.phantom.knowledge import GridKnowledge
 from phantom_gym.games.phantom.options import Recipe
@@ -73,8 +73,10 @@ class PhantomGrid(Game[Recipe, Board, State]):
 
     def load_board(self, data: Mapping[str, Any]) -> Board:
         board = board_from(read_layout(data, "board"), self.options, "board")
-        par = board.par or Certifier(self.options, self._budget).par(board) or self._budget // 2
-        return board._replace(par=par)
+        try:
+            return board if board.par else Certifier(self.options, self._budget).certified(board)
+        except Rejected:
+            return board._replace(par=self._budget // 2)
 
     def briefing(self, board: Board) -> str:
         return briefing(setting_of(self.options, board), self.options.no_guess)

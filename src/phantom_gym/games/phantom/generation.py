@@ -1,4 +1,4 @@
-"""Draws boards at random, and keeps the first that is certified."""
+"""Draws boards at random, or mends large ones, until one is certified."""
 
 from collections import Counter
 from random import Random
@@ -7,10 +7,11 @@ from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.errors import UsageError
 from phantom_gym.games.phantom.board import COLOURS, SHAPES, TEETH, Board, Features
 from phantom_gym.games.phantom.board_json import Layout, board_from
-from phantom_gym.games.phantom.certification import Certifier, Fault
+from phantom_gym.games.phantom.certification import Certifier, Fault, Rejected
 from phantom_gym.games.phantom.grid import mask_of, members
+from phantom_gym.games.phantom.mending import mended
 from phantom_gym.games.phantom.options import Recipe
-from phantom_gym.games.phantom.signals import LENSES, signals
+from phantom_gym.games.phantom.signals import LENSES
 
 _MAX_TRIES = 4000
 _ADVICE = {
@@ -28,14 +29,14 @@ Places = tuple[int, int, int, int]
 
 def generate(recipe: Recipe, budget: int, rng: Random) -> Board:
     certifier, faults = Certifier(recipe, budget), Counter[Fault]()
+    board = None
     while faults.total() < _MAX_TRIES and not certifier.exhausted:
-        places = _draw_places(recipe, rng)
-        if places is None:
-            faults[Fault.NO_ROOM] += 1
-        elif board := _certified(_dress(recipe, places, rng), recipe, budget, certifier):
-            return board
-        else:
-            faults[certifier.fault] += 1
+        try:
+            board = board or _dress(recipe, _draw_places(recipe, rng), rng)
+            return _finished(board, recipe, budget, certifier)
+        except Rejected as rejection:
+            faults[rejection.fault] += 1
+            board = board and mended(recipe, board, rejection.where, rng)
     ((fault, _),) = faults.most_common(1)
     raise UsageError(
         f"This recipe gave no board in {faults.total()} tries: most often, a board {fault}. "
@@ -52,21 +53,22 @@ def fixed_board(recipe: Recipe, budget: int, layout: Layout) -> Board:
     certifier, rng = Certifier(recipe, budget), Random("layout")
     for _ in range(_MAX_TRIES if left_open else 1):
         drawn = _dress(recipe, (hazards, opened, keys, decoys), rng)
-        if board := _certified(
-            board_from(layout, recipe, "layout", drawn), recipe, budget, certifier
-        ):
-            return board
+        try:
+            return _finished(board_from(layout, recipe, "layout", drawn), recipe, budget, certifier)
+        except Rejected as rejection:
+            fault = rejection.fault
         if certifier.exhausted:
             break
-    raise UsageError(f"This layout {certifier.fault}. Change it, or set no_guess to false.")
+    raise UsageError(f"This layout {fault}. Change it, or set no_guess to false.")
 
 
-def _certified(board: Board, recipe: Recipe, budget: int, certifier: Certifier) -> Board | None:
-    par = certifier.par(board) if recipe.no_guess else max(1, budget // 2)
-    return None if par is None else board._replace(par=par)
+def _finished(board: Board, recipe: Recipe, budget: int, certifier: Certifier) -> Board:
+    if recipe.no_guess:
+        return certifier.certified(board)
+    return board.with_signals(recipe)._replace(par=max(1, budget // 2))
 
 
-def _draw_places(recipe: Recipe, rng: Random) -> Places | None:
+def _draw_places(recipe: Recipe, rng: Random) -> Places:
     grid = recipe.grid
     opened = _draw_open(recipe, rng)
     hazards = mask_of(sample(rng, members(grid.all & ~opened), recipe.hazards))
@@ -77,7 +79,7 @@ def _draw_places(recipe: Recipe, rng: Random) -> Places | None:
         near = grid.grow(near)
     items = sample(rng, members(grid.all & ~(near | hazards)), recipe.keys + recipe.decoys)
     if len(items) < recipe.keys + recipe.decoys:
-        return None
+        raise Rejected(Fault.NO_ROOM)
     return hazards, opened, mask_of(items[: recipe.keys]), mask_of(items[recipe.keys :])
 
 
@@ -113,8 +115,7 @@ def _dress(recipe: Recipe, places: Places, rng: Random) -> Board:
         for plan in recipe.flashes:
             flashes[plan.step] = mask_of(cells[: plan.cells] + key_cells[: plan.keys])
             del cells[: plan.cells], key_cells[: plan.keys]
-    tokens = signals(grid, recipe.signal, hazards, lenses)
-    return Board(hazards, opened, keys, decoys, real_key, looks, flashes, lenses, tokens)
+    return Board(hazards, opened, keys, decoys, real_key, looks, flashes, lenses)
 
 
 def _look_alike(key: Features, rng: Random) -> Features:

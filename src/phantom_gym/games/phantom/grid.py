@@ -58,6 +58,41 @@ class Grid:
         wide = mask | (mask & self._not_east) << 1 | (mask & self._not_west) >> 1
         return (wide | mask << self.cols | mask >> self.cols) & self.all
 
+    def flood(self, mask: int, through: int) -> int:
+        """The cells, and all that they reach by way of a set."""
+        while news := self.grow(mask) & through & ~mask:
+            mask |= news
+        return mask
+
+    def widen(self, mask: int) -> int:
+        """The cells and those to their east and west."""
+        return mask | (mask & self._not_east) << 1 | (mask & self._not_west) >> 1
+
+    def heighten(self, mask: int) -> int:
+        """The cells and those to their north and south."""
+        return mask | mask >> self.cols | mask << self.cols & self.all
+
+    def shifted(self, north: int, east: int, south: int, west: int) -> tuple[int, int, int, int]:
+        """Four sets, each moved one cell in its direction."""
+        east, west = (east & self._not_east) << 1, (west & self._not_west) >> 1
+        return north >> self.cols, east, south << self.cols & self.all, west
+
+    def count_around(self, mask: int) -> tuple[int, int, int, int]:
+        """How many neighbours each cell has in a set, as binary digits: 8s, 4s, 2s and 1s."""
+        east, west, cols = (mask & self._not_east) << 1, (mask & self._not_west) >> 1, self.cols
+        beside_ones, beside_twos = east ^ west, east & west
+        row_ones, row_twos = beside_ones ^ mask, beside_twos | beside_ones & mask
+        ones, carry = _add(beside_ones, row_ones >> cols, row_ones << cols & self.all)
+        twos, fours = _add(beside_twos, row_twos >> cols, row_twos << cols & self.all)
+        more_fours = twos & carry
+        return fours & more_fours, fours ^ more_fours, twos ^ carry, ones
+
+    def best_placed(self, cells: int, mask: int) -> int:
+        """The first of the cells with the most neighbours in a set."""
+        for digit in self.count_around(mask):
+            cells = cells & digit or cells
+        return (cells & -cells).bit_length() - 1
+
     def _sides(self, row: int, col: int) -> tuple[int, int, int, int]:
         north, east, south, west = row - 1, col + 1, row + 1, col - 1
         return (
@@ -69,6 +104,12 @@ class Grid:
 
 
 grid_of = lru_cache(maxsize=64)(Grid)
+
+
+def _add(first: int, second: int, third: int) -> tuple[int, int]:
+    """Adds three bits at each cell: the sum's low digit, and its carry."""
+    odd = first ^ second
+    return odd ^ third, first & second | odd & third
 
 
 def members(mask: int) -> list[int]:

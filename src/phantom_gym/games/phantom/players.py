@@ -124,8 +124,7 @@ def _approach(known: GridKnowledge, targets: int) -> Action | None:
         return None
     setting, grid = known.view.setting, known.view.setting.grid
     if in_window := targets & known.window:
-        mysteries, around = _mysteries(known), grid.around
-        cell = max(members(in_window), key=lambda cell: (around[cell] & mysteries).bit_count())
+        cell = grid.best_placed(in_window, _mysteries(known))
         return Action("unflag_cell" if known.flags >> cell & 1 else "reveal_cell", grid.at(cell))
     centre = min(
         members(known.window),

@@ -1,6 +1,6 @@
 """The four signal modes: the token that a cell shows, and the clues that a token gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
 from typing import Literal
@@ -28,44 +28,50 @@ def _bands(widths: str) -> tuple[str, ...]:
     return tuple(tokens)
 
 
-_BANDS = {widths: _bands(widths) for widths in _band_widths(8)}
+BANDS = {widths: _bands(widths) for widths in _band_widths(8)}
+"""For each lens of the range mode, the token of each count."""
 
 LENSES: dict[str, tuple[str, ...]] = {
-    "range": tuple(_BANDS),
+    "range": tuple(BANDS),
     "partial": tuple(map("".join, combinations(SIDES, 2))),
 }
 """What a cell draws before the hazards are placed: its bands' widths, or its two sides."""
 
 TOKEN_WIDTH = {"count": 1, "directional": 7, "range": 3, "partial": 5}
 
-_DIRECTIONS = tuple(
-    ",".join(side for bit, side in enumerate(SIDES) if code >> bit & 1) or "0" for code in range(16)
-)
+# Tokens by a code that has a bit for each side with a hazard.
+_OCCUPIED = [[side for bit, side in enumerate(SIDES) if code >> bit & 1] for code in range(16)]
+_DIRECTIONS = [",".join(sides) or "0" for sides in _OCCUPIED]
+_GLIMPSES = {
+    lens: [",".join(s + "-+"[s in sides] for s in lens) if sides else "0" for sides in _OCCUPIED]
+    for lens in LENSES["partial"]
+}
 
 
-def signals(grid: Grid, mode: Mode, hazards: int, lenses: tuple[str, ...]) -> tuple[str, ...]:
-    """The token that each cell shows if it is safe."""
-    if mode == "directional":
-        return tuple(
-            _DIRECTIONS[
-                (1 if hazards & north else 0)
-                + (2 if hazards & east else 0)
-                + (4 if hazards & south else 0)
-                + (8 if hazards & west else 0)
-            ]
-            for north, east, south, west in grid.sides
-        )
-    counts = [(hazards & around).bit_count() for around in grid.around]
+def signals(
+    grid: Grid,
+    mode: Mode,
+    hazards: int,
+    lenses: tuple[str, ...],
+    cells: Sequence[int] | None = None,
+) -> tuple[str, ...]:
+    """The token that each of the cells shows if it is safe. By default, the whole board's."""
+    cells = range(grid.size) if cells is None else cells
+    around = grid.around
     if mode == "count":
-        return tuple(map("012345678".__getitem__, counts))
+        return tuple(["012345678"[(hazards & around[cell]).bit_count()] for cell in cells])
     if mode == "range":
-        return tuple(_BANDS[lens][count] for lens, count in zip(lenses, counts, strict=True))
-    return tuple(
-        ",".join(side + ("+" if hazards & sides[SIDES.index(side)] else "-") for side in lens)
-        if count
-        else "0"
-        for lens, sides, count in zip(lenses, grid.sides, counts, strict=True)
-    )
+        return tuple([BANDS[lenses[cell]][(hazards & around[cell]).bit_count()] for cell in cells])
+    codes = [
+        (1 if hazards & north else 0)
+        + (2 if hazards & east else 0)
+        + (4 if hazards & south else 0)
+        + (8 if hazards & west else 0)
+        for north, east, south, west in map(grid.sides.__getitem__, cells)
+    ]
+    if mode == "directional":
+        return tuple([_DIRECTIONS[code] for code in codes])
+    return tuple([_GLIMPSES[lenses[cell]][code] for cell, code in zip(cells, codes, strict=True)])
 
 
 @lru_cache(maxsize=32768)

@@ -1,0 +1,29 @@
+"""Mends a large board where it failed.
+
+The chance that a random layout has no flaw anywhere falls exponentially with its cells, so large
+boards cannot be found by drawing whole ones. Small ones are, which favours no layout that passes.
+"""
+
+from random import Random
+
+from phantom_gym.core.chance import sample
+from phantom_gym.games.phantom.board import Board
+from phantom_gym.games.phantom.grid import mask_of, members
+from phantom_gym.games.phantom.options import Recipe
+
+_SMALL = 128
+"""The most cells of a board that is only ever drawn whole."""
+
+
+def mended(recipe: Recipe, board: Board, flaw: int, rng: Random) -> Board | None:
+    """The board with the hazards in and beside the flaw drawn again, or None to start afresh."""
+    grid = recipe.grid
+    if grid.size <= _SMALL or not 0 < flaw.bit_count() <= grid.size // 2:
+        return None
+    room = grid.all & ~(board.open | board.keys | board.decoys)
+    patch, density = grid.grow(flaw) & room, recipe.hazards / room.bit_count()
+    # Flaws lie where hazards crowd, so the patch gets the board's density and not its own count.
+    hazards = board.hazards & ~patch | mask_of(c for c in members(patch) if rng.random() < density)
+    surplus = hazards.bit_count() - recipe.hazards
+    spare = hazards if surplus > 0 else room & ~hazards
+    return board._replace(hazards=hazards ^ mask_of(sample(rng, members(spare), abs(surplus))))
