@@ -27,13 +27,12 @@ class TooHard(Exception):
 class Frontier:
     def __init__(self, clues: tuple[Clue, ...]) -> None:
         self.work = 0
-        self.cells = 0
         self._layers: list[tuple[int, list[Edge], dict[int, int]]] = []
         self._proofs: dict[int, tuple[int, int]] = {}
+        bounds = _Bounds(clues)
         totals = {0: 1}  # For each node, the hazard counts that reach it, as a set of bits.
-        for group, touching in _groups(clues):
-            self.cells |= group
-            edges, reached = _extend(totals, group, touching, self.cells)
+        for group, touched in _groups(clues):
+            edges, reached = bounds.extend(totals, group.bit_count(), touched)
             self._layers.append((group, edges, totals))
             totals = reached
             self.work += len(edges)
@@ -99,61 +98,68 @@ def frontier_of(clues: tuple[Clue, ...]) -> Frontier:
     return (_small_frontier if len(clues) <= 16 else _last_frontier)(clues)
 
 
-def _groups(clues: tuple[Clue, ...]) -> Iterator[tuple[int, list[tuple[int, Clue]]]]:
-    """The groups, each with its clues and their bit offsets, ordered to keep few clues open."""
-    waiting = [(index * _FIELD, clue) for index, clue in enumerate(clues)]
-    decided = 0
-    while waiting:
+def _groups(clues: tuple[Clue, ...]) -> Iterator[tuple[int, int]]:
+    """The groups, ordered to keep few clues open. Each has a 1 in the field of each of its clues."""
+    waiting = [(clue[0], 1 << index * _FIELD) for index, clue in enumerate(clues)]
+    undecided = -1
+    while True:
         # Finish next the clue that has begun and has the fewest cells to go.
-        cells, fewest = waiting[0][1][0] & ~decided, 9
-        for _, (mask, _, _) in waiting:
-            if mask & decided and (left := (mask & ~decided).bit_count()) < fewest:
-                cells, fewest = mask & ~decided, left
-        near = [entry for entry in waiting if entry[1][0] & cells]
+        cells, fewest, unfinished = 0, 10, []
+        for entry in waiting:
+            if left := entry[0] & undecided:
+                unfinished.append(entry)
+                size = 9 if left == entry[0] else left.bit_count()
+                if size < fewest:
+                    cells, fewest = left, size
+        if not cells:
+            return
+        waiting, undecided = unfinished, undecided ^ cells
+        near = [entry for entry in waiting if entry[0] & cells]
         while cells:
-            group = cells
-            lowest = cells & -cells
-            touching = []
-            for entry in near:
-                mask = entry[1][0]
+            group, lowest, touched = cells, cells & -cells, 0
+            for mask, unit in near:
                 if mask & lowest:
                     group &= mask
-                    touching.append(entry)
+                    touched |= unit
                 else:
                     group &= ~mask
-            yield group, touching
+            yield group, touched
             cells ^= group
-            decided |= group
-        waiting = [entry for entry in waiting if entry[1][0] & ~decided]
 
 
-def _extend(
-    totals: dict[int, int], group: int, touching: list[tuple[int, Clue]], decided: int
-) -> tuple[list[Edge], dict[int, int]]:
-    """Decides one group. Biases carry a count into its guard bit exactly when it passes a bound."""
-    step = mark = guards = high_bias = low_bias = closed = 0
-    for offset, (mask, low, high) in touching:
-        left = (mask & ~decided).bit_count()
-        if low == 1 and high == mask.bit_count():
-            mark |= 1 << offset  # "At least one" needs no count, which merges many nodes.
-        else:
-            step |= 1 << offset
-        guards |= _GUARD << offset
-        high_bias |= _GUARD - 1 - high << offset
-        low_bias |= _GUARD - (low - left if low > left else 0) << offset
-        if not left:
-            closed |= _GUARD - 1 << offset
-    keep, counts = ~closed, range(group.bit_count() + 1)
-    edges: list[Edge] = []
-    reached: dict[int, int] = {}
-    for source, sums in totals.items():
-        node = source
-        for count in counts:
-            if (node + high_bias) & guards:
-                break
-            if (node + low_bias) & guards == guards:
-                target = node & keep
-                edges.append((source, count, target))
-                reached[target] = reached.get(target, 0) | sums << count
-            node = node + step | mark
-    return edges, reached
+class _Bounds:
+    """All clues' bounds, packed like a node. A count that passes one carries into its guard bit."""
+
+    def __init__(self, clues: tuple[Clue, ...]) -> None:
+        left = lows = highs = counted = 0
+        for mask, low, high in reversed(clues):
+            size = mask.bit_count()
+            left = left << _FIELD | size
+            lows = lows << _FIELD | _GUARD - low
+            highs = highs << _FIELD | _GUARD - 1 - high
+            # "At least one" needs only a mark and no count, which merges many nodes.
+            counted = counted << _FIELD | (low != 1 or high != size)
+        self._left, self._lows, self._highs, self._counted = left, lows, highs, counted
+
+    def extend(
+        self, totals: dict[int, int], size: int, touched: int
+    ) -> tuple[list[Edge], dict[int, int]]:
+        """Decides the next group."""
+        self._left = left = self._left - size * touched
+        step, guards = touched & self._counted, touched * _GUARD
+        mark, high_bias, low_bias = touched ^ step, self._highs, self._lows + left
+        finished = guards & ~(left + guards - touched)
+        keep, counts = ~(finished - finished // _GUARD), range(size + 1)
+        edges: list[Edge] = []
+        reached: dict[int, int] = {}
+        for source, sums in totals.items():
+            node = source
+            for count in counts:
+                if (node + high_bias) & guards:
+                    break
+                if (node + low_bias) & guards == guards:
+                    target = node & keep
+                    edges.append((source, count, target))
+                    reached[target] = reached.get(target, 0) | sums << count
+                node = node + step | mark
+        return edges, reached

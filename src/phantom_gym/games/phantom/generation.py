@@ -8,7 +8,7 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.games.phantom.board import COLOURS, SHAPES, TEETH, Board, Features
 from phantom_gym.games.phantom.board_json import Layout, board_from
 from phantom_gym.games.phantom.certification import Certifier, Fault, Rejected
-from phantom_gym.games.phantom.grid import mask_of, members
+from phantom_gym.games.phantom.grid import mask_of, members, sample_of
 from phantom_gym.games.phantom.mending import mended
 from phantom_gym.games.phantom.options import Recipe
 from phantom_gym.games.phantom.signals import LENSES
@@ -71,7 +71,7 @@ def _finished(board: Board, recipe: Recipe, budget: int, certifier: Certifier) -
 def _draw_places(recipe: Recipe, rng: Random) -> Places:
     grid = recipe.grid
     opened = _draw_open(recipe, rng)
-    hazards = mask_of(sample(rng, members(grid.all & ~opened), recipe.hazards))
+    hazards = sample_of(rng, grid.all & ~opened, recipe.hazards)
     if not recipe.keys:
         return hazards, opened, 0, 0
     near = opened
@@ -86,7 +86,7 @@ def _draw_places(recipe: Recipe, rng: Random) -> Places:
 def _draw_open(recipe: Recipe, rng: Random) -> int:
     window = recipe.first_window
     if not recipe.patch:
-        return mask_of(sample(rng, members(window), recipe.open))
+        return sample_of(rng, window, recipe.open)
     patch = 0
     for _ in range(recipe.open):
         beside = recipe.grid.grow_by_edges(patch) & window & ~patch

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import compress, count
+from random import Random
 from typing import Any
+
+from phantom_gym.core.chance import sample
 
 SIDES = "NESW"
 _DIGIT_VALUES = bytes.maketrans(b"01", b"\0\1")
@@ -114,13 +117,13 @@ def _add(first: int, second: int, third: int) -> tuple[int, int]:
 
 def members(mask: int) -> list[int]:
     """The cells of a set, in reading order."""
-    if mask.bit_count() > 8:  # Then a pass over the binary digits, in C, is quicker.
-        return list(compress(count(), f"{mask:b}"[::-1].encode().translate(_DIGIT_VALUES)))
+    if 8 * mask.bit_count() > 48 + mask.bit_length():  # Then a pass over the digits is quicker.
+        return list(compress(count(), bin(mask)[:1:-1].encode().translate(_DIGIT_VALUES)))
     cells = []
     while mask:
-        lowest = mask & -mask
-        cells.append(lowest.bit_length() - 1)
-        mask ^= lowest
+        cells.append(last := mask.bit_length() - 1)
+        mask ^= 1 << last
+    cells.reverse()
     return cells
 
 
@@ -129,3 +132,8 @@ def mask_of(cells: Iterable[int]) -> int:
     for cell in cells:
         mask |= 1 << cell
     return mask
+
+
+def sample_of(rng: Random, mask: int, size: int) -> int:
+    """A random part of a set."""
+    return mask_of(sample(rng, members(mask), size))

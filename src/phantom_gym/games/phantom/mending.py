@@ -6,9 +6,8 @@ boards cannot be found by drawing whole ones. Small ones are, which favours no l
 
 from random import Random
 
-from phantom_gym.core.chance import sample
 from phantom_gym.games.phantom.board import Board
-from phantom_gym.games.phantom.grid import mask_of, members
+from phantom_gym.games.phantom.grid import mask_of, members, sample_of
 from phantom_gym.games.phantom.options import Recipe
 
 _SMALL = 128
@@ -26,4 +25,4 @@ def mended(recipe: Recipe, board: Board, flaw: int, rng: Random) -> Board | None
     hazards = board.hazards & ~patch | mask_of(c for c in members(patch) if rng.random() < density)
     surplus = hazards.bit_count() - recipe.hazards
     spare = hazards if surplus > 0 else room & ~hazards
-    return board._replace(hazards=hazards ^ mask_of(sample(rng, members(spare), abs(surplus))))
+    return board._replace(hazards=hazards ^ sample_of(rng, spare, abs(surplus)))

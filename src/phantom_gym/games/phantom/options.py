@@ -1,6 +1,7 @@
 """A Phantom Grid recipe. The keys of a scenario file are these options."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 from phantom_gym.core.errors import UsageError
@@ -60,7 +61,7 @@ class Recipe(Options):
         "rubric", "`rubric` (or `custom`) and `openenv` are the two rewards; `score` is the score."
     )
 
-    @property
+    @cached_property
     def grid(self) -> Grid:
         return grid_of(self.rows, self.cols)
 

@@ -1,5 +1,6 @@
 """Counts the steps that the reference takes to win a board."""
 
+from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom import rules
 from phantom_gym.games.phantom.board import Board
 from phantom_gym.games.phantom.grid import Grid
@@ -7,7 +8,6 @@ from phantom_gym.games.phantom.knowledge import GridKnowledge
 from phantom_gym.games.phantom.observer import observe
 from phantom_gym.games.phantom.options import Recipe
 from phantom_gym.games.phantom.players import sure_action
-from phantom_gym.games.phantom.solver import Deduction
 from phantom_gym.games.phantom.state import start
 from phantom_gym.games.phantom.sweep import Sweep
 
@@ -21,17 +21,21 @@ def reference_steps(recipe: Recipe, board: Board, sweep: Sweep) -> int | None:
     state = start(recipe, board)
     known = GridKnowledge.of(observe(state))
     while state.end is None:
-        deduction = known.deduction
         if is_plain and not known.flash_is_due:
-            decided = deduction.safe | deduction.hazards
+            decided = known.deduction.safe | known.deduction.hazards
             rest = _plain_steps(grid, board.hazards, sweep, decided, known.heard)
             return rest and state.steps + rest
-        action = sure_action(known, bool(board.keys) or deduction.admits_a_swap(board.hazards))
+        action = reference_action(known, board)
         if action is None:
             return None
         state, result, _ = rules.step(state, *action)
         known = known.after(observe(state), result)
     return state.steps + (state.end != "won")
+
+
+def reference_action(known: GridKnowledge, board: Board) -> Action | None:
+    """The move of `sure_action`. The board only shows, without a solve, that the answer is open."""
+    return sure_action(known, bool(board.keys) or known.deduction.admits_a_swap(board.hazards))
 
 
 def _plain_steps(grid: Grid, hazards: int, sweep: Sweep, known: int, heard: int) -> int | None:
@@ -41,22 +45,21 @@ def _plain_steps(grid: Grid, hazards: int, sweep: Sweep, known: int, heard: int)
     while hazards & ~known:
         unknown = grid.all ^ known
         telling = grid.grow(unknown) & ~(heard | hazards)
-        targets = known & telling
+        targets = known & telling or sweep.paired(known, heard) & telling
         if not targets:
-            deduction = sweep.deduction(known, heard)
-            if _proves(deduction, hazards):
+            safe, proven = sweep.deduction(known, heard).proof
+            if proven == hazards:
                 break
-            targets = deduction.by_pairs().safe & telling or deduction.proof[0] & telling
+            targets = safe & telling
             if not targets:
                 return None
         positions.append((known, heard))
         heard |= 1 << grid.best_placed(targets, unknown)
         known = sweep.decided(known | heard, heard)
     # The reference stops at the first proof. A proof lasts, so it is quickest found from the end.
-    while positions and _proves(sweep.deduction(*positions[-1]), hazards):
+    while positions:
+        deduction = sweep.deduction(*positions[-1])
+        if deduction.admits_a_swap(hazards) or deduction.proof[1] != hazards:
+            break
         positions.pop()
     return len(positions) + 1
-
-
-def _proves(deduction: Deduction, hazards: int) -> bool:
-    return not deduction.admits_a_swap(hazards) and deduction.proof[1] == hazards

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
-from itertools import combinations
 from math import prod
 
 from phantom_gym.games.phantom.frontier import Frontier, frontier_of
@@ -52,13 +51,20 @@ class Deduction:
     def by_pairs(self) -> "Deduction":
         """With what follows from two overlapping clues. It spares most exact solves."""
         safe = hazards = 0
-        for (first, low, high), (second, least, most) in combinations(self.clues, 2):
-            if first & second:
-                only_first, only_second = first & ~second, second & ~first
-                if low - most >= only_first.bit_count():
-                    safe, hazards = safe | only_second, hazards | only_first
-                elif least - high >= only_second.bit_count():
-                    safe, hazards = safe | only_first, hazards | only_second
+        earlier: list[Clue] = []
+        for clue in self._in_order:
+            first, low, high = clue
+            lowest = first & -first
+            for second, least, most in reversed(earlier):
+                if second < lowest:
+                    break
+                if shared := first & second:
+                    only_first, only_second = first ^ shared, second ^ shared
+                    if low >= most and low - most >= only_first.bit_count():
+                        safe, hazards = safe | only_second, hazards | only_first
+                    elif least >= high and least - high >= only_second.bit_count():
+                        safe, hazards = safe | only_first, hazards | only_second
+            earlier.append(clue)
         return self.given(safe, hazards) if safe | hazards else self
 
     def admits_a_swap(self, layout: int) -> bool:
@@ -151,25 +157,34 @@ class Deduction:
                 odds |= dict.fromkeys(members(group), chance)
         return odds
 
+    @property
+    def _in_order(self) -> list[Clue]:
+        """By their last cell, so that a clue can overlap only those shortly before it."""
+        return sorted(set(self.clues))
+
     @cached_property
     def _frontiers(self) -> list[Frontier]:
         """One for each set of clues that shares no cell with the others."""
         parts: list[tuple[int, list[Clue]]] = []
-        for clue in set(self.clues):
-            cells, joined, apart = clue[0], [clue], []
-            for part in parts:
-                if part[0] & cells:
-                    cells |= part[0]
-                    joined += part[1]
-                else:
-                    apart.append(part)
-            parts = [*apart, (cells, joined)]
+        named = 0
+        for clue in self._in_order:
+            cells, joined = clue[0], [clue]
+            shared, index = cells & named, len(parts)
+            named |= cells
+            while shared:
+                index -= 1
+                if parts[index][0] & shared:
+                    more_cells, more_clues = parts.pop(index)
+                    cells, joined = cells | more_cells, more_clues + joined
+                    shared &= ~more_cells
+            parts.append((cells, joined))
         return [frontier_of(tuple(sorted(joined))) for _, joined in parts]
 
 
 def _add(first: int, second: int) -> int:
     """Every sum of a total from each set."""
     sums = 0
-    for count in members(second):
-        sums |= first << count
+    while second:
+        sums |= first * (second & -second)
+        second &= second - 1
     return sums

@@ -43,23 +43,43 @@ class Sweep:
             self._flat_sides = _none_and_one(east, hazards, west)
             self._upright_sides = _none_and_one(north, hazards, south)
 
-    def decided(self, known: int, heard: int) -> int:
-        """`known`, with all that follows from one clue at a time."""
-        grow, at_high, at_low = self._grid.grow, heard & self._at_high, heard & self._at_low
+    def decided(self, known: int, heard: int, within_reach: int = 0) -> int:
+        """With all that follows from one clue at a time, uncovering safe cells `within_reach`."""
+        grow, hazards, safe = self._grid.grow, self._hazards, self._safe
         while True:
+            heard |= known & within_reach
             if self._seeing:
                 known = self._by_sides(known, heard)
-            if not at_high | at_low:
-                return known
-            unknown = self._grid.all ^ known
-            ready = at_high & ~grow(unknown & self._hazards) | at_low & ~grow(unknown & self._safe)
-            news = grow(ready) & unknown
-            if not news:
+            unknown, ready = self._grid.all ^ known, 0
+            if at_high := heard & self._at_high:
+                ready = at_high & ~grow(unknown & hazards)
+            if at_low := heard & self._at_low:
+                ready |= at_low & ~grow(unknown & safe)
+            news = ready and grow(ready) & unknown
+            if not (news or known & within_reach & ~heard):
                 return known
             known |= news
 
+    def paired(self, known: int, heard: int) -> int:
+        """With what `Deduction.by_pairs` adds, once single clues have decided all they can."""
+        if self._seeing:  # Two clues that each say "at least one" decide nothing together.
+            return known
+        around, unknown, news = self._grid.around, self._grid.all ^ known, 0
+        telling = heard & self._grid.grow(unknown)
+        for cell in members(telling & self._at_low):
+            # It pairs with a clue that holds all its safe cells, and no hazard that it lacks.
+            first = around[cell] & unknown
+            safe = first & self._safe
+            partners = around[safe.bit_length() - 1] & around[(safe & -safe).bit_length() - 1]
+            if partners := (partners ^ 1 << cell) & telling & self._at_high:
+                for partner in members(partners):
+                    second = around[partner] & unknown
+                    if not (safe & ~second or second & self._hazards & ~first):
+                        news |= first ^ second
+        return self.decided(known | news, heard) if news else known
+
     def deduction(self, known: int, heard: int) -> Deduction:
-        """The same position as a player holds it, for what single clues cannot decide."""
+        """The same position as a player holds it, for the exact solver."""
         grid, hazards = self._grid, self._hazards
         telling = heard & grid.grow(grid.all ^ known)
         if (known, telling) not in self._deductions:
