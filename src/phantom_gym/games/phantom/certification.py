@@ -30,10 +30,10 @@ class Fault(StrEnum):
 
 
 class Rejected(Exception):
-    def __init__(self, fault: Fault, where: int = 0) -> None:
+    def __init__(self, fault: Fault, stuck_at: int = 0) -> None:
         self.fault = fault
-        self.where = where
-        """The cells that are to blame, if the fault lies in part of the board."""
+        self.stuck_at = stuck_at
+        """The covered cells at which a player stops, on its way to what it lacks."""
 
 
 class Certifier:
@@ -56,7 +56,7 @@ class Certifier:
             self._check_winnable(board, explorer)
             board = board.with_signals(recipe)
             if board.flashes and not self._needs_memory(board, explorer):
-                raise Rejected(Fault.NEEDS_NO_MEMORY, board.flashed)
+                raise Rejected(Fault.NEEDS_NO_MEMORY)
             steps = reference_steps(recipe, board, explorer.sweep)
         except TooHard:
             self._effort += WORK_LIMIT
@@ -75,19 +75,20 @@ class Certifier:
         """With unlimited steps. It also rejects the flash boards that are quick to rule out."""
         grid, flashed = self._recipe.grid, board.flashed
         progress = Progress(opened=board.open)
-        if flashed and not board.keys:
-            if self._flashes_give_away_hazards(board, flashed):
-                raise Rejected(Fault.FLASHES_HAZARDS, flashed)
-            if not self._recipe.connected:
-                # Most layouts need no memory, and show it without an exact solve.
-                glimpsed = explorer.explore(progress, next(self._glimpses(board, 0)), exactly=False)
-                if glimpsed is None:
-                    raise Rejected(Fault.NEEDS_NO_MEMORY, flashed)
-                progress = glimpsed
+        if flashed:
+            if not board.keys and self._flashes_give_away_hazards(board, flashed):
+                raise Rejected(Fault.FLASHES_HAZARDS)
+            # Most layouts need no memory, and show it without an exact solve.
+            glimpse = 0 if self._recipe.connected else next(self._glimpses(board, 0))
+            glimpsed = explorer.explore(progress, glimpse, exactly=False)
+            if glimpsed is None:
+                raise Rejected(Fault.NEEDS_NO_MEMORY)
+            progress = glimpsed
         if stuck := explorer.explore(progress, flashed=flashed):
             lacking = board.keys & ~stuck.opened or grid.all & ~stuck.known
             unexplored = ~(stuck.opened | stuck.known & board.hazards)
-            raise Rejected(Fault.NEEDS_A_GUESS, grid.flood(lacking, unexplored))
+            edge = grid.flood(lacking, unexplored) & grid.grow(stuck.opened)
+            raise Rejected(Fault.NEEDS_A_GUESS, edge)
 
     def _needs_memory(self, board: Board, explorer: Explorer) -> bool:
         """Whether it gets stuck without the flashes, and if each is used only while it shows."""

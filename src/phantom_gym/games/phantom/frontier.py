@@ -99,7 +99,7 @@ def frontier_of(clues: tuple[Clue, ...]) -> Frontier:
 
 
 def _groups(clues: tuple[Clue, ...]) -> Iterator[tuple[int, int]]:
-    """The groups, ordered to keep few clues open. Each has a 1 in the field of each of its clues."""
+    """The groups, ordered to keep few clues open, each with a 1 in the fields of its clues."""
     waiting = [(clue[0], 1 << index * _FIELD) for index, clue in enumerate(clues)]
     undecided = -1
     while True:

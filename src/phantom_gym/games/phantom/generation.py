@@ -14,6 +14,7 @@ from phantom_gym.games.phantom.options import Recipe
 from phantom_gym.games.phantom.signals import LENSES
 
 _MAX_TRIES = 4000
+_MAX_MENDS = 100  # Mending moves only hazards, and a flaw may lie in the other parts.
 _ADVICE = {
     Fault.NEEDS_A_GUESS: "Lower hazards, raise open, or set no_guess to false",
     Fault.NEEDS_NO_MEMORY: "Raise hazards, flash more, or lower open",
@@ -36,7 +37,10 @@ def generate(recipe: Recipe, budget: int, rng: Random) -> Board:
             return _finished(board, recipe, budget, certifier)
         except Rejected as rejection:
             faults[rejection.fault] += 1
-            board = board and mended(recipe, board, rejection.where, rng)
+            if board and faults.total() % _MAX_MENDS:
+                board = mended(recipe, board, rejection, rng)
+            else:
+                board = None
     ((fault, _),) = faults.most_common(1)
     raise UsageError(
         f"This recipe gave no board in {faults.total()} tries: most often, a board {fault}. "

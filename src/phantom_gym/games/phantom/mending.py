@@ -7,21 +7,31 @@ boards cannot be found by drawing whole ones. Small ones are, which favours no l
 from random import Random
 
 from phantom_gym.games.phantom.board import Board
+from phantom_gym.games.phantom.certification import Fault, Rejected
 from phantom_gym.games.phantom.grid import mask_of, members, sample_of
 from phantom_gym.games.phantom.options import Recipe
 
 _SMALL = 128
 """The most cells of a board that is only ever drawn whole."""
 
+_CROWDED = 0.4
+"""The density of hazards round a flash. Only a crowd makes cells that no signal decides."""
 
-def mended(recipe: Recipe, board: Board, flaw: int, rng: Random) -> Board | None:
-    """The board with the hazards in and beside the flaw drawn again, or None to start afresh."""
+
+def mended(recipe: Recipe, board: Board, rejection: Rejected, rng: Random) -> Board | None:
+    """The board with the hazards round its flaw drawn again, or None to start afresh."""
     grid = recipe.grid
-    if grid.size <= _SMALL or not 0 < flaw.bit_count() <= grid.size // 2:
+    if grid.size <= _SMALL:
         return None
     room = grid.all & ~(board.open | board.keys | board.decoys)
-    patch, density = grid.grow(flaw) & room, recipe.hazards / room.bit_count()
-    # Flaws lie where hazards crowd, so the patch gets the board's density and not its own count.
+    if rejection.fault in (Fault.NEEDS_NO_MEMORY, Fault.FLASHES_HAZARDS):
+        flaw, density = grid.grow(board.flashed), _CROWDED
+    else:
+        # Players get stuck where hazards crowd, so the patch must not keep its own count.
+        flaw, density = rejection.stuck_at, recipe.hazards / room.bit_count()
+    if not 0 < flaw.bit_count() <= grid.size // 2:
+        return None
+    patch = grid.grow(flaw) & room
     hazards = board.hazards & ~patch | mask_of(c for c in members(patch) if rng.random() < density)
     surplus = hazards.bit_count() - recipe.hazards
     spare = hazards if surplus > 0 else room & ~hazards

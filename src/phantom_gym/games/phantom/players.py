@@ -54,7 +54,7 @@ def worthwhile(known: GridKnowledge) -> int:
     wanted &= reachable
     easy = known.harmless(deduction.safe) & wanted
     if not easy & known.window:
-        easy = known.harmless(deduction.by_pairs().safe) & wanted
+        easy = known.harmless(deduction.safe_by_pairs) & wanted
     if easy & known.window:
         return easy
     safe = known.harmless(deduction.proof[0])
@@ -110,8 +110,9 @@ def _dig(known: GridKnowledge, safe: int, passable: int) -> int:
     """The reachable safe cells that are nearest to a key, by way of passable cells."""
     grid, starts = known.view.setting.grid, safe & known.reachable
     reached = known.keys & known.covered
+    passable &= known.covered
     while not reached & starts:
-        wider = reached | grid.grow_by_edges(reached) & passable & known.covered
+        wider = reached | grid.grow_by_edges(reached) & passable
         if wider == reached:
             return 0
         reached = wider

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 from math import prod
+from operator import or_
 
 from phantom_gym.games.phantom.frontier import Frontier, frontier_of
 from phantom_gym.games.phantom.grid import members
@@ -48,24 +49,10 @@ class Deduction:
             fresh = []
         return Deduction(self.cells, self.total, safe, hazards, tuple(settled))
 
-    def by_pairs(self) -> "Deduction":
-        """With what follows from two overlapping clues. It spares most exact solves."""
-        safe = hazards = 0
-        earlier: list[Clue] = []
-        for clue in self._in_order:
-            first, low, high = clue
-            lowest = first & -first
-            for second, least, most in reversed(earlier):
-                if second < lowest:
-                    break
-                if shared := first & second:
-                    only_first, only_second = first ^ shared, second ^ shared
-                    if low >= most and low - most >= only_first.bit_count():
-                        safe, hazards = safe | only_second, hazards | only_first
-                    elif least >= high and least - high >= only_second.bit_count():
-                        safe, hazards = safe | only_first, hazards | only_second
-            earlier.append(clue)
-        return self.given(safe, hazards) if safe | hazards else self
+    @property
+    def safe_by_pairs(self) -> int:
+        """The cells that are safe if two clues are also read together. It spares most solves."""
+        return reduce(or_, map(_safe_by_pairs, self._parts), self.safe)
 
     def admits_a_swap(self, layout: int) -> bool:
         """Whether moving one hazard of a layout that fits gives another that fits."""
@@ -157,17 +144,16 @@ class Deduction:
                 odds |= dict.fromkeys(members(group), chance)
         return odds
 
-    @property
-    def _in_order(self) -> list[Clue]:
-        """By their last cell, so that a clue can overlap only those shortly before it."""
-        return sorted(set(self.clues))
-
     @cached_property
     def _frontiers(self) -> list[Frontier]:
-        """One for each set of clues that shares no cell with the others."""
+        return list(map(frontier_of, self._parts))
+
+    @cached_property
+    def _parts(self) -> list[tuple[Clue, ...]]:
+        """The clues, in sets that share no cell. In sorted order, a clue joins a recent set."""
         parts: list[tuple[int, list[Clue]]] = []
         named = 0
-        for clue in self._in_order:
+        for clue in sorted(set(self.clues)):
             cells, joined = clue[0], [clue]
             shared, index = cells & named, len(parts)
             named |= cells
@@ -178,7 +164,25 @@ class Deduction:
                     cells, joined = cells | more_cells, more_clues + joined
                     shared &= ~more_cells
             parts.append((cells, joined))
-        return [frontier_of(tuple(sorted(joined))) for _, joined in parts]
+        return [tuple(sorted(joined)) for _, joined in parts]
+
+
+@lru_cache(maxsize=256)
+def _safe_by_pairs(clues: tuple[Clue, ...]) -> int:
+    """The clues are sorted, so each can overlap only those shortly before it."""
+    safe = hazards = 0
+    for index, (first, low, high) in enumerate(clues):
+        lowest = first & -first
+        for second, least, most in reversed(clues[:index]):
+            if second < lowest:
+                break
+            if shared := first & second:
+                only_first, only_second = first ^ shared, second ^ shared
+                if low - most >= only_first.bit_count():
+                    safe, hazards = safe | only_second, hazards | only_first
+                elif least - high >= only_second.bit_count():
+                    safe, hazards = safe | only_first, hazards | only_second
+    return safe | hazards and Deduction(0, 0, clues=clues).given(safe, hazards).safe
 
 
 def _add(first: int, second: int) -> int:

@@ -61,7 +61,7 @@ class Sweep:
             known |= news
 
     def paired(self, known: int, heard: int) -> int:
-        """With what `Deduction.by_pairs` adds, once single clues have decided all they can."""
+        """With what two clues decide together, once single clues have decided all they can."""
         if self._seeing:  # Two clues that each say "at least one" decide nothing together.
             return known
         around, unknown, news = self._grid.around, self._grid.all ^ known, 0
