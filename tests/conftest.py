@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import settings
 
 # Set before any library is imported, and inherited by subprocesses: tests stay off the network.
@@ -14,5 +15,6 @@ os.environ.update(
     PRIME_DISABLE_VERSION_CHECK="1",
 )
 
+pytest.register_assert_rewrite("tests.support")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,9 +1,15 @@
 """Small fixed boards of Phantom Grid."""
 
+from dataclasses import replace
+
 import phantom_gym
+from phantom_gym.core.registry import configure, find_scenario
+from phantom_gym.games.phantom.knowledge import GridKnowledge
+from phantom_gym.games.phantom.players import sure_action
 from phantom_gym.games.phantom.scenarios import SCENARIOS
 
 SCENARIO_IDS = [scenario.id for scenario in SCENARIOS]
+MEMORY_SCENARIOS = ["flash_fade_minefield_7x7", "delayed_recall_keys_8x8"]
 
 
 def fixed(*rows, **options):
@@ -22,3 +28,30 @@ def reference_moves(episode):
         step = episode.act(tool, **arguments)
         result = step.result
         yield step
+
+
+def enlarged(name, side):
+    """Options for a square board with the scenario's density. Under fog, no more cells can open."""
+    recipe = configure(find_scenario(name), {}).options
+    growth = side**2 / recipe.grid.size
+    opened = recipe.open if recipe.fog_radius else round(recipe.open * growth)
+    return {"rows": side, "cols": side, "hazards": round(recipe.hazards * growth), "open": opened}
+
+
+def assert_reference_wins_at_par(episode):
+    outcome = phantom_gym.play(episode, phantom_gym.player("reference"))
+    recipe, played = episode.game.options, outcome.metrics
+    assert (outcome.won, played["lives_lost"], played["guess_avoidance"]) == (True, 0, 1)
+    assert played["par"] == played["steps"] + recipe.hazards * (recipe.goal == "flag")
+    assert 3 * played["par"] <= 2 * recipe.max_steps
+    return played
+
+
+def wins_without_keeping_flashes(episode, while_it_shows):
+    while not episode.done:
+        view = episode.view() if while_it_shows else replace(episode.view(), flashes=())
+        action = sure_action(GridKnowledge.of(view))
+        if action is None:
+            return False
+        episode.act(action.tool, **action.arguments)
+    return True

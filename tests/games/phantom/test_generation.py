@@ -1,33 +1,27 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
 from statistics import mean
 
 import pytest
 
 import phantom_gym
-from phantom_gym.games.phantom.knowledge import GridKnowledge
-from phantom_gym.games.phantom.players import sure_action
 from tests.support.golden import assert_golden, playthrough
-from tests.support.phantom import SCENARIO_IDS, reference_moves
+from tests.support.phantom import (
+    MEMORY_SCENARIOS,
+    SCENARIO_IDS,
+    assert_reference_wins_at_par,
+    reference_moves,
+    wins_without_keeping_flashes,
+)
 
-MEMORY_SCENARIOS = ["flash_fade_minefield_7x7", "delayed_recall_keys_8x8"]
 SEEDS = [25, pytest.param(1000, marks=pytest.mark.slow)]
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
 @pytest.mark.parametrize("name", SCENARIO_IDS)
 def test_the_reference_wins_from_views_alone(name, seeds):
-    metrics = []
-    for seed in range(seeds):
-        episode = phantom_gym.make(name, seed)
-        outcome = phantom_gym.play(episode, phantom_gym.player("reference"))
-        recipe, played = episode.game.options, outcome.metrics
-        assert (outcome.won, played["lives_lost"], played["guess_avoidance"]) == (True, 0, 1)
-        assert played["par"] == played["steps"] + recipe.hazards * (recipe.goal == "flag")
-        assert 3 * played["par"] <= 2 * recipe.max_steps
-        metrics.append(played)
+    metrics = [assert_reference_wins_at_par(phantom_gym.make(name, seed)) for seed in range(seeds)]
     assert mean(played["reward_custom"] for played in metrics) >= 0.98
     assert mean(played["reward_openenv"] for played in metrics) >= 0.98
 
@@ -38,15 +32,7 @@ def test_the_reference_wins_from_views_alone(name, seeds):
 def test_a_memory_board_cannot_be_won_without_keeping_the_flashes(name, while_it_shows, seeds):
     for seed in range(seeds):
         episode = phantom_gym.make(name, seed, max_steps=1000)
-        while not episode.done:
-            view = episode.view()
-            action = sure_action(
-                GridKnowledge.of(view if while_it_shows else replace(view, flashes=()))
-            )
-            if action is None:
-                break
-            episode.act(action.tool, **action.arguments)
-        assert not episode.done
+        assert not wins_without_keeping_flashes(episode, while_it_shows)
 
 
 @pytest.mark.parametrize("name", SCENARIO_IDS)

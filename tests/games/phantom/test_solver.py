@@ -110,10 +110,20 @@ def test_the_shortcuts_never_contradict_the_exact_solver(mode):
     by_pairs = swaps = 0
     for seed in range(150):
         deduction = deduce(position(Random(seed), 5, 5, mode, 5, 12), 5)
-        (safe, hazards), paired = deduction.proof, deduction.by_pairs()
-        assert not paired.safe & ~safe and not paired.hazards & ~hazards
-        by_pairs += paired.undecided != deduction.undecided
+        safe, hazards = deduction.proof
+        assert not deduction.safe_by_pairs & ~safe
+        by_pairs += deduction.safe_by_pairs != deduction.safe
         if deduction.admits_a_swap(mask_of(Random(seed).sample(range(25), 5))):
             swaps += 1
             assert hazards.bit_count() < 5
     assert swaps and (by_pairs or mode in ("directional", "partial"))
+
+
+@pytest.mark.parametrize("mode", ["count", "directional", "range", "partial"])
+def test_a_position_is_settled_exactly_when_every_hazard_is_proven(mode):
+    settled = []
+    for seed in range(300):
+        deduction = deduce(position(Random(seed), 6, 8, mode, 8, 12 + seed % 30), 8)
+        settled.append(deduction.is_settled)
+        assert deduction.is_settled == (deduction.proof[1].bit_count() == 8)
+    assert 20 < sum(settled) < 280

@@ -92,13 +92,12 @@ class Certifier:
 
     def _needs_memory(self, board: Board, explorer: Explorer) -> bool:
         """Whether it gets stuck without the flashes, and if each is used only while it shows."""
-        unaided = explorer.explore(Progress(opened=board.open), exactly=False)
+        explore = explorer.explore
+        unaided = explore(Progress(opened=board.open), exactly=False)
         return bool(
             unaided
-            and all(
-                explorer.explore(unaided, cells) for cells in self._glimpses(board, unaided.opened)
-            )
-            and explorer.explore(unaided, self._opened_while_flashes_show(board))
+            and all(explore(unaided, cells) for cells in self._glimpses(board, unaided.opened))
+            and explore(unaided, self._opened_while_flashes_show(board))
         )
 
     def _flashes_give_away_hazards(self, board: Board, flashed: int) -> bool:

@@ -7,7 +7,7 @@ from phantom_gym.games.phantom.frontier import TooHard
 from phantom_gym.games.phantom.options import Recipe
 from phantom_gym.games.phantom.sweep import Sweep
 
-EFFORT_LIMIT = 3_000_000  # In solver edges. It takes a few seconds to use up.
+EFFORT_LIMIT = 3_000_000  # In solver edges. It takes seconds at most to use up.
 
 
 class Progress(NamedTuple):

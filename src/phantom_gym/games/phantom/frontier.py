@@ -5,9 +5,10 @@ only the running counts of the clues that are partly decided, packed into one in
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import comb
 
+from phantom_gym.games.phantom.grid import members
 from phantom_gym.games.phantom.signals import Clue
 
 WORK_LIMIT = 400_000
@@ -40,6 +41,12 @@ class Frontier:
                 raise TooHard
         self.totals = totals.get(0, 0)
         """Bit k is set if some layout has k hazards."""
+
+    @cached_property
+    def is_ambiguous(self) -> bool:
+        """Whether each total has several layouts, so that nothing outside can settle it."""
+        cells = sum(group for group, _, _ in self._layers)
+        return all(sum(self.proof(1 << total)) != cells for total in members(self.totals))
 
     def proof(self, allowed: int) -> tuple[int, int]:
         """The cells that are safe, and that are hazards, in all layouts with an allowed total."""

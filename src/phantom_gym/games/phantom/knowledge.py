@@ -191,8 +191,7 @@ class GridKnowledge(Knowledge):
 
     @property
     def answer_is_proven(self) -> bool:
-        setting = self.view.setting
-        return setting.goal != "keys" and self.deduction.proof[1].bit_count() == setting.hazards
+        return self.view.setting.goal != "keys" and self.deduction.is_settled
 
     def harmless(self, safe: int) -> int:
         """Those of the safe cells that are covered and hold no decoy."""
@@ -200,8 +199,10 @@ class GridKnowledge(Knowledge):
 
     def is_harmless(self, cell: int) -> bool:
         """Whether uncovering it is proven to cost no life. Solves exactly only if it must."""
-        bit, deduction = 1 << cell, self.deduction
-        return bool(bit & self.harmless(deduction.safe) or bit & self.harmless(deduction.proof[0]))
+        bit, deduction = self.harmless(1 << cell), self.deduction
+        return bool(
+            bit & deduction.safe or bit & deduction.safe_by_pairs or bit & deduction.proof[0]
+        )
 
     def risks(self) -> dict[int, float]:
         """For each covered cell, the chance that uncovering it costs a life."""

@@ -59,7 +59,7 @@ def _plain_steps(grid: Grid, hazards: int, sweep: Sweep, known: int, heard: int)
     # The reference stops at the first proof. A proof lasts, so it is quickest found from the end.
     while positions:
         deduction = sweep.deduction(*positions[-1])
-        if deduction.admits_a_swap(hazards) or deduction.proof[1] != hazards:
+        if deduction.admits_a_swap(hazards) or not deduction.is_settled:
             break
         positions.pop()
     return len(positions) + 1

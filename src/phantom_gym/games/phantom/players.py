@@ -1,5 +1,6 @@
 """The reference player's choice of move, and the random player's."""
 
+from contextlib import suppress
 from random import Random
 
 from phantom_gym.core.tools import Action
@@ -34,8 +35,9 @@ def sure_action(known: GridKnowledge, answer_is_open: bool = False) -> Action | 
 
     A caller that knows of two layouts that fit passes `answer_is_open`, which saves a solve.
     """
-    if not answer_is_open and known.answer_is_proven:
-        return _answer(known, known.deduction.proof[1])
+    with suppress(TooHard):  # A move that one clue or two prove is sure all the same.
+        if not answer_is_open and known.answer_is_proven:
+            return _answer(known, known.deduction.proof[1])
     if targets := worthwhile(known):
         return _approach(known, targets)
     return Action("get_status", {}) if known.flash_is_due else None

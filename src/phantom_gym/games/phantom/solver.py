@@ -92,11 +92,20 @@ class Deduction:
         return sum(frontier.work for frontier in self._frontiers)
 
     @cached_property
+    def is_settled(self) -> bool:
+        """Whether only one layout fits. A small set of clues mostly shows that more do."""
+        smaller = sorted(self._parts, key=len)[:-1]
+        if any(frontier_of(part).is_ambiguous for part in smaller):
+            return False
+        return self.proof[1].bit_count() == self.total
+
+    @cached_property
     def proof(self) -> tuple[int, int]:
         """The cells that are safe, and those that are hazards, in every layout that fits."""
         safe, hazards, free = self.safe, self.hazards, self.free
-        left = self.total - hazards.bit_count()
-        size = free.bit_count()
+        left, size = self.total - hazards.bit_count(), free.bit_count()
+        if not left:
+            return safe | self.undecided, hazards
         # Each set of possible totals is an int whose bit k stands for k hazards.
         used = [1]
         for frontier in self._frontiers:
