@@ -3,27 +3,26 @@
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom import rules
 from phantom_gym.games.phantom.board import Board
-from phantom_gym.games.phantom.grid import Grid
 from phantom_gym.games.phantom.knowledge import GridKnowledge
 from phantom_gym.games.phantom.observer import observe
 from phantom_gym.games.phantom.options import Recipe
-from phantom_gym.games.phantom.players import sure_action
-from phantom_gym.games.phantom.state import start
+from phantom_gym.games.phantom.players import next_viewport, sure_action
+from phantom_gym.games.phantom.state import Setting, setting_of, start
 from phantom_gym.games.phantom.sweep import Sweep
 
 
 def reference_steps(recipe: Recipe, board: Board, sweep: Sweep) -> int | None:
     """None if it would have to guess. A count past `max_steps` means only that it ran out."""
-    grid = recipe.grid
-    is_plain = not (recipe.keys or recipe.fog_radius or recipe.connected)
+    is_plain = not (recipe.keys or recipe.connected)
     if is_plain and not board.flashes:
-        return _plain_steps(grid, board.hazards, sweep, board.open, board.open)
+        setting = setting_of(recipe, board)
+        return _plain_steps(setting, recipe.centre, sweep, board.open, board.open)
     state = start(recipe, board)
     known = GridKnowledge.of(observe(state))
     while state.end is None:
         if is_plain and not known.flash_is_due:
             decided = known.deduction.safe | known.deduction.hazards
-            rest = _plain_steps(grid, board.hazards, sweep, decided, known.heard)
+            rest = _plain_steps(state.setting, known.view.viewport, sweep, decided, known.heard)
             return rest and state.steps + rest
         action = reference_action(known, board)
         if action is None:
@@ -38,14 +37,17 @@ def reference_action(known: GridKnowledge, board: Board) -> Action | None:
     return sure_action(known, bool(board.keys) or known.deduction.admits_a_swap(board.hazards))
 
 
-def _plain_steps(grid: Grid, hazards: int, sweep: Sweep, known: int, heard: int) -> int | None:
-    """The moves of `sure_action` where nothing fades, hides or bars the way, without the views."""
-    positions = []
+def _plain_steps(
+    setting: Setting, viewport: int, sweep: Sweep, known: int, heard: int
+) -> int | None:
+    """The moves of `sure_action` when no item, flash or digging bears on them, without views."""
+    grid, hazards, positions = setting.grid, sweep.hazards, []
     known = sweep.decided(known, heard)
     while hazards & ~known:
         unknown = grid.all ^ known
         telling = grid.grow(unknown) & ~(heard | hazards)
-        targets = known & telling or sweep.paired(known, heard) & telling
+        at_hand = telling & setting.window(viewport)
+        targets = known & at_hand or sweep.paired(known, heard) & at_hand
         if not targets:
             safe, proven = sweep.deduction(known, heard).proof
             if proven == hazards:
@@ -54,8 +56,11 @@ def _plain_steps(grid: Grid, hazards: int, sweep: Sweep, known: int, heard: int)
             if not targets:
                 return None
         positions.append((known, heard))
-        heard |= 1 << grid.best_placed(targets, unknown)
-        known = sweep.decided(known | heard, heard)
+        if targets & at_hand:
+            heard |= 1 << grid.best_placed(targets & at_hand, unknown)
+            known = sweep.decided(known | heard, heard)
+        else:
+            viewport = next_viewport(setting, viewport, targets)
     # The reference stops at the first proof. A proof lasts, so it is quickest found from the end.
     while positions:
         deduction = sweep.deduction(*positions[-1])

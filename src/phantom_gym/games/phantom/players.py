@@ -7,6 +7,7 @@ from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.frontier import TooHard
 from phantom_gym.games.phantom.grid import mask_of, members
 from phantom_gym.games.phantom.knowledge import GridKnowledge
+from phantom_gym.games.phantom.state import Setting
 from phantom_gym.games.phantom.view import PhantomView
 
 
@@ -86,6 +87,15 @@ def moves_to(known: GridKnowledge, viewport: int, targets: int) -> int:
     return moves
 
 
+def next_viewport(setting: Setting, viewport: int, targets: int) -> int:
+    """The centre that is fewest moves from seeing a target; of those, the one that sees most."""
+    window, near = setting.window(viewport), targets
+    while not near & window:
+        for _ in range(setting.fog_radius or 1):
+            near = setting.grid.grow(near)
+    return max(members(near & window), key=lambda c: (setting.window(c) & targets).bit_count())
+
+
 def _answer(known: GridKnowledge, hazards: int) -> Action:
     setting = known.view.setting
     if setting.goal == "safe":
@@ -129,11 +139,7 @@ def _approach(known: GridKnowledge, targets: int) -> Action | None:
     if in_window := targets & known.window:
         cell = grid.best_placed(in_window, _mysteries(known))
         return Action("unflag_cell" if known.flags >> cell & 1 else "reveal_cell", grid.at(cell))
-    centre = min(
-        members(known.window),
-        key=lambda c: (moves_to(known, c, targets), -(setting.window(c) & targets).bit_count()),
-    )
-    return Action("move_viewport", grid.at(centre))
+    return Action("move_viewport", grid.at(next_viewport(setting, known.view.viewport, targets)))
 
 
 def random_action(view: PhantomView, rng: Random) -> Action:

@@ -24,7 +24,7 @@ class Sweep:
     """`known` is always the decided cells, safe or not, and `heard` those whose signal was seen."""
 
     def __init__(self, grid: Grid, mode: Mode, hazards: int, lenses: tuple[str, ...]) -> None:
-        self._grid, self._mode, self._hazards, self._lenses = grid, mode, hazards, lenses
+        self._grid, self._mode, self.hazards, self._lenses = grid, mode, hazards, lenses
         self._safe = grid.all ^ hazards
         self._deductions: dict[tuple[int, int], Deduction] = {}
         # The cells whose clue on all eight neighbours is at a bound, and those that see each side.
@@ -45,7 +45,7 @@ class Sweep:
 
     def decided(self, known: int, heard: int, within_reach: int = 0) -> int:
         """With all that follows from one clue at a time, uncovering safe cells `within_reach`."""
-        grow, hazards, safe = self._grid.grow, self._hazards, self._safe
+        grow, hazards, safe = self._grid.grow, self.hazards, self._safe
         while True:
             heard |= known & within_reach
             if self._seeing:
@@ -74,13 +74,13 @@ class Sweep:
             if partners := (partners ^ 1 << cell) & telling & self._at_high:
                 for partner in members(partners):
                     second = around[partner] & unknown
-                    if not (safe & ~second or second & self._hazards & ~first):
+                    if not (safe & ~second or second & self.hazards & ~first):
                         news |= first ^ second
         return self.decided(known | news, heard) if news else known
 
     def deduction(self, known: int, heard: int) -> Deduction:
         """The same position as a player holds it, for the exact solver."""
-        grid, hazards = self._grid, self._hazards
+        grid, hazards = self._grid, self.hazards
         telling = heard & grid.grow(grid.all ^ known)
         if (known, telling) not in self._deductions:
             cells = members(telling)
