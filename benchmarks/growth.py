@@ -1,33 +1,34 @@
 """Time and memory at about ten times the usual cells, turns and episodes."""
 
 import itertools
-import os
-import subprocess
-import sys
 import tempfile
 import tracemalloc
 from functools import partial
 
 from engine import TRAP, our_steps, reference_moves
-from timing import Row, interleaved
+from timing import Row, eval_usage, interleaved
 
 import phantom_gym
 from phantom_gym.evaluation.referee import referee
+from phantom_gym.games.phantom.scenarios import SCENARIOS
+from tests.support.phantom import enlarged
 
 NOISE = 1.25
 """How far past the job's own growth a figure may be before it counts as a miss."""
 
 SIZES = {
     "frozen-lake": ({"grid_size": 8}, {"grid_size": 25}, 625 / 64),
-    TRAP: ({}, {"rows": 24, "cols": 24, "hazards": 108, "open": 54}, 9),
     "ascii-grid-maze": ({}, {"map_width": 32}, 10.24),
     "concentration": ({}, {"pairs": 110}, 10),
+} | {
+    s.id: ({}, enlarged(s.id, 24), 24**2 / s.options["rows"] / s.options["cols"]) for s in SCENARIOS
 }
+BOARDS = 30
 
 
 def growth_row(work, job, **ratios):
     measured = ", ".join(f"{ratio:.1f}× the {name}" for name, ratio in ratios.items())
-    return Row(work, measured, f"about {job:.0f}× or less", max(ratios.values()) <= job * NOISE)
+    return Row(work, measured, f"about {job:.2g}× or less", max(ratios.values()) <= job * NOISE)
 
 
 def peak_memory(work):
@@ -44,26 +45,23 @@ def compared(work, job, small, large, rounds=7):
     return growth_row(work, job, time=times["large"] / times["small"], memory=memory)
 
 
-def cell_rows(name):
+def step_row(name):
+    usual, larger, job = SIZES[name]
+    games = [[reference_moves(name, s, **options) for s in range(5)] for options in (usual, larger)]
+    steps = interleaved({size: partial(our_steps, some) for size, some in enumerate(games)})
+    work = f"`{name}`, {job:.2g}× the cells: a step with its text"
+    return growth_row(work, job, time=steps[1] / steps[0])
+
+
+def board_row(name):
     usual, larger, job = SIZES[name]
     seeds = itertools.count(5000)
 
     def boards(options):
-        return lambda: len([phantom_gym.make(name, next(seeds), **options) for _ in range(10)])
+        return lambda: len([phantom_gym.make(name, next(seeds), **options) for _ in range(BOARDS)])
 
-    games = [[reference_moves(name, s, **options) for s in range(5)] for options in (usual, larger)]
-    steps = interleaved({size: partial(our_steps, some) for size, some in enumerate(games)})
-    return [
-        growth_row(
-            f"`{name}`, {job:.0f}× the cells: a step with its text", job, time=steps[1] / steps[0]
-        ),
-        compared(
-            f"`{name}`, {job:.0f}× the cells: a board",
-            job,
-            partial(boards, usual),
-            partial(boards, larger),
-        ),
-    ]
+    work = f"`{name}`, {job:.2g}× the cells: a board"
+    return compared(work, job, partial(boards, usual), partial(boards, larger))
 
 
 def turn_row():
@@ -85,15 +83,8 @@ def turn_row():
 
 def episode_row():
     def run(boards):
-        command = f"-m phantom_gym eval -m reference --scenario {TRAP} -n {boards}".split()
         with tempfile.TemporaryDirectory() as folder:
-            process = subprocess.Popen(
-                [sys.executable, *command], cwd=folder, stdout=subprocess.DEVNULL
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError(f"eval ended with status {status}")
-        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss
+            return eval_usage(f"-m reference --scenario {TRAP} -n {boards}", folder)
 
     (time, memory), (more_time, more_memory) = run(500), run(5000)
     work = "10× the episodes: `eval` of 5,000 against 500, with its report"
@@ -101,4 +92,5 @@ def episode_row():
 
 
 def rows():
-    return [*(row for name in SIZES for row in cell_rows(name)), turn_row(), episode_row()]
+    games = ("frozen-lake", "ascii-grid-maze", "concentration", TRAP)
+    return [*map(step_row, games), *map(board_row, SIZES), turn_row(), episode_row()]

@@ -1,7 +1,10 @@
 """Interleaved timing. Machines are noisy, so only ratios within one run mean anything."""
 
 import gc
+import os
 import statistics
+import subprocess
+import sys
 import time
 from typing import NamedTuple
 
@@ -30,6 +33,16 @@ def interleaved(contenders, rounds=ROUNDS, clock=time.process_time):
             operations = work()
             times[name].append((clock() - start) / operations)
     return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def eval_usage(flags, folder):
+    """The CPU seconds and the peak memory of an `eval` command, with its workers."""
+    command = [sys.executable, "-m", "phantom_gym", "eval", *flags.split()]
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"eval {flags} ended with status {status}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss
 
 
 def duration(seconds):
