@@ -55,6 +55,8 @@ def request_row():
         tempfile.TemporaryDirectory() as folder,
     ):
         seconds = extra_seconds(f"{flags} {server.url}", folder)
+    if len(server.requests) != (FEW + MANY) * turns:
+        raise RuntimeError(f"The lakes took {len(server.requests)} requests, and not every turn")
     return Row("A request, with all of the driver's work", duration(seconds / (MANY - FEW) / turns))
 
 
