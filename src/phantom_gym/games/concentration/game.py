@@ -70,7 +70,7 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
 
     def step(self, state: Table, tool: str, arguments: Arguments) -> tuple[Table, Result, float]:
         after = rules.flip(state, arguments["row"], arguments["col"], self._budget, self._show)
-        message = observer.report(after.deal.layout.names, observer.shown_flips(after, self._show))
+        message = observer.report(after.deal.layout.names, after.last)
         gain = self._score(after) - self._score(state) if after.cleared > state.cleared else 0.0
         return after, {"message": message}, gain
 
@@ -78,9 +78,8 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
         return rules.reject(state, self._budget), result, 0.0
 
     def observe(self, state: Table) -> TableView:
-        last = observer.shown_flips(state, self._show)
         return TableView(
-            state.deal.layout, state.marks, last, state.steps, self._budget, self._show
+            state.deal.layout, state.marks, state.last, state.steps, self._budget, self._show
         )
 
     def truth(self, state: Table, knowledge: Any = None) -> TableView:

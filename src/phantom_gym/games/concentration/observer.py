@@ -1,5 +1,6 @@
 """What the player sees and is told."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -8,10 +9,7 @@ from phantom_gym.core.drawing import Drawing, numbered
 from phantom_gym.core.view import View
 from phantom_gym.games.concentration.layout import Layout
 from phantom_gym.games.concentration.options import ConcentrationOptions
-from phantom_gym.games.concentration.rules import CLEARED, FACE_UP, POINTS_A_PAIR, Table
-
-Flips = tuple[tuple[int, str | None], ...]
-"""The tiles of one outcome, each with its picture if that is named."""
+from phantom_gym.games.concentration.rules import CLEARED, FACE_DOWN, FACE_UP, POINTS_A_PAIR, Flips
 
 
 class TableView(View):
@@ -39,7 +37,9 @@ class TableView(View):
 
     @property
     def text(self) -> str:
-        return _template(self.layout, 1) % tuple(self.marks) + self._status()
+        pieces = _pieces(self.layout).copy()
+        pieces[1::2] = self.marks
+        return "".join(pieces) + self._status()
 
     @property
     def data(self) -> dict[str, Any]:
@@ -119,16 +119,6 @@ class AnnotatedView(TableView):
         return super()._status() + (f"\nKnown not to match: {misses}" if misses else "")
 
 
-def shown_flips(table: Table, show_mismatch: bool) -> Flips:
-    last, pictures = table.last, table.deal.pictures
-    if len(last) < 2:
-        return ((last[0], pictures[last[0]]),) if last else ()
-    first, second = last
-    if show_mismatch or pictures[first] == pictures[second]:
-        return (first, pictures[first]), (second, pictures[second])
-    return (first, None), (second, None)
-
-
 def report(names: tuple[str, ...], last: Flips) -> str:
     """The last outcome in words."""
     if len(last) < 2:
@@ -153,6 +143,12 @@ def _template(layout: Layout, token_width: int) -> str:
         " ".join([name.rjust(2), *(t if t == slot else t.rjust(width) for t in tokens)]) + "\n"
         for name, tokens in lines
     )
+
+
+@cache
+def _pieces(layout: Layout) -> list[str]:
+    """The labelled grid, with a tile at every second piece. It fills twice as fast as `%s`."""
+    return re.split(f"([{FACE_DOWN}])", _template(layout, 1) % ((FACE_DOWN,) * len(layout.places)))
 
 
 def briefing(options: ConcentrationOptions) -> str:

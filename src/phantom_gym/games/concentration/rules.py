@@ -9,6 +9,9 @@ from phantom_gym.games.concentration.layout import Layout
 FACE_DOWN, FACE_UP, CLEARED = "?", "*", "-"
 POINTS_A_PAIR = 100
 
+Flips = tuple[tuple[int, str | None], ...]
+"""The tiles of one outcome, each with its picture if that is named."""
+
 
 class Deal(NamedTuple):
     layout: Layout
@@ -19,8 +22,8 @@ class Table(NamedTuple):
     deal: Deal
     marks: str
     """For each tile: face down, face up or cleared."""
-    last: tuple[int, ...]
-    """The tiles of the last outcome. If there is only one, it is face up."""
+    last: Flips
+    """The last outcome. If it has only one tile, that is face up."""
     seen: int
     """A bit for each tile whose picture was shown, not counting the face-up tile's present flip."""
     cleared: int
@@ -42,18 +45,21 @@ def flip(table: Table, row: int, col: int, budget: int, show_mismatch: bool) -> 
     if marks[tile] != FACE_DOWN:
         problem = "cleared" if marks[tile] == CLEARED else "face up"
         raise Refusal(f"Rejected: the tile at ({row},{col}) is already {problem}.")
+    flipped = tile, deal.pictures[tile]
     if len(last) != 1:
-        marks, last = marks[:tile] + FACE_UP + marks[tile + 1 :], (tile,)
+        marks, last = marks[:tile] + FACE_UP + marks[tile + 1 :], (flipped,)
     else:
-        first = last[0]
-        last = first, tile
-        if deal.pictures[first] == deal.pictures[tile]:
+        first, picture = last[0]
+        last += (flipped,)
+        if picture == flipped[1]:
             marks = marks[:tile] + CLEARED + marks[tile + 1 :]
             marks, cleared = marks.replace(FACE_UP, CLEARED), cleared + 1
         else:
             marks = marks.replace(FACE_UP, FACE_DOWN)
             reflips += (seen >> first & 1) + (seen >> tile & 1)
             seen |= 1 << first | show_mismatch << tile
+            if not show_mismatch:
+                last = (first, None), (tile, None)
     steps += 1
     end: Ending | None = None
     if cleared == deal.layout.pairs:

@@ -11,7 +11,7 @@ def score(table: Table, budget: int, show_mismatch: bool) -> float:
 
 
 def outcome(table: Table, earned: float) -> Outcome:
-    left_face_up = table.seen >> table.last[0] & 1 if len(table.last) == 1 else 0
+    left_face_up = table.seen >> table.last[0][0] & 1 if len(table.last) == 1 else 0
     metrics: dict[str, float] = {
         "pairs_cleared": table.cleared,
         "points": POINTS_A_PAIR * table.cleared,
