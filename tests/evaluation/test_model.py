@@ -1,5 +1,6 @@
 """The real LiteLLM, against loopback mocks of the providers' wire forms."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ import pytest
 
 from phantom_gym import evaluate
 from phantom_gym.evaluation import faults
+from phantom_gym.evaluation.background import wait_in_line
 from phantom_gym.evaluation.faults import _backoff as real_backoff
 from tests.support.ports import free_port
 from tests.support.runs import LAKE, clean_workplace, timeless, walker  # noqa: F401
@@ -260,3 +262,19 @@ def test_only_the_named_endpoint_is_called():
         done = subprocess.run(command, env=plain, capture_output=True, text=True, timeout=300)
     assert done.stderr == ""
     assert json.loads(done.stdout.splitlines()[-1]) == [[], [1, 1, 1, 1]]
+
+
+def test_requests_that_are_ready_together_leave_one_by_one():
+    events = []
+
+    async def send(number):
+        await wait_in_line()
+        for _ in range(10):  # A client yields several times while it builds a request.
+            events.append(number)
+            await asyncio.sleep(0)
+
+    async def send_all():
+        await asyncio.gather(*map(send, range(5)))
+
+    asyncio.run(send_all())
+    assert events == [number for number in range(5) for _ in range(10)]

@@ -10,6 +10,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 from phantom_gym.core.errors import UsageError
 from phantom_gym.dialogue.reading import Message
 from phantom_gym.evaluation import faults
+from phantom_gym.evaluation.background import wait_in_line
 from phantom_gym.evaluation.completion import Completion, read_completion
 from phantom_gym.evaluation.keys import scrub
 from phantom_gym.evaluation.providers import (
@@ -87,6 +88,7 @@ class Model:
         self._has_answered = True
 
     async def _request(self, messages: list[Message], tools: list[dict[str, Any]]) -> Completion:
+        await wait_in_line()
         arguments = self._arguments | ({"tools": tools} if tools else {})
         if self._base_url and not os.environ.get(key_variable(self.route)):
             arguments.setdefault("api_key", "none")  # A local server needs none, but clients do.
