@@ -35,10 +35,9 @@ def generate(options: MazeOptions, rng: Random) -> Maze:
     winnable: list[tuple[int, Maze]] = []
     for _ in range(_TRIES):
         maze = _draw(options, rng)
-        shortest = shortest_win(maze)
-        if shortest is None:
+        idle = _idle_hazards(maze)
+        if idle is None:
             continue
-        idle = sum(shortest_win(easier) == shortest for easier in _without_each_hazard(maze))
         winnable.append((idle, maze))
         if not idle or len(winnable) >= patience:
             break
@@ -50,11 +49,18 @@ def generate(options: MazeOptions, rng: Random) -> Maze:
     return min(winnable, key=lambda candidate: candidate[0])[1]
 
 
-def _without_each_hazard(maze: Maze) -> list[Maze]:
-    easier = [replace(maze, blockers=())] if maze.blockers else []
+def _idle_hazards(maze: Maze) -> int | None:
+    """How many kinds of hazard leave the best route as it is. None if the maze cannot be won."""
+    # Without blockers the search is far smaller, and it rules out most mazes that fail.
+    shortest = unblocked = shortest_win(replace(maze, blockers=()))
+    if unblocked is not None and maze.blockers:
+        shortest = shortest_win(maze)
+    if shortest is None:
+        return None
+    idle = int(bool(maze.blockers) and unblocked == shortest)
     if DAMAGE in maze.cells and maze.hit_cost:
-        easier.append(replace(maze, cells=maze.cells.replace(DAMAGE, FLOOR)))
-    return easier
+        idle += shortest_win(replace(maze, cells=maze.cells.replace(DAMAGE, FLOOR))) == shortest
+    return idle
 
 
 def _draw(options: MazeOptions, rng: Random) -> Maze:
@@ -87,7 +93,9 @@ def _blockers(direct: list[int], free: set[int], size: int, rng: Random) -> tupl
     blockers: list[Blocker] = []
     for candidates, count in ((crossing, (wanted + 1) // 2), (tracks, wanted)):
         for track in candidates:
-            if len(blockers) < count and free.issuperset(track):
+            if len(blockers) >= count:
+                break
+            if free.issuperset(track):
                 free.difference_update(track)
                 blockers.append(Blocker(track, pick(rng, range(2 * len(track) - 2))))
     return tuple(sorted(blockers))
