@@ -34,7 +34,8 @@ def test_it_agrees_with_the_players_solver(mode):
     for sweep, hazards, shown, heard, deduction in positions(mode):
         known = sweep.decided(shown, heard)
         assert (known & ~hazards, known & hazards) == (deduction.safe, deduction.hazards)
-        assert sweep.paired(known, heard) & ~hazards == deduction.safe_by_pairs
+        paired = sweep.decided(known | sweep.paired(known, heard), heard)
+        assert paired & ~hazards == deduction.safe_by_pairs
         assert set(sweep.deduction(known, heard).clues) == set(deduction.clues)
         by_singles += bool(known & hazards & ~shown)
         by_pairs += deduction.safe_by_pairs != deduction.safe

@@ -34,27 +34,29 @@ class Explorer:
         opened |= uncovered
         heard |= flashed & ~(hazards | keys)
         while self.effort <= EFFORT_LIMIT:
-            self.effort += 30
+            self.effort += 100
             heard |= opened
             beside = grid.grow(opened) if showing else 0
             reachable = grid.grow_by_edges(opened) if self._connected else grid.all
             reachable &= ~(opened | hazards) & ((beside | flashed) & ~decoys if decoys else -1)
-            known |= heard | flashed | showing & beside
-            known = sweep.decided(known, heard, reachable)
-            if not known & reachable:
-                self.effort += 100
-                known = sweep.paired(known, heard)
-            if exactly and not (known & reachable or self._has_won(known, opened)):
-                deduction = sweep.deduction(known, heard)
-                self.effort += 100 + 20 * len(deduction.clues) + 2 * deduction.work
-                known |= deduction.proof[0] | deduction.proof[1]
-            if self._has_won(known, opened | known & reachable):
-                return None
-            if not known & reachable:
-                return Progress(known, opened, heard)
+            known = sweep.decided(known | heard | flashed | showing & beside, heard, reachable)
             opened |= known & reachable
+            if not (keys & ~opened if keys else hazards & ~known):
+                return None
+            if known & reachable and (showing or self._connected):
+                continue  # What it uncovered may show an item, or bring more cells within reach.
+            heard |= opened
+            news = sweep.paired(known, heard)
+            if not news and exactly:
+                news = self._proven(known, heard) & ~known
+                if not news & reachable and (keys or hazards & ~(known | news)):
+                    return Progress(known | news, opened, heard)
+            if not news:
+                return Progress(known, opened, heard)
+            known |= news
         raise TooHard
 
-    def _has_won(self, known: int, opened: int) -> bool:
-        board = self._board
-        return not (board.keys & ~opened if board.keys else board.hazards & ~known)
+    def _proven(self, known: int, heard: int) -> int:
+        deduction = self.sweep.deduction(known, heard)
+        self.effort += 100 + 20 * len(deduction.clues) + 2 * deduction.work
+        return sum(deduction.proof)

@@ -47,7 +47,9 @@ def _plain_steps(
         unknown = grid.all ^ known
         telling = grid.grow(unknown) & ~(heard | hazards)
         at_hand = telling & setting.window(viewport)
-        targets = known & at_hand or sweep.paired(known, heard) & at_hand
+        targets = known & at_hand
+        if not targets and (paired := sweep.paired(known, heard)):
+            targets = sweep.decided(known | paired, heard) & at_hand
         if not targets:
             safe, proven = sweep.deduction(known, heard).proof
             if proven == hazards:

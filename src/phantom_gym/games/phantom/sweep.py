@@ -61,9 +61,9 @@ class Sweep:
             known |= news
 
     def paired(self, known: int, heard: int) -> int:
-        """With what two clues decide together, once single clues have decided all they can."""
+        """The cells that two clues decide together, once single clues have decided all they can."""
         if self._seeing:  # Two clues that each say "at least one" decide nothing together.
-            return known
+            return 0
         around, unknown, news = self._grid.around, self._grid.all ^ known, 0
         telling = heard & self._grid.grow(unknown)
         for cell in members(telling & self._at_low):
@@ -76,7 +76,7 @@ class Sweep:
                     second = around[partner] & unknown
                     if not (safe & ~second or second & self.hazards & ~first):
                         news |= first ^ second
-        return self.decided(known | news, heard) if news else known
+        return news
 
     def deduction(self, known: int, heard: int) -> Deduction:
         """The same position as a player holds it, for the exact solver."""
