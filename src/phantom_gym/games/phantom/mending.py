@@ -1,7 +1,7 @@
 """Mends a large board where it failed.
 
 The chance that a random layout has no flaw anywhere falls exponentially with its cells, so large
-boards cannot be found by drawing whole ones. Small ones are, which favours no layout that passes.
+boards cannot be found by drawing whole ones. Small ones can, and are then free of any bias.
 """
 
 from random import Random
