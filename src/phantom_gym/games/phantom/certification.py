@@ -89,6 +89,8 @@ class Certifier:
             unexplored = ~(stuck.opened | stuck.known & board.hazards)
             edge = grid.flood(lacking, unexplored) & grid.grow(stuck.opened)
             raise Rejected(Fault.NEEDS_A_GUESS, edge)
+        if flashed and not explorer.explore(progress):
+            raise Rejected(Fault.NEEDS_NO_MEMORY)
 
     def _needs_memory(self, board: Board, explorer: Explorer) -> bool:
         """Whether it gets stuck without the flashes, and if each is used only while it shows."""
