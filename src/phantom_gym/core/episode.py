@@ -45,6 +45,11 @@ class Episode:
         return self.game.dump_board(self._board)
 
     @property
+    def native_board(self) -> Any:
+        """The board as its game holds it. It reaches another process quicker than JSON does."""
+        return self._board
+
+    @property
     def done(self) -> bool:
         return self.status is not None
 

@@ -24,7 +24,7 @@ from phantom_gym.core.session import Dealer
 from phantom_gym.core.tools import Arguments
 
 T = TypeVar("T")
-_Game = tuple[str, dict[str, Any], dict[str, Any], list[tuple[str, Arguments]]]
+_Game = tuple[str, Any, dict[str, Any], list[tuple[str, Arguments]]]
 """A scenario's id, the board, the options and the calls."""
 
 _BATCH_SIZE = 16
@@ -109,7 +109,7 @@ class PoolDealer(Dealer):
         if not episode.options and not self._crowded():
             return episode.outcome()
         calls = [step[:2] for step in episode.steps]
-        game = (episode.game.scenario.id, episode.board, dict(episode.options), calls)
+        game = (episode.game.scenario.id, episode.native_board, dict(episode.options), calls)
         if not 0 < len(self._batch) < _BATCH_SIZE:
             self._batch = []
             self._batch_scores = asyncio.create_task(self._score_batch(self._batch))
@@ -137,7 +137,7 @@ def _generate(scenario: str, seed: int, options: dict[str, Any]) -> Any:
 def _score(games: list[_Game]) -> list[Outcome]:
     outcomes = []
     for scenario, board, options, calls in games:
-        episode = make(scenario, board=board, **options)
+        episode = Episode(configure(registered_scenario(scenario), options), board, 0, options)
         for tool, arguments in calls:
             episode.act(tool, **arguments)
         outcomes.append(episode.outcome())
