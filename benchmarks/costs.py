@@ -11,7 +11,7 @@ import phantom_gym
 from phantom_gym.evaluation.store import open_store
 from tests.support.scripted_server import Reply, scripted_server
 
-FEW, MANY = 4, 44
+FEW, MANY = 4, 104
 """Boards of each scenario. The difference between two runs leaves out the cost of starting."""
 
 
@@ -48,7 +48,7 @@ def player_rows(player):
 
 
 def request_row():
-    turns = 20
+    turns = 30
     flags = f'-m scripted --scenario frozen-lake -a {{"max_steps":{turns}}} --base-url'
     with (
         scripted_server(lambda request: Reply(">>> MOVE: UP")) as server,

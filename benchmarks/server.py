@@ -19,7 +19,7 @@ from websockets.asyncio.client import connect
 import phantom_gym
 
 TRAP = "directional_trap_8x8"
-ROUNDS = 3
+ROUNDS = 11
 CROWD = 1000
 LATENCY_SECONDS = 5
 HOPELESS = {"rows": 24, "cols": 24, "hazards": 170, "open": 30, "signal": "range"}
