@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 
 import datasets
 import pytest
@@ -93,7 +95,7 @@ def test_a_cluster_writes_the_same_bytes_even_if_a_worker_is_killed(tmp_path, mo
         def advance(*_):
             boards.append(None)
             if len(boards) == 21:  # The first training board: the others are under way.
-                victim.kill()
+                os.kill(victim.pid, signal.SIGKILL)
 
         monkeypatch.setattr("rich.progress.Progress.advance", advance)
         with get_task_stream(client) as stream:
