@@ -192,12 +192,6 @@ class Session:
     async def _answer(self, episode: Episode, result: Result, reward: float) -> Answer:
         if episode.done and self._outcome is None:
             outcome = await self._dealer.score(episode)
-            self._outcome = {
-                "status": episode.status,
-                "won": outcome.won,
-                "score": outcome.score,
-                "reward": outcome.reward,
-                "metrics": outcome.metrics,
-            }
+            self._outcome = {"status": episode.status, **dataclasses.asdict(outcome)}
         view = episode.view()
         return Answer(result, reward, episode.done, self._practice, view, None, self._outcome)
