@@ -42,7 +42,7 @@ TOKEN_WIDTH = {"count": 1, "directional": 7, "range": 3, "partial": 5}
 # Tokens by a code that has a bit for each side with a hazard.
 _OCCUPIED = [[side for bit, side in enumerate(SIDES) if code >> bit & 1] for code in range(16)]
 _DIRECTIONS = [",".join(sides) or "0" for sides in _OCCUPIED]
-_GLIMPSES = {
+_PARTIALS = {
     lens: [",".join(s + "-+"[s in sides] for s in lens) if sides else "0" for sides in _OCCUPIED]
     for lens in LENSES["partial"]
 }
@@ -71,7 +71,7 @@ def signals(
     ]
     if mode == "directional":
         return tuple([_DIRECTIONS[code] for code in codes])
-    return tuple([_GLIMPSES[lenses[cell]][code] for cell, code in zip(cells, codes, strict=True)])
+    return tuple([_PARTIALS[lenses[cell]][code] for cell, code in zip(cells, codes, strict=True)])
 
 
 @lru_cache(maxsize=32768)
