@@ -8,7 +8,7 @@ from pathlib import Path
 from timing import Row, duration, eval_usage
 
 import phantom_gym
-from phantom_gym.evaluation.store import open_store
+from phantom_gym.runs.store import open_store
 from tests.support.scripted_server import Reply, scripted_server
 
 FEW, MANY = 4, 104

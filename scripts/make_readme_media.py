@@ -14,9 +14,9 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import phantom_gym
-from phantom_gym.evaluation.run import Run
-from phantom_gym.visuals.animation import write_gif
-from phantom_gym.visuals.report import write_report
+from phantom_gym.reports.animation import write_gif
+from phantom_gym.reports.report import write_report
+from phantom_gym.runs.run import Run
 
 PLAYERS = ["reference", "forgetful", "random"]
 SCENARIOS = ["delayed_recall_keys_8x8", "fog_labyrinth_10x10", "frozen-lake", "concentration"]

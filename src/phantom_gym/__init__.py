@@ -11,9 +11,9 @@ from phantom_gym.core.registry import make, scenarios
 
 if TYPE_CHECKING:
     from phantom_gym.api import evaluate
-    from phantom_gym.core.checker import check_game
+    from phantom_gym.audit.checker import check_game
     from phantom_gym.dialogue.dialogue import Dialogue
-    from phantom_gym.evaluation.run import load_run
+    from phantom_gym.runs.run import load_run
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,9 +32,9 @@ __all__ = [
 # Imported on first use, to keep `import phantom_gym` quick.
 _LATE = {
     "Dialogue": "phantom_gym.dialogue.dialogue",
-    "check_game": "phantom_gym.core.checker",
+    "check_game": "phantom_gym.audit.checker",
     "evaluate": "phantom_gym.api",
-    "load_run": "phantom_gym.evaluation.run",
+    "load_run": "phantom_gym.runs.run",
 }
 
 

@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import Record
+from phantom_gym.evaluation.driver import check_access, count_missing, play_plan
 from phantom_gym.evaluation.dry_run import forecast
-from phantom_gym.evaluation.exports import save_results, save_trajectories
 from phantom_gym.evaluation.plan import Plan, make_plan
 from phantom_gym.evaluation.resuming import describe_run
-from phantom_gym.evaluation.run import (
+from phantom_gym.evaluation.settings import Settings
+from phantom_gym.reports.exports import save_results, save_trajectories
+from phantom_gym.runs.run import (
     EPISODES_FILE,
     REPORT_FILE,
     SETTINGS_FILE,
     Run,
     read_description,
 )
-from phantom_gym.evaluation.runner import check_access, count_missing, play_plan
-from phantom_gym.evaluation.settings import Settings
-from phantom_gym.evaluation.store import open_store, read_index
+from phantom_gym.runs.store import open_store, read_index
 
 __all__ = ["evaluate"]
 
@@ -143,7 +143,7 @@ def carry_out(plan: Plan, watch: Watch) -> Ending:
 
 
 def _write_files(plan: Plan, run: Run) -> list[Path]:
-    from phantom_gym.visuals.report import write_report
+    from phantom_gym.reports.report import write_report
 
     settings, names = plan.settings, [entrant.name for entrant in plan.entrants]
     files = [run.path]

@@ -15,7 +15,7 @@ import phantom_gym
 from phantom_gym.adapters.inspect import frozen_lake
 from phantom_gym.adapters.inspect.messages import chat_reply, inspect_messages
 from phantom_gym.core.record import rebuild
-from phantom_gym.dialogue.reading import reply_text
+from phantom_gym.dialogue.parsing import reply_text
 from tests.support.inspect_eval import MODEL, inspect_environment, inspect_eval, records_in
 from tests.support.scripted_server import Raw, Reply, failure, scripted_server, tool_calls
 

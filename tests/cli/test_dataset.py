@@ -8,7 +8,7 @@ from distributed import LocalCluster, get_task_stream
 
 import phantom_gym
 from phantom_gym.cli import main
-from phantom_gym.evaluation.splits import SPLITS, Splits
+from phantom_gym.datasets.splits import SPLITS, Splits
 from tests.support.ports import free_port
 
 

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from phantom_gym.cli import main
-from phantom_gym.evaluation.run import load_run
+from phantom_gym.runs.run import load_run
 from tests.support.play import playing
 
 LAUNCHER = Path(__file__).parents[2] / "play_server.py"

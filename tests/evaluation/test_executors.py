@@ -7,8 +7,8 @@ import pytest
 from distributed import LocalCluster
 
 from phantom_gym import evaluate
-from phantom_gym.evaluation import executors
-from phantom_gym.evaluation.executors import map_in_order, open_executor
+from phantom_gym.core import executors
+from phantom_gym.core.executors import map_in_order, open_executor
 from tests.support.ports import free_port
 from tests.support.runs import LAKE, clean_workplace, timeless, walker  # noqa: F401
 from tests.support.scripted_server import Reply, scripted_server

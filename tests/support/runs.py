@@ -12,9 +12,9 @@ import pytest
 
 import phantom_gym
 from phantom_gym.dialogue.speaking import play_dialogue
-from phantom_gym.evaluation import faults
-from phantom_gym.evaluation.referee import referee
-from phantom_gym.evaluation.store import open_store
+from phantom_gym.judging.referee import referee
+from phantom_gym.models import errors
+from phantom_gym.runs.store import open_store
 
 LAKE = "frozen-lake"
 COMMAND = [sys.executable, "-m", "phantom_gym"]
@@ -85,7 +85,7 @@ def clean_workplace(tmp_path, monkeypatch):
         if name.startswith(settings):
             del os.environ[name]
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(faults, "_backoff", lambda attempt: 0.001)
+    monkeypatch.setattr(errors, "_backoff", lambda attempt: 0.001)
     yield
     for name in os.environ.keys() - before.keys():  # What a .env file added.
         del os.environ[name]

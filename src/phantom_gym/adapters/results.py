@@ -7,8 +7,8 @@ from typing import Any
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import Record, rebuild
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.reading import valid
-from phantom_gym.evaluation.referee import referee
+from phantom_gym.dialogue.parsing import valid
+from phantom_gym.judging.referee import referee
 
 STAND_IN_PROMPT = "The board is made when this example is played."
 """Hosts want a prompt in every row. This one is never sent to a model."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.registry import game_class
+from phantom_gym.datasets.splits import SPLITS, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.evaluation.splits import SPLITS, Splits
 
 SETTINGS = {
     "scenario": "Scenario ids or files, parted by commas. By default, all of the game's.",

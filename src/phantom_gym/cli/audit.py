@@ -33,11 +33,11 @@ def command(
     from rich.console import Console
     from rich.progress import Progress
 
+    from phantom_gym.audit.audit import audit
     from phantom_gym.cli.terminal import print_tables
-    from phantom_gym.evaluation import audit_report
-    from phantom_gym.evaluation.audit import audit
+    from phantom_gym.core.text import one_line
     from phantom_gym.evaluation.entrants import listed
-    from phantom_gym.evaluation.text import one_line
+    from phantom_gym.reports import audit as audit_report
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:

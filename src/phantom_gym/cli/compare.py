@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from phantom_gym.core.errors import UsageError
-from phantom_gym.evaluation.text import terminal_text
+from phantom_gym.core.text import terminal_text
 
 
 def command(
@@ -20,8 +20,8 @@ def command(
 ) -> None:
     """Compare players on the boards that they share, and write comparison.md."""
     from phantom_gym.cli.terminal import print_tables
-    from phantom_gym.evaluation.comparison import compare
-    from phantom_gym.evaluation.run import load_run
+    from phantom_gym.reports.comparison import compare
+    from phantom_gym.runs.run import load_run
 
     comparison = compare([load_run(run) for run in runs])
     path = out if out.suffix.lower() == ".md" else out / "comparison.md"

@@ -7,8 +7,8 @@ import typer
 
 from phantom_gym.cli.flags import json_object
 from phantom_gym.core.registry import game_names
-from phantom_gym.evaluation.splits import MAX_EXAMPLES, Splits, check_count
-from phantom_gym.evaluation.text import terminal_text
+from phantom_gym.core.text import terminal_text
+from phantom_gym.datasets.splits import MAX_EXAMPLES, Splits, check_count
 
 
 def command(
@@ -48,7 +48,7 @@ def command(
     from rich.console import Console
     from rich.progress import Progress
 
-    from phantom_gym.evaluation.dataset import Contents, write_dataset
+    from phantom_gym.datasets.writing import Contents, write_dataset
 
     splits = Splits(
         game_names() if scenario is None else scenario,

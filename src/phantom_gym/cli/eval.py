@@ -13,9 +13,9 @@ from typer import Option
 
 from phantom_gym.cli.flags import command_line, json_object, text_file
 from phantom_gym.core.errors import UsageError
-from phantom_gym.evaluation.keys import HIDDEN, without_keys
+from phantom_gym.core.text import terminal_text
 from phantom_gym.evaluation.settings import Settings
-from phantom_gym.evaluation.text import terminal_text
+from phantom_gym.models.credentials import HIDDEN, without_keys
 
 if TYPE_CHECKING:
     from phantom_gym.api import Ending
@@ -165,7 +165,7 @@ def _joined(values: list[str] | None) -> str | None:
 
 def _print_results(ending: "Ending") -> None:
     from phantom_gym.cli.terminal import print_tables
-    from phantom_gym.evaluation.tables import scenario_tables, total_tables
+    from phantom_gym.runs.tables import scenario_tables, total_tables
 
     run = ending.run
     print_tables([*scenario_tables(run.summary()), *total_tables(run.summary(by_scenario=False))])

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from phantom_gym.core.errors import UsageError, unknown
-from phantom_gym.evaluation.text import one_line, terminal_text
+from phantom_gym.core.text import one_line, terminal_text
 
 if TYPE_CHECKING:
-    from phantom_gym.evaluation.run import Run
+    from phantom_gym.runs.run import Run
 
 _IN_FULL = 5
 _MOST_NUMBERS = 100
@@ -37,8 +37,8 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
 ) -> None:
     """List the episodes that were not won, by cause, each with its decisive turn."""
-    from phantom_gym.evaluation.failures import CAUSES, find_failures
-    from phantom_gym.visuals.files import load_played
+    from phantom_gym.reports.failures import CAUSES, find_failures
+    from phantom_gym.reports.files import load_played
 
     opened = load_played(run)
     digests = opened.digests()
@@ -85,21 +85,21 @@ def _choose(kind: str, given: str | None, known: Iterable[str]) -> set[str]:
 
 
 def _varied(run: "Run", numbers: list[int], count: int) -> list[int]:
-    from phantom_gym.visuals.sampling import sample
+    from phantom_gym.reports.sampling import sample
 
     digests = run.digests()
     return [numbers[place] for place in sample([digests[number] for number in numbers], count)]
 
 
 def _explained(run: "Run", numbers: list[int]) -> Iterable[dict[str, Any]]:
-    from phantom_gym.evaluation.failures import explain
-    from phantom_gym.evaluation.retelling import records_at
+    from phantom_gym.reports.failures import explain
+    from phantom_gym.reports.transcript import records_at
 
     return map(explain, numbers, records_at(run, numbers))
 
 
 def _print(failure: dict[str, Any]) -> None:
-    from phantom_gym.evaluation.retelling import call_text, shorten
+    from phantom_gym.reports.transcript import call_text, shorten
 
     heading = "Episode {episode}: {player} on {scenario}, seed {seed}, rollout {rollout}: {status}"
     score = "" if failure["score"] is None else f", score {failure['score']:.2f}"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.evaluation.text import terminal_text
+from phantom_gym.core.text import terminal_text
 
 _NUMBERS = re.compile(r"-?[0-9]{1,18}(,[0-9]{1,18})*,?")
 
@@ -34,10 +34,10 @@ def command(
     ] = None,
 ) -> None:
     """Animate episodes, with those of one board side by side."""
-    from phantom_gym.evaluation.retelling import records_at
-    from phantom_gym.visuals.animation import write_gif
-    from phantom_gym.visuals.files import load_played, writing
-    from phantom_gym.visuals.gifs import plan_gifs
+    from phantom_gym.reports.animation import write_gif
+    from phantom_gym.reports.files import load_played, writing
+    from phantom_gym.reports.gifs import plan_gifs
+    from phantom_gym.reports.transcript import records_at
 
     source, numbers = _sort_out(run, episodes or [])
     opened = load_played(source)

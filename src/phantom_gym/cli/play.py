@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from phantom_gym.cli.flags import json_object
+from phantom_gym.core.text import terminal_text
 from phantom_gym.evaluation.settings import Settings
-from phantom_gym.evaluation.text import terminal_text
 from phantom_gym.server.listening import address, listen
 
 
@@ -35,10 +35,10 @@ def command(
     with listen(host, port) as listener, suppress(KeyboardInterrupt):
         import uvicorn
 
+        from phantom_gym.browser.play.app import create_app
+        from phantom_gym.browser.play.scorebook import open_scorebook
+        from phantom_gym.browser.play.tabs import Tabs
         from phantom_gym.evaluation.plan import make_plan
-        from phantom_gym.server.play.app import create_app
-        from phantom_gym.server.play.scorebook import open_scorebook
-        from phantom_gym.server.play.tabs import Tabs
 
         # The plan is a stand-in player's: the scorebook puts the person in its place.
         plan = make_plan("reference", ",".join(scenario) if scenario else None, settings)

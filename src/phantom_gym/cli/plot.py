@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from phantom_gym.core.errors import UsageError
-from phantom_gym.evaluation.text import terminal_text
+from phantom_gym.core.text import terminal_text
 
 
 def command(
@@ -22,10 +22,10 @@ def command(
     ] = None,
 ) -> None:
     """Chart success rates, step counts and reward distributions."""
-    from phantom_gym.visuals.files import load_played
+    from phantom_gym.reports.files import load_played
 
     opened = load_played(run)
-    from phantom_gym.visuals.plots import gather, write_plots  # Matplotlib is slow to import.
+    from phantom_gym.reports.plots import gather, write_plots  # Matplotlib is slow to import.
 
     cells = gather(opened)
     if not cells:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from phantom_gym.core.errors import UsageError
-from phantom_gym.evaluation.text import terminal_text
+from phantom_gym.core.text import terminal_text
 
 
 def command(
@@ -27,10 +27,10 @@ def command(
     ] = None,
 ) -> None:
     """Write an HTML report: leaderboard, heat map, mistakes and replays."""
-    from phantom_gym.evaluation.run import REPORT_FILE
-    from phantom_gym.visuals.files import load_played
-    from phantom_gym.visuals.report import write_report
-    from phantom_gym.visuals.tables import write_tables
+    from phantom_gym.reports.files import load_played
+    from phantom_gym.reports.report import write_report
+    from phantom_gym.reports.spreadsheets import write_tables
+    from phantom_gym.runs.run import REPORT_FILE
 
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out must name an .html file; got {out}.")

@@ -10,10 +10,10 @@ from phantom_gym.core.drawing import Drawing
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.registry import configure, find_scenario, make
-from phantom_gym.evaluation.text import terminal_text
+from phantom_gym.core.text import terminal_text
 
 if TYPE_CHECKING:
-    from phantom_gym.visuals.gymnasium_twin import Twin
+    from phantom_gym.reports.gymnasium_twin import Twin
 
 _PNG_SCALE = 2
 
@@ -33,7 +33,7 @@ def command(
     out: Annotated[Path | None, typer.Option(help="Write a picture: F.svg or F.png.")] = None,
 ) -> None:
     """Draw one board, in the terminal or as SVG or PNG."""
-    from phantom_gym.visuals.gymnasium_twin import Twin
+    from phantom_gym.reports.gymnasium_twin import Twin
 
     if out is not None and out.suffix.lower() not in (".svg", ".png"):
         raise UsageError(f"--out must name a .svg or .png file; got {out}.")
@@ -60,7 +60,7 @@ def _episode(name: str, seed: int, text: str) -> Episode:
 def _write(path: Path, drawing: Drawing, twin: "Twin | None") -> None:
     from phantom_gym.core.png import to_png
     from phantom_gym.core.svg import to_svg
-    from phantom_gym.visuals.files import writing
+    from phantom_gym.reports.files import writing
 
     if path.suffix.lower() == ".svg":
         picture = (twin.svg_beside if twin else to_svg)(drawing).encode()

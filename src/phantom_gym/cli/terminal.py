@@ -13,8 +13,8 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.text import Text
 
 from phantom_gym.core.record import Record
-from phantom_gym.evaluation.tables import Table
-from phantom_gym.evaluation.text import one_line, terminal_text
+from phantom_gym.core.text import one_line, terminal_text
+from phantom_gym.runs.tables import Table
 
 _log = logging.getLogger(__name__)
 

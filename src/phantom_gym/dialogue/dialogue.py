@@ -10,6 +10,7 @@ from phantom_gym.core.errors import Unreadable, UsageError, unknown
 from phantom_gym.core.record import Record, build_record, call_entry, step_entry
 from phantom_gym.core.results import Outcome
 from phantom_gym.dialogue.memory import read_memory
+from phantom_gym.dialogue.parsing import Attempt, Message, Reply, read_reply
 from phantom_gym.dialogue.prompts import (
     Answer,
     Observation,
@@ -19,7 +20,6 @@ from phantom_gym.dialogue.prompts import (
     paragraphs,
     tool_list,
 )
-from phantom_gym.dialogue.reading import Attempt, Message, Reply, read_reply
 
 ToolCalls = Literal["native", "text"]
 

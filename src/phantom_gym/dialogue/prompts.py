@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from phantom_gym.core.tools import Tool
 from phantom_gym.core.view import View
-from phantom_gym.dialogue.reading import Message, valid
+from phantom_gym.dialogue.parsing import Message, valid
 
 Observation = Literal["text", "svg", "image"]
 

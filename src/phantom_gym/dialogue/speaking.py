@@ -7,7 +7,7 @@ from phantom_gym.core.options import plain_value
 from phantom_gym.core.players import Player
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.reading import Message
+from phantom_gym.dialogue.parsing import Message
 
 
 def as_reply(dialogue: Dialogue, action: Action, notes: str = "", call_id: str = "call") -> Message:

@@ -1,1 +1,1 @@
-"""Playing many episodes, storing their records, and judging them."""
+"""Plans a run and plays it: settings, entrants, the driver and the cost limit."""

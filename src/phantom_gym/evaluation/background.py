@@ -9,15 +9,12 @@ import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, TypeVar
 
 from phantom_gym.evaluation.settings import MAX_CONCURRENCY
 
 Answer = TypeVar("Answer")
-
-_HEAD_START = 20
-"""More passes of the event loop than LiteLLM takes to send a request."""
 
 _starting = threading.Lock()
 
@@ -43,21 +40,6 @@ def run_blocking(work: Coroutine[Any, Any, Answer]) -> Answer:
         ended.wait(30)
         raise
     return future.result()
-
-
-async def wait_in_line() -> None:
-    """Lets requests that are ready together leave one by one.
-
-    Interleaved, each would leave only when all were built, and so return together, turn after turn.
-    """
-    async with _line(asyncio.get_running_loop()):
-        for _ in range(_HEAD_START):
-            await asyncio.sleep(0)
-
-
-@lru_cache(maxsize=1)
-def _line(loop: asyncio.AbstractEventLoop) -> asyncio.Lock:
-    return asyncio.Lock()
 
 
 @cache

@@ -6,16 +6,16 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from phantom_gym.core.players import Reference
+from phantom_gym.core.text import terminal_text
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.reading import Message, reply_text
+from phantom_gym.dialogue.parsing import Message, reply_text
 from phantom_gym.dialogue.speaking import as_reply
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan
-from phantom_gym.evaluation.providers import litellm
-from phantom_gym.evaluation.record_file import Index
-from phantom_gym.evaluation.store import is_finished
-from phantom_gym.evaluation.tables import dollars
-from phantom_gym.evaluation.text import terminal_text
+from phantom_gym.models.litellm_hooks import litellm
+from phantom_gym.runs.record_file import Index
+from phantom_gym.runs.store import is_finished
+from phantom_gym.runs.tables import dollars
 
 _REPLY_TOKENS = 200
 _PICTURE_TOKENS = 500

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.players import BUILT_IN_PLAYERS, Player
-from phantom_gym.evaluation.model import Model
 from phantom_gym.evaluation.settings import Settings
+from phantom_gym.models.client import Model
 
 Kind = Literal["built-in", "model", "player", "function"]
 
@@ -58,7 +58,15 @@ def _entrant(given: Any, settings: Settings) -> Entrant:
         name = given.strip()
         if name.lower() in BUILT_IN_PLAYERS:
             return Entrant(name.lower(), "built-in", name.lower())
-        return Entrant(name, "model", Model(name, settings))
+        model = Model(
+            name,
+            base_url=settings.base_url,
+            temperature=settings.temperature,
+            max_tokens=settings.max_tokens,
+            model_args=settings.model_args,
+            needs_usage=settings.max_cost is not None,
+        )
+        return Entrant(name, "model", model)
     label = getattr(given, "name", None)
     name = label if isinstance(label, str) else getattr(given, "__name__", type(given).__name__)
     if isinstance(given, Player):

@@ -16,12 +16,12 @@ from phantom_gym.core.registry import (
     find_scenarios,
     game_class,
 )
+from phantom_gym.core.text import one_line
 from phantom_gym.dialogue.memory import read_memory
 from phantom_gym.evaluation.entrants import Entrant, listed, read_entrants
-from phantom_gym.evaluation.keys import load_env_file
 from phantom_gym.evaluation.playing import Job, Setup
 from phantom_gym.evaluation.settings import Settings
-from phantom_gym.evaluation.text import one_line
+from phantom_gym.models.credentials import load_env_file
 
 _log = logging.getLogger(__name__)
 

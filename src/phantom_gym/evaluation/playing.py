@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.executors import free_worker_slot
 from phantom_gym.core.game import Scenario
 from phantom_gym.core.players import Player, player
 from phantom_gym.core.record import Record
@@ -18,14 +19,13 @@ from phantom_gym.core.registry import game_class, make
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.speaking import play_dialogue
 from phantom_gym.evaluation.background import run_blocking
-from phantom_gym.evaluation.completion import Completion, read_completion
-from phantom_gym.evaluation.digest import EpisodeKey
 from phantom_gym.evaluation.entrants import Entrant
-from phantom_gym.evaluation.executors import free_worker_slot
-from phantom_gym.evaluation.faults import ContextOverflow, ProviderFault, is_overflow
-from phantom_gym.evaluation.keys import scrub
-from phantom_gym.evaluation.referee import referee
 from phantom_gym.evaluation.settings import Settings
+from phantom_gym.judging.referee import referee
+from phantom_gym.models.completion import Completion, read_completion
+from phantom_gym.models.credentials import scrub
+from phantom_gym.models.errors import ContextOverflow, ProviderFault, is_overflow
+from phantom_gym.runs.digest import EpisodeKey
 
 PAUSED = "Stopped at the cost limit."
 

@@ -13,12 +13,12 @@ from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import FORMAT
 from phantom_gym.core.registry import configure
-from phantom_gym.evaluation.digest import Digest
 from phantom_gym.evaluation.entrants import Entrant
-from phantom_gym.evaluation.keys import HIDDEN, without_keys
 from phantom_gym.evaluation.plan import Plan
 from phantom_gym.evaluation.playing import Setup
 from phantom_gym.evaluation.settings import Settings
+from phantom_gym.models.credentials import HIDDEN, without_keys
+from phantom_gym.runs.digest import Digest
 
 _log = logging.getLogger(__name__)
 

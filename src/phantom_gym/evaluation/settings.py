@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.registry import check_seed
-from phantom_gym.evaluation.keys import scrub
-from phantom_gym.evaluation.text import file_name
+from phantom_gym.core.text import file_name
+from phantom_gym.models.credentials import scrub
 
 MAX_CONCURRENCY = 10_000
 

@@ -16,9 +16,9 @@ from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote, unknown
 from phantom_gym.core.game import AnyGame, Scenario
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import ScenarioName, check_seed, find_scenario, make
+from phantom_gym.datasets.splits import TRAINING_SEEDS, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.prompts import paragraphs
-from phantom_gym.evaluation.splits import TRAINING_SEEDS, Splits
 
 _SAMPLED_REPLIES = 256
 _ROOM_FOR_CAPTIONS = 54

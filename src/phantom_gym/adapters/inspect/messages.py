@@ -20,7 +20,7 @@ from inspect_ai.model import (
 )
 from inspect_ai.tool import ToolCall, ToolInfo
 
-from phantom_gym.dialogue.reading import Message
+from phantom_gym.dialogue.parsing import Message
 
 
 def inspect_tools(tools: list[dict[str, Any]]) -> list[ToolInfo]:

@@ -29,7 +29,7 @@ from phantom_gym.adapters.results import (
 from phantom_gym.adapters.settings import Settings
 from phantom_gym.core.errors import UsageError
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.evaluation.faults import is_overflow
+from phantom_gym.models.errors import is_overflow
 
 
 class _WrongUse(UsageError, PrerequisiteError):

@@ -9,8 +9,8 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.extras import require_extra
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import ScenarioName, configure
+from phantom_gym.datasets.splits import Split, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.evaluation.splits import Split, Splits
 
 Scenarios = ScenarioName | Iterable[ScenarioName]
 

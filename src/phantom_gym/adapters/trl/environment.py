@@ -7,10 +7,10 @@ from phantom_gym.adapters.trl.tool_methods import tool_method
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.record import Record, build_record, step_entry
+from phantom_gym.datasets.splits import Split
 from phantom_gym.dialogue.memory import read_memory
+from phantom_gym.dialogue.parsing import valid
 from phantom_gym.dialogue.prompts import paragraphs
-from phantom_gym.dialogue.reading import valid
-from phantom_gym.evaluation.splits import Split
 
 # TRL cannot be told that an episode is over: it goes on for as long as the model calls tools.
 _RULE = "Play by calling the tools. A reply without a call ends the game as it stands."

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from phantom_gym.adapters.trl.boards import Boards, Scenarios
 from phantom_gym.core.errors import UsageError, quote
+from phantom_gym.datasets.splits import Split
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.evaluation.splits import Split
 
 
 class _Sample(NamedTuple):

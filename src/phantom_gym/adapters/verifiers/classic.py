@@ -18,10 +18,10 @@ from phantom_gym.adapters.results import (
     token_usage,
 )
 from phantom_gym.adapters.settings import Settings
+from phantom_gym.datasets.splits import Split, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.reading import Message
-from phantom_gym.evaluation.faults import is_overflow
-from phantom_gym.evaluation.splits import Split, Splits
+from phantom_gym.dialogue.parsing import Message
+from phantom_gym.models.errors import is_overflow
 
 
 class RecordRubric(vf.Rubric):

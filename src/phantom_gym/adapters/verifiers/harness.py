@@ -12,7 +12,7 @@ import verifiers.v1 as vf
 from phantom_gym.adapters.results import rollout_info, token_usage
 from phantom_gym.adapters.verifiers.taskset import BoardData, settings_of
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.evaluation.faults import is_overflow
+from phantom_gym.models.errors import is_overflow
 
 # Loading the certificates takes longer than a short game, so rollouts share them.
 _tls = cache(ssl.create_default_context)

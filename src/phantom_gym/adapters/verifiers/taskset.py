@@ -14,7 +14,7 @@ from phantom_gym.adapters.results import STAND_IN_PROMPT, metrics
 from phantom_gym.adapters.settings import Settings, described_settings
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import game_class
-from phantom_gym.evaluation.splits import Split
+from phantom_gym.datasets.splits import Split
 
 if TYPE_CHECKING:
     from phantom_gym.adapters.verifiers.listing import Listing

@@ -1,0 +1,122 @@
+"""Finds out whether any reward can be farmed."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from statistics import fmean
+from typing import Any
+
+from phantom_gym.audit.checks import MOST_BOARDS, Board, Check, check
+from phantom_gym.audit.play import (
+    REFERENCE,
+    SCORE,
+    Entry,
+    Figures,
+    Round,
+    play_round,
+    reward_in,
+    rewards_of,
+)
+from phantom_gym.core.errors import UsageError, quote
+from phantom_gym.core.executors import map_in_order, open_executor
+from phantom_gym.core.exploits import exploits_of
+from phantom_gym.core.game import Scenario
+from phantom_gym.core.registry import MAX_SEED, ScenarioName, configure, find_scenarios
+
+MAX_FIRST_BOARDS = 10_000
+
+
+class ScenarioAudit:
+    """All policies play the first boards. Those that are not clear then play twice as many."""
+
+    def __init__(self, scenario: Scenario, options: Mapping[str, Any], n: int, seed: int) -> None:
+        self.scenario = scenario
+        self.first_boards = n
+        self.checks: dict[tuple[Entry, str], Check] = {}
+        game = configure(scenario, options)
+        self.rewards = rewards_of(game, options)
+        self.exceptions = {
+            reward: why
+            for exploit in exploits_of(type(game))
+            for reward, why in exploit.known_to_beat.items()
+            if reward in self.rewards
+        }
+        self._options, self._seed = options, seed
+        self._boards: list[Board] = []
+
+    def means(self) -> dict[Entry, Figures]:
+        """Over the first boards, which all played. The reference comes first."""
+        boards = self._boards[: self.first_boards]
+        return {
+            entry: {name: fmean(board[entry][name] for board in boards) for name in figures}
+            for entry, figures in boards[0].items()
+        }
+
+    def with_status(self, status: str) -> list[Check]:
+        return [found for found in self.checks.values() if found.status == status]
+
+    def next_rounds(self) -> list[Round]:
+        played, close = len(self._boards), self.with_status("too close to call")
+        if played and not close:
+            return []
+        wanted = min(2 * played, MOST_BOARDS) if played else self.first_boards
+        entries = frozenset(found.entry for found in close) or None
+        in_doubt = {reward_in(found.figure) or self.rewards[0] for found in close}
+        rewards = [reward for reward in self.rewards if reward in in_doubt or not played]
+        seeds = range(self._seed + played, self._seed + wanted)
+        return [Round(self.scenario, self._options, seed, rewards, entries) for seed in seeds]
+
+    def add(self, boards: Iterable[Board]) -> None:
+        # Dask hands named tuples back as plain ones.
+        self._boards += ({Entry(*key): value for key, value in b.items()} for b in boards)
+        for entry, figures in self._boards[-1].items():
+            for figure in figures:
+                earlier = self.checks.get((entry, figure))
+                # The score of skilled play is checked as a reward, where it is one.
+                matters = entry != REFERENCE and (figure != SCORE or entry.form == "blind")
+                if matters and (earlier is None or earlier.status == "too close to call"):
+                    self.checks[entry, figure] = self._check(entry, figure, earlier)
+
+    def _check(self, entry: Entry, figure: str, earlier: Check | None) -> Check:
+        found = check(self._boards, entry, figure)
+        if reward_in(figure) in self.exceptions:
+            return found._replace(status="known exception" if found.alarmed else "clear")
+        return found if earlier is None else found._replace(alarmed=earlier.alarmed)
+
+
+def audit(
+    scenarios: Iterable[ScenarioName],
+    options: Mapping[str, Any],
+    *,
+    n: int,
+    seed: int,
+    scheduler: str | None = None,
+    on_board: Callable[[int, int], object] = lambda done, planned: None,
+) -> list[ScenarioAudit]:
+    """Audits each scenario on the boards from `seed` on. Any workers give the same result."""
+    if not 1 <= n <= MAX_FIRST_BOARDS:
+        raise UsageError(f"-n must be from 1 to {MAX_FIRST_BOARDS}; got {quote(n)}.")
+    last_seed = MAX_SEED - MAX_FIRST_BOARDS
+    if not 0 <= seed <= last_seed:
+        raise UsageError(f"--seed must be from 0 to {last_seed}; got {quote(seed)}.")
+    audits = [_start(scenario, options, n, seed) for scenario in find_scenarios(scenarios)]
+    if not audits:
+        raise UsageError("Name at least one scenario. `phantom-gym list` shows them.")
+    done = 0
+    with open_executor(scheduler) as executor:
+        while plan := [(each, rounds) for each in audits if (rounds := each.next_rounds())]:
+            tasks = [task for _, rounds in plan for task in rounds]
+            planned = done + len(tasks)
+            results: Iterator[Board] = map_in_order(executor, play_round, tasks)
+            for each, rounds in plan:
+                boards = []
+                for _ in rounds:
+                    boards.append(next(results))
+                    on_board(done := done + 1, planned)
+                each.add(boards)
+    return audits
+
+
+def _start(scenario: Scenario, options: Mapping[str, Any], n: int, seed: int) -> ScenarioAudit:
+    try:
+        return ScenarioAudit(scenario, options, n, seed)
+    except UsageError as error:
+        raise UsageError(f"{scenario.id}: {error}") from None

@@ -1,0 +1,1 @@
+"""The pages that run on the user's own machine."""

@@ -1,0 +1,105 @@
+"""The routes of the play page. A tab names itself, so no answer need hold an id or a seed."""
+
+import json
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from phantom_gym.browser.play.guard import OwnPagesOnly
+from phantom_gym.browser.play.screens import Json, catalogue, review, screen
+from phantom_gym.browser.play.tabs import NoGame, Tabs
+from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError
+from phantom_gym.core.registry import check_seed
+from phantom_gym.core.tools import Action, whole_number
+
+_GAME = "/api/games/{tab}"
+
+
+def create_app(tabs: Tabs, host: str) -> Starlette:
+    one_at_a_time = threading.Lock()
+
+    def route(method: str, path: str, handle: Callable[..., Json]) -> Route:
+        def locked(given: Json) -> Json:
+            with one_at_a_time:
+                return handle(**given)
+
+        async def endpoint(request: Request) -> Response:
+            try:
+                body = {} if method == "GET" else {"body": await _read(request)}
+                return _json(await run_in_threadpool(locked, request.path_params | body))
+            except UsageError as error:
+                return _json({"error": str(error)}, 404 if isinstance(error, NoGame) else 400)
+
+        return Route(path, endpoint, methods=[method])
+
+    def start(tab: str, body: Json) -> Json:
+        return screen(tabs.start(tab, _field(body, "scenario", str), _seed(body.get("seed", 0))))
+
+    def move(tab: str, body: Json) -> Json:
+        arguments = _field({"arguments": {}} | body, "arguments", dict)
+        return screen(tabs.play(tab, Action(_field(body, "tool", str), arguments)))
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            with one_at_a_time:
+                tabs.close()
+
+    routes = [
+        route("GET", "/api/scenarios", lambda: catalogue(tabs)),
+        route("PUT", _GAME, start),
+        route("GET", _GAME, lambda tab: screen(tabs.find(tab))),
+        route("POST", f"{_GAME}/moves", move),
+        route("POST", f"{_GAME}/forfeit", lambda tab, body: screen(tabs.play(tab, None))),
+        route("GET", _GAME + "/moves/{move:int}", lambda tab, move: review(tabs.find(tab), move)),
+        Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
+    ]
+    return Starlette(routes=routes, middleware=[Middleware(OwnPagesOnly, host)], lifespan=lifespan)
+
+
+async def _read(request: Request) -> Json:
+    # A form on another website cannot send this type.
+    if request.headers.get("content-type", "").partition(";")[0].lower() != "application/json":
+        raise UsageError("Send the request with the header Content-Type: application/json.")
+    content = bytearray()
+    async for chunk in request.stream():
+        content += chunk
+        if len(content) > MAX_TEXT_BYTES:
+            raise UsageError("The request is over 1 MB, the limit.")
+    try:
+        body = json.loads(content)
+    except (ValueError, RecursionError):
+        body = None
+    if not isinstance(body, dict):
+        raise UsageError("The request must be one JSON object.")
+    return body
+
+
+def _field(body: Json, name: str, kind: type) -> Any:
+    if not isinstance(body.get(name), kind):
+        raise UsageError(f"The field {name} must be {'a string' if kind is str else 'an object'}.")
+    return body[name]
+
+
+def _seed(given: Any) -> int:
+    """The page sends a string, since JavaScript's numbers cannot hold the largest seeds."""
+    with suppress(ValueError):
+        given = whole_number(given)
+    return check_seed(given)
+
+
+def _json(content: Json, status: int = 200) -> Response:
+    # As ASCII, because a scenario file's title can hold lone surrogates, which UTF-8 cannot.
+    return Response(json.dumps(content, separators=(",", ":")), status, None, "application/json")

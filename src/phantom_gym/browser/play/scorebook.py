@@ -1,0 +1,94 @@
+"""Keeps a person's first tries as a run, and remembers which boards are no longer new."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from phantom_gym.core.episode import Episode
+from phantom_gym.core.errors import UsageError
+from phantom_gym.core.record import Record
+from phantom_gym.evaluation.entrants import Entrant
+from phantom_gym.evaluation.plan import Plan
+from phantom_gym.evaluation.resuming import describe_run
+from phantom_gym.runs.store import RunStore, open_store, replace_file
+
+PLAYER = "human"
+
+SEEN_FILE = "seen.json"
+"""Written at a game's first move, so that not even a crash buys a second first try."""
+
+
+def board_mark(game: str, board: Mapping[str, Any]) -> str:
+    """Names the hidden board itself: two seeds or two scenario files can give the same one."""
+    return hashlib.sha256(json.dumps([game, board], sort_keys=True).encode()).hexdigest()[:24]
+
+
+class Scorebook:
+    """Without a store it writes nothing, and still tells first tries from practice."""
+
+    def __init__(self, plan: Plan, store: RunStore | None) -> None:
+        self._store = store
+        self._marks: set[str] = set()
+        self._seeds: dict[str, set[int]] = {}
+        self.folder = None if store is None else store.folder
+        if store is None:
+            return
+        own = replace(plan, entrants=[Entrant(PLAYER, "player", None)])
+        self._description = describe_run(own, store.description, store.digests())
+        self._read_seen(store.folder / SEEN_FILE)
+        if any(episode.player == PLAYER for episode in store.digests()):
+            for record in store.run().episodes(lambda episode: episode.player == PLAYER):
+                mark = board_mark(record["game"], record["board"])
+                self._remember(mark, record["scenario"], record["seed"])
+
+    def has_seen(self, mark: str) -> bool:
+        return mark in self._marks
+
+    def next_seed(self, scenario: str) -> int:
+        """The lowest that is unplayed, so that a person meets the boards that `eval` deals."""
+        played = self._seeds.get(scenario, set())
+        return next(seed for seed in itertools.count() if seed not in played)
+
+    def note(self, mark: str, episode: Episode) -> None:
+        """Marks the board as seen."""
+        self._remember(mark, episode.game.scenario.id, episode.seed)
+        if self.folder is not None:
+            seeds = {scenario: sorted(played) for scenario, played in self._seeds.items()}
+            text = json.dumps({"boards": sorted(self._marks), "seeds": seeds})
+            replace_file(self.folder / SEEN_FILE, text + "\n")
+
+    def save(self, record: Record) -> None:
+        if self._store is not None:
+            self._store.describe(self._description)
+            self._store.append(record)
+
+    def _remember(self, mark: str, scenario: str, seed: int) -> None:
+        self._marks.add(mark)
+        self._seeds.setdefault(scenario, set()).add(seed)
+
+    def _read_seen(self, path: Path) -> None:
+        try:
+            seen = json.loads(path.read_bytes())
+            self._marks = set(seen["boards"])
+            self._seeds = {scenario: set(seeds) for scenario, seeds in seen["seeds"].items()}
+        except FileNotFoundError:
+            pass
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            raise UsageError(
+                f"{path} is damaged or unreadable. Restore it, or delete it: the boards of saved "
+                "games then still count as seen."
+            ) from None
+
+
+@contextmanager
+def open_scorebook(plan: Plan, save: bool) -> Iterator[Scorebook]:
+    if not save:
+        yield Scorebook(plan, None)
+        return
+    with open_store(plan.settings.folder) as store:
+        yield Scorebook(plan, store)

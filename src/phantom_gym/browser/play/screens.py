@@ -1,0 +1,125 @@
+"""What the page is sent. Until a game is over, it is all made from the view and the last result."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from phantom_gym.browser.play.sitting import Sitting
+from phantom_gym.browser.play.tabs import Tabs
+from phantom_gym.core.controls import Controls, Mode
+from phantom_gym.core.drawing import Drawing
+from phantom_gym.core.errors import UsageError
+from phantom_gym.core.record import Record
+from phantom_gym.core.results import Step
+from phantom_gym.core.svg import to_svg
+from phantom_gym.core.tools import Action
+from phantom_gym.reports.marks import BETTER, PLAYED, ringed
+from phantom_gym.reports.transcript import call_text, replay_with_views
+
+Json = dict[str, Any]
+
+
+def catalogue(tabs: Tabs) -> Json:
+    fields = ("id", "title", "family", "description")
+    return {
+        "scenarios": [
+            {name: getattr(setup.scenario, name) for name in fields}
+            | {"next_seed": tabs.book.next_seed(setup.scenario.id)}
+            for setup in tabs.setups.values()
+        ],
+        "run": tabs.book.folder and str(tabs.book.folder),
+    }
+
+
+def screen(sitting: Sitting) -> Json:
+    episode = sitting.episode
+    view, steps = episode.view(), episode.steps
+    own = episode.game.controls(view)
+    controls = own or Controls()
+    legend = controls.legend
+    return {
+        "picture": _picture(view.drawing()),
+        "text": view.text,
+        "briefing": episode.briefing,
+        "tools": [
+            {"name": tool.name, "description": tool.description, "schema": tool.schema}
+            for tool in episode.tools
+        ],
+        "plain": own is None,
+        "cells": controls.cells or view.data["cells"],
+        "modes": [_mode(mode, steps) for mode in controls.modes],
+        "buttons": [b._asdict() | {"action": b.action._asdict()} for b in controls.buttons],
+        "status": list(controls.status.items()),
+        "remarks": list(controls.remarks),
+        "legend": {
+            "marks": list(legend.marks.items()),
+            "sheet": legend.sheet and _picture(legend.sheet),
+            "notes": list(legend.notes.items()),
+        },
+        "fleeting": list(controls.fleeting),
+        "follow": controls.follow,
+        "told": _told(controls, steps[-1]) if steps else None,
+        # Calls only. Their results would bring back what the player is meant to remember.
+        "history": [{"call": call_text(step._asdict()), "ok": step.ok} for step in steps],
+        "standing": sitting.standing,
+        "fault": sitting.fault,
+        "ending": sitting.record and _ending(sitting, sitting.record),
+    }
+
+
+def review(sitting: Sitting, number: int) -> Json:
+    """The board before a move of a finished game, as it looked and as it was."""
+    if sitting.record is None:
+        raise UsageError("Moves can be reviewed once the game is over.")
+    count = len(sitting.episode.steps)
+    if number >= count:
+        raise UsageError(f"The game has {count} moves, numbered from 0.")
+    moment, view = next(itertools.islice(replay_with_views(sitting.record), number, None))
+    truth, call = moment.before.game.truth(moment.before.state, moment.knowledge), moment.call
+    return {
+        name: _picture(ringed(ringed(shown.drawing(), call["better"], BETTER), call, PLAYED))
+        for name, shown in (("seen", view), ("truth", truth))
+    }
+
+
+def _picture(drawing: Drawing) -> Json:
+    size = {"width": drawing.width, "height": drawing.height}
+    return {"svg": to_svg(drawing), **size, "grid": drawing.grid._asdict()}
+
+
+def _mode(mode: Mode, steps: Sequence[Step]) -> Json:
+    played = [Action(step.tool, step.arguments) for step in reversed(steps) if step.ok]
+    clicks = {
+        f"{row},{col}": _in_turn(actions, played)._asdict()
+        for (row, col), actions in mode.clicks.items()
+    }
+    return mode._asdict() | {"clicks": clicks}
+
+
+def _in_turn(actions: Sequence[Action], newest_first: Sequence[Action]) -> Action:
+    """The call after the one of them that was played last."""
+    if len(actions) == 1:
+        return actions[0]
+    last = next((actions.index(action) for action in newest_first if action in actions), -1)
+    return actions[(last + 1) % len(actions)]
+
+
+def _told(controls: Controls, step: Step) -> Json:
+    text, picture = controls.tell(step)
+    return {"text": text, "ok": step.ok, "picture": picture and _picture(picture)}
+
+
+def _ending(sitting: Sitting, record: Record) -> Json:
+    game, metrics = sitting.episode.game, record["metrics"]
+    return {
+        **{name: record[name] for name in ("status", "score", "reward")},
+        "components": [[name, metrics[name]] for name in game.reward_parts],
+        "metrics": [item for item in metrics.items() if item[0] not in game.reward_parts],
+        "truth": _picture(game.truth(sitting.episode.state).drawing()),
+        "moves": [
+            {name: call[name] for name in ("verdict", "regret", "reason")}
+            | {"call": call_text(call), "better": call_text(call["better"])}
+            for turn in record["turns"]
+            for call in turn["calls"]
+        ],
+    }

@@ -1,0 +1,55 @@
+"""One person's game, played through the Dialogue so that its record reads like a model's."""
+
+import time
+from typing import Literal
+
+from phantom_gym.browser.play.scorebook import PLAYER, board_mark
+from phantom_gym.core.errors import Refusal, UsageError, unknown
+from phantom_gym.core.record import Record
+from phantom_gym.core.tools import Action
+from phantom_gym.dialogue.dialogue import Dialogue
+from phantom_gym.dialogue.speaking import as_reply
+from phantom_gym.evaluation.playing import judged
+
+Standing = Literal["fresh", "first try", "practice", "overtaken"]
+"""`fresh` has no move yet. `overtaken` was a first try until another tab played its board."""
+
+
+class Sitting:
+    def __init__(self, dialogue: Dialogue) -> None:
+        self._dialogue = dialogue
+        self._began = time.monotonic()
+        self.episode = dialogue.episode
+        self.mark = board_mark(self.episode.game.name, self.episode.board)
+        self.standing: Standing = "fresh"
+        self.record: Record | None = None
+        """The judged record, once the game is over."""
+        self.fault = ""
+        """Why the game could not be saved, if it could not."""
+
+    def read(self, action: Action) -> Action:
+        """The call with clean arguments. A slip in a form is no move, so it costs no step."""
+        tools = self.episode.game.tools_by_name
+        if action.tool not in tools:
+            raise UsageError(unknown("tool", action.tool, tools))
+        try:
+            return Action(action.tool, tools[action.tool].read(action.arguments))
+        except Refusal as refusal:
+            raise UsageError(str(refusal)) from None
+
+    def play(self, action: Action | None) -> None:
+        """Makes a call. None gives the game up."""
+        dialogue = self._dialogue
+        if action is None:
+            dialogue.stop("forfeit")
+        else:
+            dialogue.reply(as_reply(dialogue, action, call_id=f"call_{len(self.episode.steps)}"))
+        if dialogue.done:
+            self.record = self.as_it_stands()
+
+    def as_it_stands(self) -> Record:
+        """The judged record. A game that goes on counts in it as given up."""
+        dialogue = self._dialogue.fork()
+        dialogue.stop("forfeit")
+        usage = {"seconds": round(time.monotonic() - self._began, 3)}
+        return judged(dialogue.record() | {"player": PLAYER, "usage": usage})

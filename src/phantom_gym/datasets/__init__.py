@@ -1,0 +1,1 @@
+"""Boards and demonstrations for training."""

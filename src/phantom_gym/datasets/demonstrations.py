@@ -1,0 +1,60 @@
+"""The reference player's games as chat transcripts, in which every move follows from its prompt."""
+
+from phantom_gym.core.errors import UsageError
+from phantom_gym.core.knowledge import Knowledge
+from phantom_gym.dialogue.dialogue import Dialogue
+from phantom_gym.dialogue.parsing import Message
+from phantom_gym.dialogue.speaking import as_reply
+
+Transcript = list[Message]
+
+
+def demonstrate(dialogue: Dialogue) -> list[Transcript]:
+    """Plays to the end. Gives one transcript with `full` memory, else one for each turn.
+
+    Each move is chosen from what the prompt shows. Where that makes it worse than the move of a
+    perfect memory, this raises UsageError: a model must learn neither to guess nor to know what
+    it was not told.
+    """
+    episode, memory = dialogue.episode, dialogue.memory
+    game = episode.game
+    everything = game.knowledge(episode.view())
+    transcripts: list[Transcript] = []
+    notes = ""
+    while not dialogue.done:
+        shown = _shown(dialogue, everything, notes)
+        action = game.best_action(shown)
+        if shown is not everything and action != game.best_action(everything):
+            verdict = game.judge(everything, action).verdict
+            if verdict not in ("sound", "forced_guess"):
+                raise _too_little(dialogue, "needs what its prompt no longer shows")
+        notes = shown.notes() if memory.notepad else ""
+        if len(notes) > memory.size:
+            raise _too_little(dialogue, f"writes notes of {len(notes)} characters")
+        # Nine letters and digits, which is all that some chat templates accept.
+        reply = as_reply(dialogue, action, notes, call_id=f"call{len(episode.steps):05}")
+        if memory.mode == "full":
+            transcripts.clear()
+        transcripts.append([*dialogue.messages(), reply])
+        dialogue.reply(reply)
+        everything = everything.after(episode.view(), episode.steps[-1].result)
+    return transcripts
+
+
+def _shown(dialogue: Dialogue, everything: Knowledge, notes: str) -> Knowledge:
+    """What the next prompt tells."""
+    if dialogue.memory.mode in ("full", "perfect"):
+        return everything
+    # A window's transcript repeats earlier replies without the turns that came before them, so
+    # there each move must follow from its own view.
+    glance = dialogue.episode.game.knowledge(dialogue.episode.view())
+    return glance.with_notes(notes) if dialogue.memory.notepad else glance
+
+
+def _too_little(dialogue: Dialogue, problem: str) -> UsageError:
+    episode = dialogue.episode
+    return UsageError(
+        f"{episode.game.scenario.id} cannot be demonstrated with memory {dialogue.memory}: on the "
+        f"board of seed {episode.seed} the reference player {problem}. "
+        "Choose full, perfect, or a notepad that holds more."
+    )

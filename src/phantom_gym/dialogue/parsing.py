@@ -1,0 +1,113 @@
+"""Turns a model's reply into calls, and into a message that providers will take back."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from phantom_gym.core.errors import MAX_TEXT_BYTES, Unreadable
+from phantom_gym.core.replies import ReplyForm, read_call, without_thinking
+from phantom_gym.core.tools import Action
+from phantom_gym.dialogue.reasoning import reasoning_fields
+
+Message = dict[str, Any]
+
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+
+
+class Attempt(NamedTuple):
+    """One call in a reply: an action, or why none could be read. Native calls have an id."""
+
+    action: Action | Unreadable
+    call_id: str | None = None
+
+
+class Reply(NamedTuple):
+    raw: str | Message
+    """As the model sent it, for the record."""
+    message: Message
+    """As it goes into later prompts."""
+    attempts: tuple[Attempt, ...]
+    notes: str | None = None
+    exact: bool = False
+
+
+def read_reply(given: Any, form: ReplyForm, notepad: bool, cut: bool, turn: int) -> Reply:
+    """Reads a string or an assistant message. `cut` says that it stopped at the token limit."""
+    if hasattr(given, "model_dump"):
+        given = given.model_dump(exclude_none=True)
+    raw: str | Message = dict(given) if isinstance(given, Mapping) else str(given or "")
+    source = raw if isinstance(raw, dict) else {"content": raw}
+    text = reply_text(raw)
+    calls = source.get("tool_calls") or []
+    calls = calls if isinstance(calls, list) else [calls]
+    size = len(text.encode(errors="replace")) + (
+        len(json.dumps(calls, default=str)) if calls else 0
+    )
+    if size > MAX_TEXT_BYTES:
+        start = f"{text[:1000]}\n[The rest of this reply was dropped: it was over 1 MB.]"
+        return _unreadable(start, {"role": "assistant", "content": valid(start)}, "it is over 1 MB")
+
+    # Providers refuse an assistant message with neither text nor calls.
+    message: Message = {"role": "assistant", "content": valid(text) if text.strip() else "(empty)"}
+    message |= reasoning_fields(source)
+    if cut:
+        return _unreadable(raw, message, "it was cut off at the token limit, so be briefer")
+    if len(calls) > 1 and not form.native_tools:
+        return _unreadable(raw, message, "it makes several moves, and a turn takes one")
+    if calls:
+        return _read_native(raw, message | ({} if text.strip() else {"content": None}), calls, turn)
+    try:
+        reading = form.read(without_thinking(text.lstrip("\ufeff")), notepad)
+    except Unreadable as problem:
+        return _unreadable(raw, message, str(problem))
+    attempts = tuple(Attempt(action) for action in reading.actions)
+    return Reply(raw, message, attempts, reading.notes, form.is_exact(_with_thinking(source, text)))
+
+
+def reply_text(reply: str | Mapping[str, Any]) -> str:
+    """The words in a reply, without its tool calls."""
+    content = reply if isinstance(reply, str) else reply.get("content")
+    if isinstance(content, list):
+        parts = [part.get("text") if isinstance(part, Mapping) else part for part in content]
+        return "".join(part for part in parts if isinstance(part, str))
+    return "" if content is None else str(content)
+
+
+def valid(text: str) -> str:
+    """Replaces lone surrogates, which JSON can carry but a UTF-8 request cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def _with_thinking(source: Message, text: str) -> str:
+    """Puts back a think block that the provider moved into a field of its own."""
+    thinking = source.get("reasoning_content")
+    return f"<think>{thinking}</think>{text}" if thinking and "</think>" not in text else text
+
+
+def _unreadable(raw: str | Message, message: Message, problem: str) -> Reply:
+    return Reply(raw, message, (Attempt(Unreadable(problem)),))
+
+
+def _read_native(raw: str | Message, message: Message, calls: list[Any], turn: int) -> Reply:
+    attempts: dict[str, Attempt] = {}
+    echoed, notes = [], None
+    for index, given in enumerate(calls):
+        call = dict(given) if isinstance(given, Mapping) else {}
+        function = call.get("function")
+        function = function if isinstance(function, Mapping) else {}
+        call_id = call.get("id")
+        if not isinstance(call_id, str) or not call_id or call_id in attempts:
+            call_id = f"call_{turn}_{index}"
+        try:
+            (action,), written = read_call(function.get("name"), function.get("arguments"))
+        except Unreadable as problem:
+            attempts[call_id], arguments = Attempt(problem, call_id), {}
+        else:
+            attempts[call_id], arguments = Attempt(action, call_id), action.arguments
+            notes = notes if written is None else written
+        # A malformed name or broken JSON in the history would fail every later request.
+        name = _NOT_IN_A_NAME.sub("_", str(function.get("name") or "unnamed"))[:64]
+        clean = {"name": name, "arguments": json.dumps(arguments, default=str)}
+        echoed.append(call | {"id": call_id, "type": "function", "function": clean})
+    return Reply(raw, message | {"tool_calls": echoed}, tuple(attempts.values()), notes)

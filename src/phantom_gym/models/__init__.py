@@ -1,0 +1,1 @@
+"""Models behind providers: the client, its errors, prices and credentials."""

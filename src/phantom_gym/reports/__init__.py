@@ -1,0 +1,1 @@
+"""What people read of a run: the HTML report, tables, exports, GIFs and plots."""

@@ -1,0 +1,87 @@
+"""Packs one episode for the report's replay viewer."""
+
+import base64
+import gzip
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from phantom_gym.core.drawing import Drawing, GridBox, Shape
+from phantom_gym.core.svg import to_svg
+from phantom_gym.reports.marks import BETTER, PLAYED, ringed
+from phantom_gym.reports.transcript import call_text, opening, replay_with_views, shorten, words
+
+_TEXT_LIMIT = 20_000
+_CALL_LIMIT = 400
+
+# Only very long games on very large boards reach either of these.
+_SHAPE_LIMIT = 600_000
+_FRAME_LIMIT = 1_000
+
+
+class _Shapes:
+    """The distinct shapes of a replay. Most outlast a move, so a picture is a list of numbers."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Shape, int] = {}
+        self.drawn = 0
+
+    def picture(self, drawing: Drawing) -> dict[str, Any]:
+        numbers = self._numbers
+        self.drawn += len(drawing.shapes)
+        shapes = [numbers.setdefault(shape, len(numbers)) for shape in drawing.shapes]
+        return {"width": drawing.width, "height": drawing.height, "shapes": shapes}
+
+    def svg(self) -> str:
+        return to_svg(Drawing(0, 0, tuple(self._numbers), GridBox(0, 0, 0, 0, 0)))
+
+
+def pack_replay(record: Mapping[str, Any]) -> str:
+    """The replay as gzipped JSON in base64, which no text inside it can break out of."""
+    shapes = _Shapes()
+    frames: list[dict[str, Any]] = []
+    last, left_out = opening(record), 0
+    for moment, view in replay_with_views(record):
+        call, last = moment.call, moment.after
+        if shapes.drawn > _SHAPE_LIMIT or len(frames) >= _FRAME_LIMIT:
+            left_out += 1
+            continue
+        truth = last.game.truth(moment.before.state, moment.knowledge).drawing()
+        pictures = [
+            shapes.picture(ringed(ringed(drawing, call.get("better"), BETTER), call, PLAYED))
+            for drawing in (view.drawing(), truth)
+        ]
+        frames.append({"turn": moment.turn, "pictures": pictures, **_call(call)})
+    ending = [shapes.picture(view.drawing()) for view in (last.view(), last.game.truth(last.state))]
+    told = record["turns"][: frames[-1]["turn"] + 1] if frames else []
+    replay = {
+        "frames": frames,
+        "left_out": left_out,
+        "ending": ending,
+        "turns": [_turn(turn) for turn in told],
+        "metrics": [[name, f"{value:.4g}"] for name, value in record["metrics"].items()],
+        "shapes": shapes.svg(),
+    }
+    text = json.dumps(replay, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+
+
+def _call(call: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "call": shorten(call_text(call), _CALL_LIMIT),
+        "result": shorten(json.dumps(call["result"], ensure_ascii=False), _TEXT_LIMIT),
+        "reward": call["reward"],
+        "verdict": call["verdict"],
+        "regret": call["regret"],
+        "reason": shorten(call.get("reason") or "", _CALL_LIMIT),
+        "better": shorten(call_text(call.get("better")), _CALL_LIMIT),
+    }
+
+
+def _turn(turn: Mapping[str, Any]) -> dict[str, Any]:
+    notes = turn.get("notes")
+    return {
+        "shown": shorten(turn.get("shown") or "", _TEXT_LIMIT),
+        "reply": shorten(words(turn.get("reply")), _TEXT_LIMIT),
+        "notes": notes and shorten(notes, _TEXT_LIMIT),
+    }

@@ -1,0 +1,1 @@
+"""Stored runs: writing them, reading them, and their statistics."""

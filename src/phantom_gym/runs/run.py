@@ -1,0 +1,106 @@
+"""A stored run, opened for reading."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from phantom_gym.core.errors import UsageError
+from phantom_gym.core.record import Record
+from phantom_gym.runs.digest import Digest
+from phantom_gym.runs.record_file import Entry, Index, index_records, read_records
+from phantom_gym.runs.statistics import Summary, summarise
+
+EPISODES_FILE = "episodes.jsonl"
+SETTINGS_FILE = "run.json"
+REPORT_FILE = "report.html"
+
+_HOST_FILES = ("results.jsonl", "traces.jsonl")
+
+
+class Run:
+    """The episodes that a run held when it was opened. Their transcripts stay on disk."""
+
+    def __init__(self, path: Path, index: Index, description: dict[str, Any]) -> None:
+        self.path = path
+        """The file of records."""
+        self.folder = path.parent
+        self.name = _name(path)
+        self.settings: dict[str, Any] = description.get("settings", {})
+        """As in run.json. Empty for results that another tool saved."""
+        self._entries = _in_order(list(index.entries.values()), description)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name!r}: {len(self)} episodes in {self.folder}>"
+
+    def digests(self) -> list[Digest]:
+        """Each episode's main figures, in the order of `episodes()`. It reads nothing."""
+        return [entry.digest for entry in self._entries]
+
+    def episodes(self, where: Callable[[Digest], bool] | None = None) -> Iterator[Record]:
+        """The records, by player, scenario, seed and rollout. `where` picks some by digest."""
+        picked = (entry for entry in self._entries if where is None or where(entry.digest))
+        return read_records(self.path, picked) if self._entries else iter(())
+
+    def summary(self, by_scenario: bool = True) -> list[Summary]:
+        """Statistics for each player on each scenario, or on all scenarios together."""
+        return summarise(self.digests(), by_scenario)
+
+
+def load_run(path: str | os.PathLike[str]) -> Run:
+    """Opens a run folder, its episodes.jsonl, or the results that `vf-eval` saved."""
+    file = _records_path(Path(path))
+    description = read_description(file.with_name(SETTINGS_FILE))
+    model = read_description(file.with_name("metadata.json")).get("model")
+    return Run(file, index_records(file, model if isinstance(model, str) else "model"), description)
+
+
+def read_description(path: Path) -> dict[str, Any]:
+    """The JSON object in a file, or an empty one if there is no such file."""
+    try:
+        description = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read {path}: {error}. Mend or restore that file.") from None
+    if not isinstance(description, dict) or not all(
+        isinstance(description.get(key, {}), dict) for key in ("settings", "players", "scenarios")
+    ):
+        raise UsageError(f"{path} does not describe a run. Mend or restore that file.")
+    return description
+
+
+def _records_path(path: Path) -> Path:
+    folder = path.parent if path.name in (SETTINGS_FILE, REPORT_FILE) else path
+    for candidate in (folder, *(folder / name for name in (EPISODES_FILE, *_HOST_FILES))):
+        if os.path.isfile(candidate):
+            return candidate
+    inside = [found.parent for glob in ("*", "runs/*") for found in path.glob(f"{glob}/run.json")]
+    by_id = Path("outputs", "runs", path.name)
+    nearby = [by_id] if os.path.isfile(by_id / SETTINGS_FILE) else sorted(inside)
+    hint = f" Did you mean {nearby[-1]}?" if nearby else ""
+    raise UsageError(
+        f"There is no run at {path}.{hint} Give a run folder (outputs/runs/<run id>), its "
+        f"{EPISODES_FILE}, or the results file that vf-eval saved."
+    )
+
+
+def _name(path: Path) -> str:
+    return path.resolve().parent.name if path.name in (EPISODES_FILE, *_HOST_FILES) else path.stem
+
+
+def _in_order(entries: list[Entry], description: dict[str, Any]) -> list[Entry]:
+    """Sorted as the run was asked for, so that nothing depends on which episode ended first."""
+    players = {name: rank for rank, name in enumerate(description.get("players", ()))}
+    places = {name: rank for rank, name in enumerate(description.get("scenarios", ()))}
+
+    def position(entry: Entry) -> tuple[Any, ...]:
+        player, scenario, *rest = entry.digest.key
+        rank, place = players.get(player, len(players)), places.get(scenario, len(places))
+        return rank, player, place, scenario, *rest
+
+    return sorted(entries, key=position)

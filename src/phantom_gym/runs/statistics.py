@@ -1,0 +1,145 @@
+"""Sums up a player's episodes. Those that ended in an error are counted, and in no mean."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from phantom_gym.runs.digest import VERDICTS, BoardKey, Digest
+from phantom_gym.runs.intervals import UNIT, Bounds, Estimate, board_means, estimate
+
+__all__ = ["MISTAKES", "Estimate", "Summary", "summarise"]
+
+MISTAKES = {
+    "Lapses": "lapse",
+    "Blunders": "blunder",
+    "Wasted": "wasted",
+    "Illegal": "illegal",
+    "Format": "unreadable",
+}
+"""The headings of the mistake rates in a results table, and the verdict that each counts."""
+
+_REWARD_MODE = "reward_"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One player on one scenario, or on all. An estimate is None if every episode was an error."""
+
+    player: str
+    scenario: str | None
+    episodes: int
+    """Those that were scored."""
+    errors: int
+    boards: int
+    score: Estimate | None
+    reward: Estimate | None
+    win_rate: Estimate | None
+    reward_modes: dict[str, Estimate]
+    """From the metrics named `reward_<mode>`, over the episodes that have them."""
+    metrics: dict[str, float]
+    statuses: dict[str, int]
+    calls: int
+    verdicts: dict[str, int]
+    cut_replies: int
+    """Replies that stopped at the token limit."""
+    rollouts: int
+    """The most that any board has."""
+    pass_at_k: dict[int, float]
+    """For k from 1 to `rollouts`: the chance that one of k rollouts of a board wins."""
+    flat_boards: float | None
+    """Of the boards with several rollouts, the share on which all earn the same reward."""
+    prompt_tokens: int
+    completion_tokens: int
+    cost: float | None
+    """In US dollars; None if the price is unknown. Tokens and cost include the errors."""
+
+    def rate(self, verdict: str) -> float:
+        """The share of calls that got this verdict."""
+        return self.verdicts[verdict] / max(1, self.calls)
+
+
+def summarise(digests: Iterable[Digest], by_scenario: bool = True) -> list[Summary]:
+    """A summary for each player and scenario, or for each player, in order of first appearance."""
+    groups: dict[tuple[str, str | None], list[Digest]] = defaultdict(list)
+    for episode in digests:
+        groups[episode.player, episode.scenario if by_scenario else None].append(episode)
+    return [_summary(player, scenario, group) for (player, scenario), group in groups.items()]
+
+
+def _summary(player: str, scenario: str | None, group: Sequence[Digest]) -> Summary:
+    scored = [episode for episode in group if episode.status != "error"]
+    boards: dict[BoardKey, list[Digest]] = defaultdict(list)
+    for episode in scored:
+        boards[episode.board].append(episode)
+
+    def over_boards(value: Callable[[Digest], float], bounds: Bounds | None) -> Estimate | None:
+        means = board_means((episode.board, value(episode)) for episode in scored)
+        return estimate(means, bounds) if means else None
+
+    verdicts = {
+        name: sum(episode.verdict_counts[index] for episode in scored)
+        for index, name in enumerate(VERDICTS)
+    }
+    metrics, reward_modes = _metrics(scored)
+    costs = [episode.cost for episode in group if episode.cost is not None]
+    return Summary(
+        player=player,
+        scenario=scenario,
+        episodes=len(scored),
+        errors=len(group) - len(scored),
+        boards=len(boards),
+        score=over_boards(lambda episode: episode.score, UNIT),
+        reward=over_boards(lambda episode: episode.reward, None),
+        win_rate=over_boards(lambda episode: episode.status == "won", UNIT),
+        reward_modes=reward_modes,
+        metrics=metrics,
+        statuses=dict(Counter(episode.status for episode in group)),
+        calls=sum(verdicts.values()),
+        verdicts=verdicts,
+        cut_replies=sum(episode.cut_replies for episode in scored),
+        rollouts=max(map(len, boards.values()), default=0),
+        pass_at_k=_pass_at_k(boards.values()),
+        flat_boards=_flat_share(boards.values()),
+        prompt_tokens=sum(episode.prompt_tokens for episode in group),
+        completion_tokens=sum(episode.completion_tokens for episode in group),
+        cost=math.fsum(costs) if costs else None,
+    )
+
+
+def _metrics(scored: Sequence[Digest]) -> tuple[dict[str, float], dict[str, Estimate]]:
+    """Each metric's mean, and an estimate for those that are reward modes."""
+    totals: dict[str, float] = defaultdict(float)
+    counts: Counter[str] = Counter()
+    modes = defaultdict(list)
+    for episode in scored:
+        counts.update(episode.metric_names)
+        for name, value in episode.metrics.items():
+            totals[name] += value
+            if name.startswith(_REWARD_MODE):
+                modes[name.removeprefix(_REWARD_MODE)].append((episode.board, value))
+    means = {name: total / counts[name] for name, total in totals.items()}
+    return means, {mode: estimate(board_means(values)) for mode, values in modes.items()}
+
+
+def _pass_at_k(boards: Iterable[Sequence[Digest]]) -> dict[int, float]:
+    """The unbiased estimate, over the boards that have at least k rollouts."""
+    chances = defaultdict(list)
+    for rollouts in boards:
+        count = len(rollouts)
+        losses = sum(episode.status != "won" for episode in rollouts)
+        all_lose = 1.0
+        for drawn in range(count):
+            all_lose *= max(0, losses - drawn) / (count - drawn)
+            chances[drawn + 1].append(1 - all_lose)
+    return {k: fmean(values) for k, values in chances.items()}
+
+
+def _flat_share(boards: Iterable[Sequence[Digest]]) -> float | None:
+    flat = [
+        all(math.isclose(episode.reward, rollouts[0].reward, abs_tol=1e-9) for episode in rollouts)
+        for rollouts in boards
+        if len(rollouts) > 1
+    ]
+    return fmean(flat) if flat else None

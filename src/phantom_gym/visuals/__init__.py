@@ -1,1 +1,0 @@
-"""Reports, animations and charts, made from records."""

@@ -1,0 +1,92 @@
+import re
+
+import pytest
+
+import phantom_gym
+from phantom_gym.core.errors import UsageError
+from phantom_gym.datasets.demonstrations import demonstrate
+from phantom_gym.judging.referee import referee
+
+
+def dialogue_of(name, memory, seed=0, **settings):
+    return phantom_gym.Dialogue(phantom_gym.make(name, seed), memory, **settings)
+
+
+def assert_won_soundly(dialogue):
+    record = referee(dialogue.record())
+    assert record["status"] == "won"
+    assert {call["verdict"] for turn in record["turns"] for call in turn["calls"]} == {"sound"}
+
+
+def check_notepad_game(name, seed, **settings):
+    transcripts = demonstrate(dialogue_of(name, "notepad:2000", seed, **settings))
+    replay = dialogue_of(name, "notepad:2000", seed, **settings)
+    episode, game = replay.episode, replay.episode.game
+    for *prompt, reply in transcripts:
+        assert prompt == replay.messages()
+        view, text = episode.view(), prompt[-1]["content"]
+        assert view.text in text
+        notes = re.search("<notes>(.*)</notes>", text, re.DOTALL)[1]
+        tool, arguments = game.best_action(game.knowledge(view).with_notes(notes))
+        replay.reply(reply)
+        assert episode.last_step[:2] == (tool, game.tools_by_name[tool].read(arguments))
+    assert_won_soundly(replay)
+
+
+@pytest.mark.parametrize("name", phantom_gym.scenarios())
+def test_each_notepad_move_follows_from_the_view_and_the_notes_in_its_prompt(name):
+    check_notepad_game(name, 0)
+    check_notepad_game(name, 1, tool_calls="text")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", phantom_gym.scenarios())
+def test_the_same_on_many_boards(name):
+    for seed in range(2, 22):
+        check_notepad_game(name, seed)
+
+
+@pytest.mark.parametrize("name", phantom_gym.scenarios())
+def test_a_full_transcript_is_the_whole_conversation(name):
+    (transcript,) = demonstrate(dialogue_of(name, "full"))
+    replay = dialogue_of(name, "full")
+    for index, message in enumerate(transcript):
+        if message["role"] == "assistant":
+            assert transcript[:index] == replay.messages()
+            replay.reply(message)
+    assert_won_soundly(replay)
+
+
+def test_with_perfect_memory_every_pair_that_it_goes_for_is_named_in_the_prompt():
+    dialogue = dialogue_of("concentration", "perfect")
+    transcripts = demonstrate(dialogue)
+    assert_won_soundly(dialogue)
+    replay, seen = phantom_gym.make("concentration"), {}
+    for (*prompt, _), step in zip(transcripts, dialogue.episode.steps, strict=True):
+        place = step.arguments["row"], step.arguments["col"]
+        if place in seen:
+            line = re.search(rf"^ *{place[0]} +([.?*\[-].*)", prompt[-1]["content"], re.MULTILINE)
+            assert line[1].split()[place[1]] == f"[{seen[place]}]"
+        replay.act(step.tool, **step.arguments)
+        seen |= {(t["row"], t["col"]): t["picture"] for t in replay.view().data["last"]}
+    assert len(transcripts) > 22  # So some tiles were flipped from memory.
+
+
+@pytest.mark.parametrize("name", ["frozen-lake", "ascii-grid-maze", "directional_trap_8x8"])
+def test_a_window_is_enough_where_one_view_is(name):
+    dialogue = dialogue_of(name, "window:2")
+    transcripts = demonstrate(dialogue)
+    assert len(transcripts) == len(dialogue.episode.steps)
+    assert max(map(len, transcripts)) == 7
+    assert_won_soundly(dialogue)
+
+
+@pytest.mark.parametrize("name", ["concentration", "delayed_recall_keys_8x8"])
+def test_a_window_is_refused_where_the_game_needs_memory(name):
+    with pytest.raises(UsageError, match=r"window:1.*needs what its prompt no longer shows"):
+        demonstrate(dialogue_of(name, "window:1"))
+
+
+def test_notes_are_never_cut():
+    with pytest.raises(UsageError, match=r"notepad:20.*writes notes of \d+ characters"):
+        demonstrate(dialogue_of("concentration", "notepad:20"))
