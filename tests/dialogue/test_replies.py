@@ -111,6 +111,18 @@ def test_a_cut_or_oversized_reply_is_unreadable():
     assert dialogue.episode.state.steps == 0
 
 
+@pytest.mark.parametrize("reply", ["", FIRST, native(("get_status", "{}"))])
+def test_a_call_that_the_provider_could_not_parse_is_unreadable(reply):
+    dialogue = Dialogue(phantom_gym.make(GRID))
+    for _ in range(4):
+        dialogue.reply(reply, finish_reason="malformed_call")
+    *_, assistant, answer = dialogue.messages()
+    assert assistant["content"]
+    assert "tool_calls" not in assistant
+    assert "tool call was malformed" in answer["content"]
+    assert (dialogue.record()["status"], dialogue.episode.state.steps) == ("forfeit", 0)
+
+
 PIECES = ["<think>", "</think>", "<notes>", "</notes>", "<move>", "</move>", ">>> MOVE: ", "UP"]
 PIECES += ["{", "}", "[", "]", '"row": 1', '"col": 0', '"notes": "', '"tool": "flag_cell"', ","]
 PIECES += ['"', "\ud800", "\x00", "\n", "<tool_call>"]

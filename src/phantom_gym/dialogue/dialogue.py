@@ -101,12 +101,15 @@ class Dialogue:
         finish_reason: str | None = None,
         usage: Mapping[str, Any] | None = None,
     ) -> None:
-        """Plays a string or an assistant message. One cut at the token limit is unreadable."""
+        """Plays a string or an assistant message.
+
+        It is unreadable if `finish_reason` is `length` (cut at the token limit) or
+        `malformed_call` (the provider could not parse its tool call).
+        """
         if self.done:
             return
         notepad = self.memory.notepad
-        cut = finish_reason == "length"
-        reply = read_reply(message, self._form, notepad, cut, len(self._turns))
+        reply = read_reply(message, self._form, notepad, finish_reason, len(self._turns))
         played = [self._play(attempt) for attempt in reply.attempts]
         if all(isinstance(attempt.action, Unreadable) for attempt in reply.attempts):
             self._misses += 1

@@ -13,6 +13,10 @@ from phantom_gym.dialogue.reasoning import reasoning_fields
 Message = dict[str, Any]
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_BAD_ENDINGS = {
+    "length": "it was cut off at the token limit, so be briefer",
+    "malformed_call": "its tool call was malformed, so check the tool's name and arguments",
+}
 
 
 class Attempt(NamedTuple):
@@ -32,8 +36,10 @@ class Reply(NamedTuple):
     exact: bool = False
 
 
-def read_reply(given: Any, form: ReplyForm, notepad: bool, cut: bool, turn: int) -> Reply:
-    """Reads a string or an assistant message. `cut` says that it stopped at the token limit."""
+def read_reply(
+    given: Any, form: ReplyForm, notepad: bool, finish_reason: str | None, turn: int
+) -> Reply:
+    """Reads a string or an assistant message."""
     if hasattr(given, "model_dump"):
         given = given.model_dump(exclude_none=True)
     raw: str | Message = dict(given) if isinstance(given, Mapping) else str(given or "")
@@ -51,8 +57,8 @@ def read_reply(given: Any, form: ReplyForm, notepad: bool, cut: bool, turn: int)
     # Providers refuse an assistant message with neither text nor calls.
     message: Message = {"role": "assistant", "content": valid(text) if text.strip() else "(empty)"}
     message |= reasoning_fields(source)
-    if cut:
-        return _unreadable(raw, message, "it was cut off at the token limit, so be briefer")
+    if finish_reason in _BAD_ENDINGS:
+        return _unreadable(raw, message, _BAD_ENDINGS[finish_reason])
     if len(calls) > 1 and not form.native_tools:
         return _unreadable(raw, message, "it makes several moves, and a turn takes one")
     if calls:
