@@ -9,6 +9,7 @@ from phantom_gym.reports.comparison import paired_difference
 from phantom_gym.runs.digest import digest
 from phantom_gym.runs.intervals import UNIT, board_means, estimate
 from phantom_gym.runs.statistics import summarise
+from phantom_gym.runs.tables import total_tables
 from tests.support.runs import played
 
 TRIALS = 1500
@@ -128,6 +129,23 @@ def test_pass_at_k_agrees_with_counting_every_draw():
     counted = {k: fmean(any(c) for b in boards for c in combinations(b, k)) for k in range(1, 5)}
     assert summary.pass_at_k == pytest.approx(counted)
     assert summary.flat_boards == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("last_board", "k", "pass_at_k"),
+    [(["lost"] * 5, 4, 15 / 31), (["lost", "lost", "error", "error"], 2, 7.5 / 31)],
+)
+def test_pass_at_k_uses_a_k_that_every_board_has(last_board, k, pass_at_k):
+    boards = [["won", "lost", "lost", "lost"]] * 15 + [["lost"] * 4] * 15 + [last_board]
+    (summary,) = summarise(
+        episode(seed=seed, rollout=index, status=status)
+        for seed, statuses in enumerate(boards)
+        for index, status in enumerate(statuses)
+    )
+    assert summary.rollouts == max(summary.pass_at_k) == k
+    assert summary.pass_at_k[k] == pytest.approx(pass_at_k)
+    (table,) = (table for table in total_tables([summary]) if table.title == "Rollouts")
+    assert table.rows[0][1:4] == [str(k), "12%", f"{pass_at_k:.0%}"]
 
 
 def test_mistake_rates_are_shares_of_calls():

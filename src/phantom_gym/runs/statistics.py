@@ -45,7 +45,7 @@ class Summary:
     cut_replies: int
     """Replies that stopped at the token limit."""
     rollouts: int
-    """The most that any board has."""
+    """The number of scored rollouts that every board has."""
     pass_at_k: dict[int, float]
     """For k from 1 to `rollouts`: the chance that one of k rollouts of a board wins."""
     flat_boards: float | None
@@ -83,6 +83,7 @@ def _summary(player: str, scenario: str | None, group: Sequence[Digest]) -> Summ
         for index, name in enumerate(VERDICTS)
     }
     metrics, reward_modes = _metrics(scored)
+    rollouts = min(map(len, boards.values()), default=0)
     costs = [episode.cost for episode in group if episode.cost is not None]
     return Summary(
         player=player,
@@ -99,8 +100,8 @@ def _summary(player: str, scenario: str | None, group: Sequence[Digest]) -> Summ
         calls=sum(verdicts.values()),
         verdicts=verdicts,
         cut_replies=sum(episode.cut_replies for episode in scored),
-        rollouts=max(map(len, boards.values()), default=0),
-        pass_at_k=_pass_at_k(boards.values()),
+        rollouts=rollouts,
+        pass_at_k=_pass_at_k(boards.values(), rollouts),
         flat_boards=_flat_share(boards.values()),
         prompt_tokens=sum(episode.prompt_tokens for episode in group),
         completion_tokens=sum(episode.completion_tokens for episode in group),
@@ -123,14 +124,14 @@ def _metrics(scored: Sequence[Digest]) -> tuple[dict[str, float], dict[str, Esti
     return means, {mode: estimate(board_means(values)) for mode, values in modes.items()}
 
 
-def _pass_at_k(boards: Iterable[Sequence[Digest]]) -> dict[int, float]:
-    """The unbiased estimate, over the boards that have at least k rollouts."""
+def _pass_at_k(boards: Iterable[Sequence[Digest]], largest_k: int) -> dict[int, float]:
+    """The unbiased estimate of pass@k. Each k rests on every board, and on all its rollouts."""
     chances = defaultdict(list)
     for rollouts in boards:
         count = len(rollouts)
         losses = sum(episode.status != "won" for episode in rollouts)
         all_lose = 1.0
-        for drawn in range(count):
+        for drawn in range(largest_k):
             all_lose *= max(0, losses - drawn) / (count - drawn)
             chances[drawn + 1].append(1 - all_lose)
     return {k: fmean(values) for k, values in chances.items()}
