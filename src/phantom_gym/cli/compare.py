@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from phantom_gym.core.errors import UsageError
+from phantom_gym.core.files import replace_file
 from phantom_gym.core.text import terminal_text
 
 
@@ -25,10 +25,6 @@ def command(
 
     comparison = compare([load_run(run) for run in runs])
     path = out if out.suffix.lower() == ".md" else out / "comparison.md"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(comparison.markdown(), encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
+    replace_file(path, comparison.markdown())
     print_tables(comparison.verdicts)
     print(terminal_text("\n".join([*comparison.notes, str(path)])))

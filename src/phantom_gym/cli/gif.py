@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from phantom_gym.core.errors import UsageError, quote
+from phantom_gym.core.files import replacing
 from phantom_gym.core.text import terminal_text
 
 _NUMBERS = re.compile(r"-?[0-9]{1,18}(,[0-9]{1,18})*,?")
@@ -35,7 +36,7 @@ def command(
 ) -> None:
     """Animate episodes, with those of one board side by side."""
     from phantom_gym.reports.animation import write_gif
-    from phantom_gym.reports.files import load_played, writing
+    from phantom_gym.reports.files import load_played
     from phantom_gym.reports.gifs import plan_gifs
     from phantom_gym.reports.transcript import records_at
 
@@ -43,9 +44,10 @@ def command(
     opened = load_played(source)
     plan = list(plan_gifs(opened.digests(), numbers).items())
     for name, panels in plan if numbers else plan[:limit]:
-        with writing((out or opened.folder / "gifs") / name) as path:
-            records = list(records_at(opened, panels))
-            stride = write_gif(records, path, max_cols=max_cols, duration=duration, truth=truth)
+        path = (out or opened.folder / "gifs") / name
+        records = list(records_at(opened, panels))
+        with replacing(path) as draft:
+            stride = write_gif(records, draft, max_cols=max_cols, duration=duration, truth=truth)
         skipped = f" (too long to show whole: one call in {stride})" if stride > 1 else ""
         print(f"{terminal_text(path)}{skipped}", flush=True)
     if not numbers and len(plan) > limit:

@@ -9,6 +9,7 @@ from phantom_gym.cli.flags import json_object
 from phantom_gym.core.drawing import Drawing
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.files import replace_file
 from phantom_gym.core.registry import configure, find_scenario, make
 from phantom_gym.core.text import terminal_text
 
@@ -60,14 +61,12 @@ def _episode(name: str, seed: int, text: str) -> Episode:
 def _write(path: Path, drawing: Drawing, twin: "Twin | None") -> None:
     from phantom_gym.core.png import to_png
     from phantom_gym.core.svg import to_svg
-    from phantom_gym.reports.files import writing
 
     if path.suffix.lower() == ".svg":
         picture = (twin.svg_beside if twin else to_svg)(drawing).encode()
     else:
         picture = (twin.png_beside if twin else to_png)(drawing, _PNG_SCALE)
-    with writing(path):
-        path.write_bytes(picture)
+    replace_file(path, picture)
     print(terminal_text(path))
 
 

@@ -15,8 +15,8 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from phantom_gym.core.drawing import FAINT_INK, INK
+from phantom_gym.core.files import replacing
 from phantom_gym.core.text import one_line
-from phantom_gym.reports.files import writing
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.statistics import Estimate
 
@@ -79,8 +79,9 @@ def write_plots(cells: Cells, name: str, folder: Path, suffix: str) -> list[Path
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         for stem, (draw, title, note) in charts.items():
             figure = _figure(cells, draw, f"{title}: {_label(name)}", note)
-            with writing(folder / f"{stem}.{suffix}") as path:
-                figure.savefig(path, dpi=130, metadata={"Date": None} if suffix == "svg" else None)
+            path = folder / f"{stem}.{suffix}"
+            with replacing(path) as draft:
+                figure.savefig(draft, dpi=130, metadata={"Date": None} if suffix == "svg" else None)
             paths.append(path)
     return paths
 

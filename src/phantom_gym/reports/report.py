@@ -12,10 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from phantom_gym import __version__
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.files import replace_file
 from phantom_gym.core.record import Record
 from phantom_gym.core.text import terminal_text
 from phantom_gym.reports.failures import CAUSES, diagnose, find_failures
-from phantom_gym.reports.files import writing
 from phantom_gym.reports.marks import BETTER, PLAYED, VERDICT_COLOURS
 from phantom_gym.reports.replays import pack_replay
 from phantom_gym.reports.sampling import sample
@@ -77,8 +77,7 @@ def write_report(runs: Sequence[Run], path: Path, replays: int | None = None) ->
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with writing(path):
-        path.write_bytes(page.encode(errors="replace"))
+    replace_file(path, page.encode(errors="replace"))
 
 
 def _asset(name: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from phantom_gym.core.files import replacing
 from phantom_gym.core.text import csv_cell
-from phantom_gym.reports.files import writing
 from phantom_gym.runs.digest import VERDICTS
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.statistics import Estimate
@@ -62,7 +62,7 @@ def _estimate(name: str, estimate: Estimate | None) -> _Row:
 
 def _write(rows: list[_Row], path: Path) -> Path:
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    with writing(path), path.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(csv_cell, columns))
         writer.writerows([csv_cell(row.get(name)) for name in columns] for row in rows)
