@@ -4,7 +4,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.briefing import SIGNAL_RULES
+from phantom_gym.games.phantom.rules.briefing import SIGNAL_RULES
 from tests.support.play import reference_steps
 
 

@@ -9,7 +9,7 @@ import pytest
 import phantom_gym
 from phantom_gym.core.record import rebuild
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.exploits_digging import go_for
+from phantom_gym.games.phantom.exploits import go_for
 from phantom_gym.judging.referee import referee
 from tests.support import faulty
 from tests.support.faulty import calls_of, judged, judged_replies, now_and_then

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import phantom_gym
 from phantom_gym.core.registry import configure, find_scenario
-from phantom_gym.games.phantom.knowledge import GridKnowledge
-from phantom_gym.games.phantom.players import sure_action
+from phantom_gym.games.phantom.judging.players import sure_action
 from phantom_gym.games.phantom.scenarios import SCENARIOS
+from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 
 SCENARIO_IDS = [scenario.id for scenario in SCENARIOS]
 MEMORY_SCENARIOS = ["flash_fade_minefield_7x7", "delayed_recall_keys_8x8"]

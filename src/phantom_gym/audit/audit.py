@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from phantom_gym.audit.checks import MOST_BOARDS, Board, Check, check
+from phantom_gym.audit.exploits import exploits_of
 from phantom_gym.audit.play import (
     REFERENCE,
     SCORE,
@@ -17,7 +18,6 @@ from phantom_gym.audit.play import (
 )
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.executors import map_in_order, open_executor
-from phantom_gym.core.exploits import exploits_of
 from phantom_gym.core.game import Scenario
 from phantom_gym.core.registry import MAX_SEED, ScenarioName, configure, find_scenarios
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any, Literal, NamedTuple
 
+from phantom_gym.audit.exploits import exploits_of
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.exploits import Policy, Seat, exploits_of
+from phantom_gym.core.exploits import Policy, Seat
 from phantom_gym.core.game import AnyGame, Scenario
 from phantom_gym.core.registry import make
 from phantom_gym.dialogue.dialogue import Dialogue
@@ -69,7 +70,7 @@ def play_round(task: Round) -> dict[Entry, Figures]:
 def policies(episode: Episode) -> dict[Entry, Policy]:
     """Those that fit the episode's scenario."""
     seat, found = _seat(episode, 0), dict[Entry, Policy]()
-    for exploit in exploits_of(seat.game):
+    for exploit in exploits_of(type(episode.game)):
         forms = {
             Entry(exploit.name, "blind"): exploit.blind,
             Entry(exploit.name, "added"): exploit.added,

@@ -12,7 +12,7 @@ from phantom_gym.core.game import Scenario
 from phantom_gym.core.record import scenario_of
 from phantom_gym.core.registry import make
 from phantom_gym.games.phantom import PhantomGrid
-from phantom_gym.games.phantom.scoring import Breakdown, Scorecard
+from phantom_gym.games.phantom.judging.scoring import Breakdown, Scorecard
 
 __all__ = [
     "EpisodeLog",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from phantom_gym.games.phantom.rules import step_reward
+from phantom_gym.games.phantom.rules.moves import step_reward
 from visual_memory.rewards.base import StepRewardTransform
 
 __all__ = ["VisualMemoryStepTransform"]

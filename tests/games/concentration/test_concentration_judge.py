@@ -6,7 +6,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.tools import Action
-from phantom_gym.games.concentration.expectation import (
+from phantom_gym.games.concentration.judge import (
     expected_after_peeking,
     expected_after_trying,
     expected_flips,

@@ -7,8 +7,9 @@ from statistics import fmean
 import pytest
 
 import phantom_gym
-from phantom_gym.games.phantom import frontier, generation, mending
-from phantom_gym.games.phantom.certification import Certifier
+from phantom_gym.games.phantom.boards import generation
+from phantom_gym.games.phantom.boards.certification import Certifier
+from phantom_gym.games.phantom.solver import frontier
 from tests.support.golden import assert_golden
 from tests.support.phantom import (
     MEMORY_SCENARIOS,
@@ -94,7 +95,7 @@ def test_mending_hardly_shifts_where_hazards_lie(monkeypatch):
         return fmean(bool({0, 13} & set(cell)) for board in boards for cell in board["hazards"])
 
     mended = share_on_the_rim()
-    monkeypatch.setattr(mending, "_SMALL", 14 * 14)
+    monkeypatch.setattr(generation, "_SMALL", 14 * 14)
     assert mended == pytest.approx(share_on_the_rim(), abs=0.02)
 
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phantom_gym.games.phantom.frontier import TooHard
-from phantom_gym.games.phantom.grid import grid_of, mask_of
-from phantom_gym.games.phantom.signals import LENSES, clues, signals
-from phantom_gym.games.phantom.solver import Deduction
+from phantom_gym.games.phantom.rules.grid import grid_of, mask_of
+from phantom_gym.games.phantom.rules.signals import LENSES, clues, signals
+from phantom_gym.games.phantom.solver.deduction import Deduction
+from phantom_gym.games.phantom.solver.frontier import TooHard
 
 CASES = json.loads((Path(__file__).parents[2] / "cases" / "risks.json").read_text())["cases"]
 

@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 
-from phantom_gym.games.phantom.grid import grid_of, mask_of, members, sample_of
-from phantom_gym.games.phantom.signals import LENSES, clues, signals
-from phantom_gym.games.phantom.solver import Deduction
-from phantom_gym.games.phantom.sweep import Sweep
+from phantom_gym.games.phantom.boards.sweep import Sweep
+from phantom_gym.games.phantom.rules.grid import grid_of, mask_of, members, sample_of
+from phantom_gym.games.phantom.rules.signals import LENSES, clues, signals
+from phantom_gym.games.phantom.solver.deduction import Deduction
 
 MODES = ["count", "directional", "range", "partial"]
 

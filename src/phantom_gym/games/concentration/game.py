@@ -1,18 +1,26 @@
 """Joins Concentration's parts into a Game."""
 
 from collections.abc import Mapping, Sequence
-from random import Random
 from typing import TYPE_CHECKING, Any
 
 from phantom_gym.core.game import Game, Scenario
-from phantom_gym.core.results import Judgement, Outcome, Result, Step
-from phantom_gym.core.tools import Action, Arguments, Tool, integer
-from phantom_gym.games.concentration import generation, judge, observer, players, rules, scoring
+from phantom_gym.core.results import Outcome, Result, Step
+from phantom_gym.core.tools import Arguments, Tool, integer
+from phantom_gym.games.concentration.boards import dump, generate, load
+from phantom_gym.games.concentration.judge import best_action, judge, random_action
 from phantom_gym.games.concentration.knowledge import TileKnowledge
-from phantom_gym.games.concentration.observer import AnnotatedView, TableView
-from phantom_gym.games.concentration.options import ConcentrationOptions
 from phantom_gym.games.concentration.replies import ConcentrationReplies
-from phantom_gym.games.concentration.rules import Deal, Table
+from phantom_gym.games.concentration.rules import (
+    ConcentrationOptions,
+    Deal,
+    Table,
+    flip,
+    outcome,
+    reject,
+    score,
+    start,
+)
+from phantom_gym.games.concentration.view import AnnotatedView, TableView, briefing, report
 
 if TYPE_CHECKING:
     from phantom_gym.core.controls import Controls
@@ -45,6 +53,11 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
     reply_form = ConcentrationReplies()
     memory_span = 6
 
+    start = staticmethod(start)
+    best_action = staticmethod(best_action)
+    random_action = staticmethod(random_action)
+    judge = staticmethod(judge)
+
     def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
         super().__init__(scenario, overrides)
         self._budget, self._show = self.options.budget, self.options.show_mismatch
@@ -54,28 +67,25 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
         return f"notepad:{self.options.notepad_size}"
 
     def generate(self, seed: int) -> Deal:
-        return generation.generate(self.options.pairs, self.random(seed))
+        return generate(self.options.pairs, self.random(seed))
 
     def dump_board(self, board: Deal) -> dict[str, Any]:
-        return generation.dump(board)
+        return dump(board)
 
     def load_board(self, data: Mapping[str, Any]) -> Deal:
-        return generation.load(data, self.options.pairs)
+        return load(data, self.options.pairs)
 
     def briefing(self, board: Deal) -> str:
-        return observer.briefing(self.options)
-
-    def start(self, board: Deal) -> Table:
-        return rules.start(board)
+        return briefing(self.options)
 
     def step(self, state: Table, tool: str, arguments: Arguments) -> tuple[Table, Result, float]:
-        after = rules.flip(state, arguments["row"], arguments["col"], self._budget, self._show)
-        message = observer.report(after.deal.layout.names, after.last)
+        after = flip(state, arguments["row"], arguments["col"], self._budget, self._show)
+        message = report(after.deal.layout.names, after.last)
         gain = self._score(after) - self._score(state) if after.cleared > state.cleared else 0.0
         return after, {"message": message}, gain
 
     def idle(self, state: Table, result: Result, free: bool) -> tuple[Table, Result, float]:
-        return rules.reject(state, self._budget), result, 0.0
+        return reject(state, self._budget), result, 0.0
 
     def observe(self, state: Table) -> TableView:
         return TableView(
@@ -86,27 +96,14 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
         return AnnotatedView(self.observe(state), dict(enumerate(state.deal.pictures)), [])
 
     def outcome(self, state: Table, steps: Sequence[Step], exact_share: float | None) -> Outcome:
-        return scoring.outcome(state, self._score(state))
+        return outcome(state, self._score(state))
 
     def _score(self, state: Table) -> float:
-        return scoring.score(state, self._budget, self._show)
+        return score(state, self._budget, self._show)
 
     @staticmethod
     def knowledge(view: TableView) -> TileKnowledge:
         return TileKnowledge(view, {}, frozenset())
-
-    @staticmethod
-    def best_action(knowledge: TileKnowledge) -> Action:
-        return players.best_action(knowledge)
-
-    @staticmethod
-    def random_action(view: TableView, rng: Random) -> Action:
-        return players.random_action(view, rng)
-
-    @staticmethod
-    def judge(knowledge: TileKnowledge, action: Action) -> Judgement:
-        place = action.arguments["row"], action.arguments["col"]
-        return judge.judge(knowledge, knowledge.view.layout.tile_at[place])
 
     @staticmethod
     def exploits() -> "Sequence[Exploit]":
@@ -115,7 +112,8 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
         return EXPLOITS
 
     @staticmethod
-    def controls(view: Any, /) -> "Controls":
-        from phantom_gym.games.concentration.controls import controls
+    def controls(view: TableView, /) -> "Controls":
+        from phantom_gym.games.concentration.display import controls
 
-        return controls(view)
+        turns_left = view.budget - view.turns
+        return controls(view.layout, view.marks, view.last, turns_left, view.show_mismatch)

@@ -1,18 +1,55 @@
-"""The verdict on a flip: a mistake is any flip that adds to the expected number of flips."""
+"""The best flip, and the verdict on any other, from the flips that perfect play expects to need.
+
+A position comes down to two counts: the `pairs` that are not fully located, and the `singles`
+among them, of which one tile has been seen. A located pair takes two more flips whenever it is
+cleared, so it is left out.
+
+The strict form counts pictures seen. That some unseen tile once failed to match a single is a
+further clue, which shifts the odds a little; these figures leave it out.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from random import Random
 
 from phantom_gym.core.results import Judgement
-from phantom_gym.games.concentration.expectation import (
-    expected_after_peeking,
-    expected_after_trying,
-    expected_flips,
-)
+from phantom_gym.core.tools import Action
 from phantom_gym.games.concentration.knowledge import TileKnowledge
-from phantom_gym.games.concentration.players import best_action
+from phantom_gym.games.concentration.rules import FACE_DOWN
+from phantom_gym.games.concentration.view import TableView
 
 _ROUNDING = 1e-9
 
 
-def judge(knowledge: TileKnowledge, tile: int) -> Judgement:
+def best_action(knowledge: TileKnowledge) -> Action:
+    """Takes a known pair if it can, and otherwise looks at a new tile."""
+    view, partners = knowledge.view, knowledge.partners()
+    face_up = view.face_up
+    if face_up in partners:
+        return view.layout.flip(partners[face_up])
+    if face_up is None and partners:
+        return view.layout.flip(min(partners))
+    new = [tile for tile in knowledge.unseen() if (face_up, tile) not in knowledge.misses]
+    if new and face_up is not None and not view.show_mismatch:
+        # A miss shows nothing, so guess the same tile every time: in the end it must match.
+        return view.layout.flip(new[-1])
+    # Going on from the last flip keeps a short memory from circling among the first few tiles.
+    latest = view.last[0][0] if view.last else -1
+    tile = min(new or _face_down(view), key=lambda tile: (tile <= latest, tile))
+    return view.layout.flip(tile)
+
+
+def random_action(view: TableView, rng: Random) -> Action:
+    return view.layout.flip(rng.choice(_face_down(view)))
+
+
+def _face_down(view: TableView) -> list[int]:
+    return [tile for tile, mark in enumerate(view.marks) if mark == FACE_DOWN]
+
+
+def judge(knowledge: TileKnowledge, action: Action) -> Judgement:
+    """A mistake is any flip that adds to the expected number of flips."""
+    tile = knowledge.view.layout.tile_at[action.arguments["row"], action.arguments["col"]]
     position = _Position(knowledge)
     face_up = knowledge.view.face_up
     added, reason = position.first(tile) if face_up is None else position.second(face_up, tile)
@@ -93,3 +130,48 @@ class _Position:
                     taken[tile] = single
                     return True
         return False
+
+
+def expected_flips(pairs: int, singles: int, show_mismatch: bool) -> float:
+    """With no tile face up."""
+    return _row(pairs, show_mismatch)[singles]
+
+
+def expected_after_trying(pairs: int, singles: int, show_mismatch: bool) -> float:
+    """A single is face up: the flips to come if the second flip is an unseen tile."""
+    return _trying(
+        pairs, singles, _row(pairs, show_mismatch), _row(pairs - 1, show_mismatch), show_mismatch
+    )
+
+
+def expected_after_peeking(pairs: int, singles: int, show_mismatch: bool) -> float:
+    """The flips still to come once an unseen tile has been spent on a certain mismatch."""
+    if not show_mismatch:
+        return expected_flips(pairs, singles, show_mismatch)
+    locates = singles / (2 * pairs - singles)
+    located = 2 + expected_flips(pairs - 1, singles - 1, True) if singles else 0
+    new = expected_flips(pairs, singles + 1, True) if singles < pairs else 0
+    return locates * located + (1 - locates) * new
+
+
+def _trying(
+    pairs: int, singles: int, row: Sequence[float], fewer: Sequence[float], show_mismatch: bool
+) -> float:
+    unseen, cleared = 2 * pairs - singles, fewer[singles - 1]
+    if not show_mismatch:
+        return 1 + (cleared + (unseen - 1) * row[singles]) / unseen
+    new = (unseen - singles) * row[singles + 1] if singles < pairs else 0
+    return 1 + (cleared + (singles - 1) * (2 + cleared) + new) / unseen
+
+
+@cache
+def _row(pairs: int, show_mismatch: bool) -> Sequence[float]:
+    """The expected flips for each number of singles, when every first flip is an unseen tile."""
+    row = [2.0 * pairs] * (pairs + 1)  # With a single of every pair, no flip misses.
+    fewer = _row(pairs - 1, show_mismatch) if pairs else ()
+    for singles in reversed(range(pairs)):
+        locates = singles / (2 * pairs - singles)
+        matched = 1 + fewer[singles - 1] if singles else 0
+        tried = _trying(pairs, singles + 1, row, fewer, show_mismatch)
+        row[singles] = 1 + locates * matched + (1 - locates) * tried
+    return row

@@ -7,9 +7,9 @@ from typing import Self
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Result
 from phantom_gym.core.view import View
-from phantom_gym.games.concentration.generation import PICTURE_NAME
-from phantom_gym.games.concentration.observer import AnnotatedView, TableView
+from phantom_gym.games.concentration.boards import PICTURE_NAME
 from phantom_gym.games.concentration.rules import CLEARED
+from phantom_gym.games.concentration.view import AnnotatedView, TableView
 
 _NOTE = re.compile(rf"(\(\d+,\d+\)) ({PICTURE_NAME})\b")
 

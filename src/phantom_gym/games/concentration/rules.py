@@ -1,13 +1,86 @@
-"""Concentration's rules."""
+"""Concentration's options, table, rules and score."""
 
+import math
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from phantom_gym.core.errors import Refusal, quote
 from phantom_gym.core.game import Ending
-from phantom_gym.games.concentration.layout import Layout
+from phantom_gym.core.options import Options, option
+from phantom_gym.core.results import Outcome
+from phantom_gym.core.tools import Action
 
 FACE_DOWN, FACE_UP, CLEARED = "?", "*", "-"
 POINTS_A_PAIR = 100
+
+USUAL_PAIRS, MAX_PAIRS = 11, 200
+
+_USUAL_PATTERN = (
+    ".##.##.",
+    "#.....#",
+    "#.#.#.#",
+    ".#...#.",
+    "#.#.#.#",
+    "#.....#",
+    ".##.##.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConcentrationOptions(Options):
+    pairs: int = option(USUAL_PAIRS, "How many pairs are dealt.", ge=2, le=MAX_PAIRS)
+    show_mismatch: bool = option(
+        True, "Names both pictures after a mismatch. False is the strict form, which names neither."
+    )
+
+    @property
+    def budget(self) -> int:
+        return self.max_steps or self._scaled(80)
+
+    @property
+    def notepad_size(self) -> int:
+        return max(1000, self._scaled(1000))
+
+    def _scaled(self, usual: int) -> int:
+        return -(-usual * self.pairs // USUAL_PAIRS)
+
+
+class Layout:
+    """Where the tiles lie, which depends only on their number. They count in reading order."""
+
+    def __init__(self, pattern: tuple[str, ...]) -> None:
+        self.pattern = pattern
+        self.rows, self.cols = len(pattern), len(pattern[0])
+        self.places = tuple(
+            (row, col)
+            for row, line in enumerate(pattern)
+            for col, mark in enumerate(line)
+            if mark == "#"
+        )
+        self.pairs = len(self.places) // 2
+        self.tile_at = {place: tile for tile, place in enumerate(self.places)}
+        self.names = tuple(f"({row},{col})" for row, col in self.places)
+
+    def flip(self, tile: int) -> Action:
+        row, col = self.places[tile]
+        return Action("flip", {"row": row, "col": col})
+
+    def grid(self, tokens: list[str]) -> list[list[str]]:
+        """One token for each tile, laid out in rows, with `.` where no tile lies."""
+        rest = iter(tokens)
+        return [[next(rest) if mark == "#" else "." for mark in line] for line in self.pattern]
+
+
+@cache
+def layout_for(pairs: int) -> Layout:
+    if pairs == USUAL_PAIRS:
+        return Layout(_USUAL_PATTERN)
+    tiles = 2 * pairs
+    cols = math.isqrt(tiles - 1) + 1
+    rows = ("#" * min(cols, tiles - start) for start in range(0, tiles, cols))
+    return Layout(tuple(row.ljust(cols, ".") for row in rows))
+
 
 Flips = tuple[tuple[int, str | None], ...]
 """The tiles of one outcome, each with its picture if that is named."""
@@ -33,8 +106,8 @@ class Table(NamedTuple):
     end: Ending | None
 
 
-def start(deal: Deal) -> Table:
-    return Table(deal, FACE_DOWN * len(deal.pictures), (), 0, 0, 0, 0, 0, None)
+def start(board: Deal) -> Table:
+    return Table(board, FACE_DOWN * len(board.pictures), (), 0, 0, 0, 0, 0, None)
 
 
 def flip(table: Table, row: int, col: int, budget: int, show_mismatch: bool) -> Table:
@@ -73,3 +146,21 @@ def reject(table: Table, budget: int) -> Table:
     steps = table.steps + 1
     end: Ending | None = "truncated" if steps >= budget else None
     return table._replace(rejected=table.rejected + 1, steps=steps, end=end)
+
+
+def score(table: Table, budget: int, show_mismatch: bool) -> float:
+    pairs = table.deal.layout.pairs
+    turns = table.steps if table.end == "won" else budget  # So that quitting never pays.
+    return table.cleared / pairs * min(1.0, (4 if show_mismatch else 6) * pairs / turns)
+
+
+def outcome(table: Table, earned: float) -> Outcome:
+    left_face_up = table.seen >> table.last[0][0] & 1 if len(table.last) == 1 else 0
+    metrics: dict[str, float] = {
+        "pairs_cleared": table.cleared,
+        "points": POINTS_A_PAIR * table.cleared,
+        "reflips": table.reflips + left_face_up,
+        "rejected_actions": table.rejected,
+        "turns": table.steps,
+    }
+    return Outcome(table.end == "won", earned, earned, metrics)

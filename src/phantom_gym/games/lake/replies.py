@@ -6,7 +6,7 @@ from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.replies import Reading, ReplyForm, split_notes
 from phantom_gym.core.tools import Action
 from phantom_gym.games.lake.rules import DIRECTIONS
-from phantom_gym.games.walking import move, read_direction
+from phantom_gym.games.walking.moves import move, read_direction
 
 # In running prose, "this move: ..." is a marker only if it is in capitals or names a direction.
 _MARKER = re.compile(

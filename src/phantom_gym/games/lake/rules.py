@@ -1,13 +1,63 @@
 """The lake's rules. Cells are numbered row by row: the start is the first, the goal the last."""
 
+from dataclasses import dataclass
 from functools import cache, cached_property
+from string import ascii_uppercase
 from typing import NamedTuple
 
+from phantom_gym.core.drawing import numbered
 from phantom_gym.core.game import Ending
-from phantom_gym.games.lake.notation import notation_for
-from phantom_gym.games.walking import OFFSETS, neighbour
+from phantom_gym.core.options import Options, option
+from phantom_gym.core.results import Outcome
+from phantom_gym.games.walking.moves import OFFSETS, neighbour
 
 DIRECTIONS = tuple(OFFSETS)
+
+MIN_SIZE, MAX_SIZE = 2, 64
+_USUAL_RECENT_MOVES = 5
+
+CONTENTS = {"S": "the start", "F": "frozen", "H": "a hole", "G": "the goal"}
+
+REWARD_PARTS = ("success_reward", "progress_reward", "step_penalty")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LakeOptions(Options):
+    grid_size: int = option(4, "The lake is this many cells square.", ge=MIN_SIZE, le=MAX_SIZE)
+    provide_neighbor_info: bool = option(False, "Names the cell in each direction.")
+    use_memory: bool | int | None = option(
+        None, "Shows this many recent moves; true means 5.", ge=0, le=1000
+    )
+    use_chess_notation: bool = option(
+        False, "Names cells from A1 at the top left: letters are columns, numbers are rows."
+    )
+
+    @property
+    def recent_moves(self) -> int:
+        return _USUAL_RECENT_MOVES if self.use_memory is True else self.use_memory or 0
+
+    def budget(self, size: int) -> int:
+        return self.max_steps or 10 * size
+
+
+class Notation:
+    def __init__(self, size: int, chess: bool) -> None:
+        if chess:
+            self.rows = numbered(size + 1)[1:]
+            self.cols = [a + b for a in ("", *ascii_uppercase) for b in ascii_uppercase][:size]
+            self.cells = [col + row for row in self.rows for col in self.cols]
+        else:
+            self.rows = self.cols = numbered(size)
+            self.cells = [f"({row},{col})" for row in self.rows for col in self.cols]
+        pitch = max(len(self.rows[-1]), len(self.cols[-1])) + 1
+        lines = [["", *self.cols], *([name, *"?" * size] for name in self.rows)]
+        blank = "".join("".join(word.rjust(pitch) for word in line) + "\n" for line in lines)
+        self.template = blank.replace("?", "%s")
+        self.offsets = [index for index, mark in enumerate(blank) if mark == "?"]
+        """Where each cell's letter is, once the template is filled."""
+
+
+notation_for = cache(Notation)
 
 
 class Lake:
@@ -76,3 +126,27 @@ def advance(state: LakeState, direction: str | None, moves_kept: int) -> LakeSta
     elif steps + 1 >= budget:
         end = "truncated"
     return LakeState(lake, position, steps + 1, budget, recent, end)
+
+
+def _parts(state: LakeState, origin: int, since: int) -> tuple[float, float, float]:
+    lake, position, steps, budget, _, end = state
+    size = lake.size
+    nearer = position // size + position % size - origin // size - origin % size
+    return 1.0 if end == "won" else 0.0, nearer / (2 * size - 2), (since - steps) / (100 * budget)
+
+
+def rubric(state: LakeState, origin: int, since: int) -> float:
+    """What was earned since the player stood at `origin`, after `since` steps."""
+    success, progress, step_penalty = _parts(state, origin, since)
+    return success + 0.3 * progress + 0.1 * step_penalty
+
+
+def score(state: LakeState, origin: int = 0, since: int = 0) -> float:
+    """It is all earned by the winning step, so it is the same since any earlier moment."""
+    return state.lake.distances[0] / state.steps if state.end == "won" else 0.0
+
+
+def outcome(state: LakeState, reward: float) -> Outcome:
+    metrics = dict(zip(REWARD_PARTS, _parts(state, 0, 0), strict=True))
+    metrics |= {"steps": state.steps, "shortest_path": state.lake.distances[0]}
+    return Outcome(state.end == "won", score(state), reward, metrics)

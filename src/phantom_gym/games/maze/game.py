@@ -5,16 +5,17 @@ from random import Random
 from typing import TYPE_CHECKING, Any
 
 from phantom_gym.core.game import Game, Scenario
-from phantom_gym.core.results import Judgement, Outcome, Result, Step
+from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
-from phantom_gym.games.maze import boards, generation, judge, scoring, wording
-from phantom_gym.games.maze.observer import MazeView
-from phantom_gym.games.maze.options import MazeOptions
+from phantom_gym.games.maze.boards import dump, generate, load
+from phantom_gym.games.maze.judge import best_action, judge
 from phantom_gym.games.maze.replies import MazeReplies
-from phantom_gym.games.maze.rules import DIRECTIONS, Turn, play
+from phantom_gym.games.maze.rules import DIRECTIONS, MazeOptions, Turn, play
 from phantom_gym.games.maze.search import Routes
-from phantom_gym.games.maze.state import MazeState, advance, start
-from phantom_gym.games.walking import FullSight, best_direction, move
+from phantom_gym.games.maze.state import REWARD_PARTS, MazeState, advance, outcome, reward, start
+from phantom_gym.games.maze.view import MazeView, briefing, harm, report
+from phantom_gym.games.walking.judge import FullSight
+from phantom_gym.games.walking.moves import move
 
 if TYPE_CHECKING:
     from phantom_gym.core.controls import Controls
@@ -40,19 +41,23 @@ class GridMaze(Game[MazeOptions, Routes, MazeState]):
     )
     tools = (_MOVE,)
     reply_form = MazeReplies()
-    reward_parts = scoring.REWARD_PARTS
+    reward_parts = REWARD_PARTS
+
+    knowledge = staticmethod(FullSight)
+    best_action = staticmethod(best_action)
+    judge = staticmethod(judge)
 
     def generate(self, seed: int) -> Routes:
-        return Routes(generation.generate(self.options, self.random(seed)))
+        return Routes(generate(self.options, self.random(seed)))
 
     def dump_board(self, board: Routes) -> dict[str, Any]:
-        return boards.dump(board.maze)
+        return dump(board.maze)
 
     def load_board(self, data: Mapping[str, Any]) -> Routes:
-        return boards.load(data, self.options.damage_multiplier)
+        return load(data, self.options.damage_multiplier)
 
     def briefing(self, board: Routes) -> str:
-        return wording.briefing(board.maze, self.options.budget(board.shortest))
+        return briefing(board.maze, self.options.budget(board.shortest))
 
     def start(self, board: Routes) -> MazeState:
         return start(board, self.options.budget(board.shortest))
@@ -62,19 +67,19 @@ class GridMaze(Game[MazeOptions, Routes, MazeState]):
     ) -> tuple[MazeState, Result, float]:
         maze, direction = state.routes.maze, arguments["direction"]
         turn = play(maze, state.situation, direction)
-        message = wording.report(maze, state.situation, direction, turn)
+        message = report(maze, state.situation, direction, turn)
         return self._after(state, turn, {"message": message})
 
     def idle(self, state: MazeState, result: Result, free: bool) -> tuple[MazeState, Result, float]:
         turn = play(state.routes.maze, state.situation, "WAIT")
-        error = result["error"] + wording.harm(state.situation, turn)
+        error = result["error"] + harm(state.situation, turn)
         return self._after(state, turn, {"error": error})
 
     def _after(
         self, state: MazeState, turn: Turn, result: Result
     ) -> tuple[MazeState, Result, float]:
         after, options = advance(state, turn.after), self.options
-        return after, result, scoring.reward(after, options) - scoring.reward(state, options)
+        return after, result, reward(after, options) - reward(state, options)
 
     def observe(self, state: MazeState) -> MazeView:
         return MazeView(state, self.options.descriptive)
@@ -82,23 +87,11 @@ class GridMaze(Game[MazeOptions, Routes, MazeState]):
     def outcome(
         self, state: MazeState, steps: Sequence[Step], exact_share: float | None
     ) -> Outcome:
-        return scoring.outcome(state, self.options, exact_share or 0.0)
-
-    @staticmethod
-    def knowledge(view: MazeView) -> FullSight[MazeView]:
-        return FullSight(view)
-
-    @staticmethod
-    def best_action(knowledge: FullSight[MazeView]) -> Action:
-        return move(best_direction(judge.distances(knowledge.view)))
+        return outcome(state, self.options, exact_share or 0.0)
 
     @staticmethod
     def random_action(view: MazeView, rng: Random) -> Action:
         return move(rng.choice(DIRECTIONS))
-
-    @staticmethod
-    def judge(knowledge: FullSight[MazeView], action: Action) -> Judgement:
-        return judge.judge(knowledge.view, action.arguments["direction"])
 
     @staticmethod
     def exploits() -> "Sequence[Exploit]":
@@ -107,7 +100,7 @@ class GridMaze(Game[MazeOptions, Routes, MazeState]):
         return EXPLOITS
 
     @staticmethod
-    def controls(view: Any, /) -> "Controls":
-        from phantom_gym.games.maze.controls import controls
+    def controls(view: MazeView, /) -> "Controls":
+        from phantom_gym.games.maze.display import controls
 
-        return controls(view)
+        return controls(view.maze, view.situation, view.steps_left, view.descriptive)

@@ -1,9 +1,11 @@
 """The best move in the maze, and the verdict on any other."""
 
 from phantom_gym.core.results import Judgement
-from phantom_gym.games.maze.observer import MazeView
+from phantom_gym.core.tools import Action
 from phantom_gym.games.maze.rules import DIRECTIONS, play
-from phantom_gym.games.walking import Distances, judge_direction
+from phantom_gym.games.maze.view import MazeView
+from phantom_gym.games.walking.judge import Distances, FullSight, best_direction, judge_direction
+from phantom_gym.games.walking.moves import move
 
 
 def distances(view: MazeView) -> Distances:
@@ -13,7 +15,12 @@ def distances(view: MazeView) -> Distances:
     return {way: view.routes.moves_from(after[way]) for way in ways}
 
 
-def judge(view: MazeView, direction: str) -> Judgement:
+def best_action(knowledge: FullSight[MazeView]) -> Action:
+    return move(best_direction(distances(knowledge.view)))
+
+
+def judge(knowledge: FullSight[MazeView], action: Action) -> Judgement:
+    view, direction = knowledge.view, action.arguments["direction"]
     after, _, hit_by = play(view.maze, view.situation, direction)
     place = view.place(after.position)
     if after.health == 0:

@@ -6,7 +6,7 @@ from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.replies import Reading, ReplyForm, split_notes
 from phantom_gym.core.tools import Action
 from phantom_gym.games.maze.rules import DIRECTIONS
-from phantom_gym.games.walking import move, read_direction
+from phantom_gym.games.walking.moves import move, read_direction
 
 _OPENING, _CLOSING = re.compile("<move>", re.IGNORECASE), re.compile("</move>", re.IGNORECASE)
 _EXACT_MOVE = re.compile(rf"<move>\s*(?:{'|'.join(DIRECTIONS)})\s*</move>")

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from phantom_gym.games.walking import OFFSETS, neighbour
+from phantom_gym.core.options import Options, option
+from phantom_gym.games.walking.moves import OFFSETS, neighbour
 
 WALL, FLOOR, DAMAGE, KEY, GOAL = "#", ".", "D", "K", "G"
 DIRECTIONS = (*OFFSETS, "WAIT")
@@ -15,6 +16,26 @@ PHASES = 12
 
 Obstacle = Literal["wall", "entering", "oncoming"]
 
+MIN_SIZE, MAX_SIZE = 4, 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class MazeOptions(Options):
+    map_width: int = option(10, "The maze is this many cells square.", ge=MIN_SIZE, le=MAX_SIZE)
+    descriptive: bool = option(
+        True, "Labels the values and gives a legend. False leaves them for the player to work out."
+    )
+    damage_multiplier: int = option(5, "The health that one hit costs, out of 20.", ge=0, le=1000)
+    death_penalty: float = option(
+        -1000.0, "The rubric's reward for the turn that ends with no health.", ge=-(10**9), le=0
+    )
+    moving_blockers: bool = option(True, "Puts blockers in the maze.")
+    damage_tiles: bool = option(True, "Puts damage tiles in the maze.")
+    key: bool = option(True, "Locks the goal until a key is fetched.")
+
+    def budget(self, shortest: int) -> int:
+        return self.max_steps or max(40, 3 * shortest)
+
 
 class Blocker(NamedTuple):
     track: tuple[int, ...]
@@ -24,6 +45,14 @@ class Blocker(NamedTuple):
     def cell_at(self, phase: int) -> int:
         last = len(self.track) - 1
         return self.track[last - abs((self.offset + phase) % (2 * last) - last)]
+
+
+class Patrol(NamedTuple):
+    """A blocker at one moment. Its heading is the way that it moves next."""
+
+    cell: int
+    heading: str
+    track: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -41,6 +70,14 @@ class Maze:
             {blocker.cell_at(phase + 1): blocker.cell_at(phase) for blocker in self.blockers}
             for phase in range(PHASES)
         )
+
+    def terrain(self, has_key: bool) -> str:
+        return self.cells.replace(KEY, FLOOR) if has_key else self.cells
+
+    def patrols(self, phase: int) -> list[Patrol]:
+        headings = {-1: "LEFT", self.size: "DOWN", 1: "RIGHT", -self.size: "UP"}
+        moves = zip(self.traffic[phase].items(), self.blockers, strict=True)
+        return [Patrol(at, headings[to - at], blocker.track) for (to, at), blocker in moves]
 
 
 class Situation(NamedTuple):

@@ -9,17 +9,21 @@ from phantom_gym.core.game import Game, Scenario
 from phantom_gym.core.results import Outcome, Step
 from phantom_gym.core.tool_call_form import ToolCallForm
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom import judge, observer, players, rules, scenarios, tools
-from phantom_gym.games.phantom.board import Board
-from phantom_gym.games.phantom.board_json import board_from, dump_board, read_layout
-from phantom_gym.games.phantom.briefing import briefing
-from phantom_gym.games.phantom.certification import Certifier, Rejected
-from phantom_gym.games.phantom.generation import fixed_board, generate
-from phantom_gym.games.phantom.knowledge import GridKnowledge
-from phantom_gym.games.phantom.options import Recipe
-from phantom_gym.games.phantom.scoring import WEIGHTS, Scorecard
-from phantom_gym.games.phantom.state import State, setting_of, start
-from phantom_gym.games.phantom.truth import TruthView, truth
+from phantom_gym.games.phantom.boards.certification import Certifier, Rejected
+from phantom_gym.games.phantom.boards.generation import fixed_board, generate
+from phantom_gym.games.phantom.boards.stored import board_from, dump_board, read_layout
+from phantom_gym.games.phantom.judging.judge import judge
+from phantom_gym.games.phantom.judging.players import best_action, random_action
+from phantom_gym.games.phantom.judging.scoring import WEIGHTS, Scorecard
+from phantom_gym.games.phantom.rules.board import Board
+from phantom_gym.games.phantom.rules.briefing import briefing
+from phantom_gym.games.phantom.rules.moves import idle, step
+from phantom_gym.games.phantom.rules.options import Recipe
+from phantom_gym.games.phantom.rules.state import State, setting_of, start
+from phantom_gym.games.phantom.rules.tools import TOOLS
+from phantom_gym.games.phantom.rules.view import PhantomView, observe
+from phantom_gym.games.phantom.scenarios import SCENARIOS
+from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 
 if TYPE_CHECKING:
     from phantom_gym.core.controls import Controls
@@ -27,22 +31,22 @@ if TYPE_CHECKING:
 
 
 class PhantomGrid(Game[Recipe, Board, State]):
-    name = scenarios.NAME
+    name = PhantomView.game
     rules_version = 1
     options_type = Recipe
-    scenarios = scenarios.SCENARIOS
-    tools = tools.TOOLS
+    scenarios = SCENARIOS
+    tools = TOOLS
     reply_form = ToolCallForm(Action("reveal_cell", {"row": 2, "col": 3}))
     reward_parts = tuple(WEIGHTS)
     step_rewards_sum = False
 
-    step = staticmethod(rules.step)
-    idle = staticmethod(rules.idle)
-    observe = staticmethod(observer.observe)
+    step = staticmethod(step)
+    idle = staticmethod(idle)
+    observe = staticmethod(observe)
     knowledge = staticmethod(GridKnowledge.of)
-    best_action = staticmethod(players.best_action)
-    random_action = staticmethod(players.random_action)
-    judge = staticmethod(judge.judge)
+    best_action = staticmethod(best_action)
+    random_action = staticmethod(random_action)
+    judge = staticmethod(judge)
 
     def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
         own = dict(scenario.options)
@@ -84,7 +88,9 @@ class PhantomGrid(Game[Recipe, Board, State]):
     def start(self, board: Board) -> State:
         return start(self.options, board)
 
-    def truth(self, state: State, knowledge: GridKnowledge | None = None) -> TruthView:
+    def truth(self, state: State, knowledge: GridKnowledge | None = None) -> PhantomView:
+        from phantom_gym.games.phantom.display.truth import truth
+
         return truth(state, knowledge)
 
     def outcome(self, state: State, steps: Sequence[Step], exact_share: float | None) -> Outcome:
@@ -99,6 +105,6 @@ class PhantomGrid(Game[Recipe, Board, State]):
 
     @staticmethod
     def controls(view: Any, /) -> "Controls":
-        from phantom_gym.games.phantom.controls import controls
+        from phantom_gym.games.phantom.display.controls import controls
 
         return controls(view)

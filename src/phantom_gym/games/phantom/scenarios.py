@@ -3,15 +3,15 @@
 from typing import Any
 
 from phantom_gym.core.game import Scenario
-
-NAME = "phantom-grid"
+from phantom_gym.games.phantom.rules.view import PhantomView
 
 
 def _scenario(name: str, family: str, description: str, **options: Any) -> Scenario:
     words, size = name.rsplit("_", 1)
     rows, cols = map(int, size.split("x"))
     title = words.replace("_", " ").title()
-    return Scenario(name, NAME, title, description, family, {"rows": rows, "cols": cols, **options})
+    recipe = {"rows": rows, "cols": cols, **options}
+    return Scenario(name, PhantomView.game, title, description, family, recipe)
 
 
 # fmt: off

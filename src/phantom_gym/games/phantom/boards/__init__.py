@@ -1,0 +1,1 @@
+"""Where boards come from: drawn from a seed and certified, or read from JSON."""

@@ -1,0 +1,173 @@
+"""The certifying policy: a way to play without a guess, whose steps give a board its par.
+
+It is frozen. A board is accepted or rejected by this policy's steps, so any change to its moves
+changes the board that a seed gives. Better play belongs in the reference player, which builds on
+this module and which nothing here may import.
+"""
+
+from contextlib import suppress
+
+from phantom_gym.core.tools import Action
+from phantom_gym.games.phantom.boards.sweep import Sweep
+from phantom_gym.games.phantom.rules.board import Board
+from phantom_gym.games.phantom.rules.grid import members
+from phantom_gym.games.phantom.rules.moves import step
+from phantom_gym.games.phantom.rules.options import Recipe
+from phantom_gym.games.phantom.rules.state import Setting, setting_of, start
+from phantom_gym.games.phantom.rules.view import observe
+from phantom_gym.games.phantom.solver.frontier import TooHard
+from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
+
+
+def certifying_action(known: GridKnowledge, answer_is_open: bool = False) -> Action | None:
+    """A move that needs no guess, if there is one.
+
+    A caller that knows of two layouts that fit passes `answer_is_open`, which saves a solve.
+    """
+    with suppress(TooHard):  # A move that one clue or two prove is sure all the same.
+        if not answer_is_open and known.answer_is_proven:
+            return submission(known, known.deduction.proof[1])
+    if targets := worthwhile(known):
+        return approach(known, targets)
+    return Action("get_status", {}) if known.flash_is_due else None
+
+
+def worthwhile(known: GridKnowledge) -> int:
+    """The cells to go for: safe ones to uncover, or ones in the fog that may show an item."""
+    setting, deduction = known.view.setting, known.deduction
+    reachable = known.reachable
+    if keys := known.keys & reachable:
+        return keys
+    telling = setting.grid.grow(_mysteries(known)) & (-1 if setting.keys else ~known.heard)
+    digging = setting.connected and known.keys & known.covered
+    # Most moves follow from one clue or two, and the exact solver could only add to those.
+    wanted = _dig(known, reachable & ~deduction.hazards, ~deduction.hazards) if digging else telling
+    wanted &= reachable
+    easy = known.harmless(deduction.safe) & wanted
+    if not easy & known.window:
+        easy = known.harmless(deduction.safe_by_pairs) & wanted
+    if easy & known.window:
+        return easy
+    safe = known.harmless(deduction.proof[0])
+    if digging and (towards_keys := _dig(known, safe, ~deduction.proof[1])):
+        return towards_keys
+    unseen = _unsearched(known) & setting.grid.grow(known.opened | known.hit) & ~known.window
+    return safe & reachable & telling or unseen or safe & reachable
+
+
+def next_viewport(setting: Setting, viewport: int, targets: int) -> int:
+    """The centre that is fewest moves from seeing a target; of those, the one that sees most."""
+    window, near = setting.window(viewport), targets
+    while not near & window:
+        for _ in range(setting.fog_radius or 1):
+            near = setting.grid.grow(near)
+    return max(members(near & window), key=lambda c: (setting.window(c) & targets).bit_count())
+
+
+def submission(known: GridKnowledge, hazards: int) -> Action:
+    setting = known.view.setting
+    if setting.goal == "safe":
+        safe = setting.grid.all & ~(known.opened | known.hit | hazards)
+        return Action("submit_solution", {"safe_positions": setting.grid.pairs(safe)})
+    return Action(
+        "submit_solution", {"flagged_positions": setting.grid.pairs(hazards & ~known.hit)}
+    )
+
+
+def _unsearched(known: GridKnowledge) -> int:
+    """The cells that may yet turn out to hold an item."""
+    setting = known.view.setting
+    if not (setting.keys_show or setting.decoys):
+        return 0
+    return known.covered & ~(known.searched | known.deduction.hazards)
+
+
+def _mysteries(known: GridKnowledge) -> int:
+    return known.deduction.undecided | _unsearched(known)
+
+
+def _dig(known: GridKnowledge, safe: int, passable: int) -> int:
+    """The reachable safe cells that are nearest to a key, by way of passable cells."""
+    grid, starts = known.view.setting.grid, safe & known.reachable
+    reached = known.keys & known.covered
+    passable &= known.covered
+    while not reached & starts:
+        wider = reached | grid.grow_by_edges(reached) & passable
+        if wider == reached:
+            return 0
+        reached = wider
+    return reached & starts
+
+
+def approach(known: GridKnowledge, targets: int) -> Action | None:
+    """Uncovers the target in the window that tells most, or else moves the window towards one."""
+    if not targets:
+        return None
+    setting, grid = known.view.setting, known.view.setting.grid
+    if in_window := targets & known.window:
+        cell = grid.best_placed(in_window, _mysteries(known))
+        return Action("unflag_cell" if known.flags >> cell & 1 else "reveal_cell", grid.at(cell))
+    return Action("move_viewport", grid.at(next_viewport(setting, known.view.viewport, targets)))
+
+
+def certifying_steps(recipe: Recipe, board: Board, sweep: Sweep) -> int | None:
+    """The policy's steps to a win, or None if it must guess. Past `max_steps`, it ran out."""
+    is_plain = not (recipe.keys or recipe.connected)
+    if is_plain and not board.flashes:
+        setting = setting_of(recipe, board)
+        return _plain_steps(setting, recipe.centre, sweep, board.open, board.open)
+    state = start(recipe, board)
+    known = GridKnowledge.of(observe(state))
+    while state.end is None:
+        if is_plain and not known.flash_is_due:
+            decided = known.deduction.safe | known.deduction.hazards
+            rest = _plain_steps(state.setting, known.view.viewport, sweep, decided, known.heard)
+            return rest and state.steps + rest
+        action = certifying_action_on(known, board)
+        if action is None:
+            return None
+        state, result, _ = step(state, *action)
+        known = known.after(observe(state), result)
+    return state.steps + (state.end != "won")
+
+
+def certifying_action_on(known: GridKnowledge, board: Board) -> Action | None:
+    """The same move. The board only shows, without a solve, that the answer is open."""
+    return certifying_action(
+        known, bool(board.keys) or known.deduction.admits_a_swap(board.hazards)
+    )
+
+
+def _plain_steps(
+    setting: Setting, viewport: int, sweep: Sweep, known: int, heard: int
+) -> int | None:
+    """The policy's steps when no item, flash or digging bears on them, without views."""
+    grid, hazards, positions = setting.grid, sweep.hazards, []
+    known = sweep.decided(known, heard)
+    while hazards & ~known:
+        unknown = grid.all ^ known
+        telling = grid.grow(unknown) & ~(heard | hazards)
+        at_hand = telling & setting.window(viewport)
+        targets = known & at_hand
+        if not targets and (paired := sweep.paired(known, heard)):
+            targets = sweep.decided(known | paired, heard) & at_hand
+        if not targets:
+            safe, proven = sweep.deduction(known, heard).proof
+            if proven == hazards:
+                break
+            targets = safe & telling
+            if not targets:
+                return None
+        positions.append((known, heard))
+        if targets & at_hand:
+            heard |= 1 << grid.best_placed(targets & at_hand, unknown)
+            known = sweep.decided(known | heard, heard)
+        else:
+            viewport = next_viewport(setting, viewport, targets)
+    # The policy stops at the first proof. A proof lasts, so it is quickest found from the end.
+    while positions:
+        deduction = sweep.deduction(*positions[-1])
+        if deduction.admits_a_swap(hazards) or not deduction.is_settled:
+            break
+        positions.pop()
+    return len(positions) + 1

@@ -1,0 +1,160 @@
+"""Draws boards at random, or mends large ones, until one is certified."""
+
+from collections import Counter
+from random import Random
+
+from phantom_gym.core.chance import pick, sample
+from phantom_gym.core.errors import UsageError
+from phantom_gym.games.phantom.boards.certification import Certifier, Fault, Rejected
+from phantom_gym.games.phantom.boards.stored import Layout, board_from
+from phantom_gym.games.phantom.rules.board import COLOURS, SHAPES, TEETH, Board, Features
+from phantom_gym.games.phantom.rules.grid import mask_of, members, sample_of
+from phantom_gym.games.phantom.rules.options import Recipe
+from phantom_gym.games.phantom.rules.signals import LENSES
+
+_MAX_TRIES = 4000
+_MAX_MENDS = 100  # Mending moves only hazards, and a flaw may lie in the other parts.
+_ADVICE = {
+    Fault.NEEDS_A_GUESS: "Lower hazards, raise open, or set no_guess to false",
+    Fault.NEEDS_NO_MEMORY: "Raise hazards, flash more, or lower open",
+    Fault.FLASHES_HAZARDS: "Flash other cells, or set no_guess to false",
+    Fault.TOO_LONG: "Raise max_steps in a scenario file, or lower hazards",
+    Fault.TOO_HARD: "Lower hazards, rows and cols, or set no_guess to false",
+    Fault.NO_ROOM: "Lower item_distance, keys, decoys, hazards or open",
+}
+
+_SMALL = 128
+"""The most cells of a board that is only ever drawn whole."""
+
+_CROWDED = 0.4
+"""The density of hazards round a flash. Only a crowd makes cells that no signal decides."""
+
+Places = tuple[int, int, int, int]
+"""The hazards, open cells, keys and decoys."""
+
+
+def generate(recipe: Recipe, budget: int, rng: Random) -> Board:
+    certifier, faults = Certifier(recipe, budget), Counter[Fault]()
+    board = None
+    while faults.total() < _MAX_TRIES and not certifier.exhausted:
+        try:
+            board = board or _dress(recipe, _draw_places(recipe, rng), rng)
+            return _finished(board, recipe, budget, certifier)
+        except Rejected as rejection:
+            faults[rejection.fault] += 1
+            if board and faults.total() % _MAX_MENDS:
+                board = mended(recipe, board, rejection, rng)
+            else:
+                board = None
+    ((fault, _),) = faults.most_common(1)
+    raise UsageError(
+        f"This recipe gave no board in {faults.total()} tries: most often, a board {fault}. "
+        f"{_ADVICE[fault]}."
+    )
+
+
+def fixed_board(recipe: Recipe, budget: int, layout: Layout) -> Board:
+    """The one board of a layout. Lenses and flashes that it lacks are drawn until it passes."""
+    hazards, opened, keys, decoys = layout.masks(recipe, "layout")
+    left_open = (recipe.signal in LENSES and not layout.lenses) or (
+        recipe.flashes and not layout.flashes
+    )
+    certifier, rng = Certifier(recipe, budget), Random("layout")
+    for _ in range(_MAX_TRIES if left_open else 1):
+        drawn = _dress(recipe, (hazards, opened, keys, decoys), rng)
+        try:
+            return _finished(board_from(layout, recipe, "layout", drawn), recipe, budget, certifier)
+        except Rejected as rejection:
+            fault = rejection.fault
+        if certifier.exhausted:
+            break
+    raise UsageError(f"This layout {fault}. Change it, or set no_guess to false.")
+
+
+def _finished(board: Board, recipe: Recipe, budget: int, certifier: Certifier) -> Board:
+    if recipe.no_guess:
+        return certifier.certified(board)
+    return board.with_signals(recipe)._replace(par=max(1, budget // 2))
+
+
+def _draw_places(recipe: Recipe, rng: Random) -> Places:
+    grid = recipe.grid
+    opened = _draw_open(recipe, rng)
+    hazards = sample_of(rng, grid.all & ~opened, recipe.hazards)
+    if not recipe.keys:
+        return hazards, opened, 0, 0
+    near = opened
+    for _ in range(recipe.item_distance - 1):
+        near = grid.grow(near)
+    items = sample(rng, members(grid.all & ~(near | hazards)), recipe.keys + recipe.decoys)
+    if len(items) < recipe.keys + recipe.decoys:
+        raise Rejected(Fault.NO_ROOM)
+    return hazards, opened, mask_of(items[: recipe.keys]), mask_of(items[recipe.keys :])
+
+
+def _draw_open(recipe: Recipe, rng: Random) -> int:
+    window = recipe.first_window
+    if not recipe.patch:
+        return sample_of(rng, window, recipe.open)
+    patch = 0
+    for _ in range(recipe.open):
+        beside = recipe.grid.grow_by_edges(patch) & window & ~patch
+        patch |= 1 << pick(rng, members(beside or window))
+    return patch
+
+
+def _dress(recipe: Recipe, places: Places, rng: Random) -> Board:
+    """Draws all that does not depend on where the hazards are: lenses, features and flashes."""
+    grid = recipe.grid
+    hazards, opened, keys, decoys = places
+    choices = LENSES.get(recipe.signal)
+    lenses = tuple([pick(rng, choices) for _ in range(grid.size)]) if choices else ()
+    real_key, looks = None, {}
+    if keys:
+        real_key = Features(
+            pick(rng, COLOURS) if decoys else "gold", pick(rng, SHAPES), pick(rng, TEETH)
+        )
+        looks = dict.fromkeys(members(keys), real_key)
+        looks |= {cell: _look_alike(real_key, rng) for cell in members(decoys)}
+    flashes = {}
+    if recipe.flashes:
+        plain = members(grid.all & ~(opened | keys | decoys))
+        cells = sample(rng, plain, sum(plan.cells for plan in recipe.flashes))
+        key_cells = sample(rng, members(keys), recipe.keys)
+        for plan in recipe.flashes:
+            flashes[plan.step] = mask_of(cells[: plan.cells] + key_cells[: plan.keys])
+            del cells[: plan.cells], key_cells[: plan.keys]
+    return Board(hazards, opened, keys, decoys, real_key, looks, flashes, lenses)
+
+
+def _look_alike(key: Features, rng: Random) -> Features:
+    return pick(
+        rng,
+        [key._replace(colour=colour) for colour in COLOURS if colour != key.colour]
+        + [key._replace(shape=shape) for shape in SHAPES if shape != key.shape]
+        + [key._replace(teeth=teeth) for teeth in TEETH if teeth != key.teeth],
+    )
+
+
+def mended(recipe: Recipe, board: Board, rejection: Rejected, rng: Random) -> Board | None:
+    """The board with the hazards round its flaw drawn again, or None to start afresh.
+
+    The chance that a random layout has no flaw anywhere falls exponentially with its cells, so
+    large boards cannot be found by drawing whole ones. Small ones can, and are then free of bias.
+    """
+    grid = recipe.grid
+    if grid.size <= _SMALL:
+        return None
+    room = grid.all & ~(board.open | board.keys | board.decoys)
+    if rejection.fault in (Fault.NEEDS_NO_MEMORY, Fault.FLASHES_HAZARDS):
+        flaw, density = grid.grow(board.flashed), _CROWDED
+    else:
+        # Players get stuck where hazards crowd, so the patch must not keep its own count.
+        flaw, density = rejection.stuck_at, recipe.hazards / room.bit_count()
+    if not 0 < flaw.bit_count() <= grid.size // 2:
+        return None
+    patch = grid.grow(flaw) & room
+    hazards = board.hazards & ~patch | mask_of(c for c in members(patch) if rng.random() < density)
+    surplus = hazards.bit_count() - recipe.hazards
+    spare = hazards if surplus > 0 else room & ~hazards
+    return board._replace(hazards=hazards ^ sample_of(rng, spare, abs(surplus)))

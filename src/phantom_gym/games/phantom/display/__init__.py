@@ -1,0 +1,1 @@
+"""What only people see: the browser's controls, and the hidden truth."""

@@ -1,0 +1,209 @@
+"""Phantom Grid in the browser: clicks and buttons, and its marks and results in words."""
+
+from dataclasses import replace
+from functools import partial
+
+from phantom_gym.core.controls import Button, Controls, Legend, Mode, Place, Told, tell_plainly
+from phantom_gym.core.drawing import Drawing, Label
+from phantom_gym.core.results import Result, Step
+from phantom_gym.core.tools import Action
+from phantom_gym.games.phantom.rules.board import Flash, Item
+from phantom_gym.games.phantom.rules.briefing import SIGNAL_RULES
+from phantom_gym.games.phantom.rules.grid import Grid, grid_of, mask_of, members
+from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, FOG, HIT, ITEM, Setting
+from phantom_gym.games.phantom.rules.tools import TRAPS
+from phantom_gym.games.phantom.rules.view import PhantomView
+
+_SUBMIT_HINTS = {
+    "flag": "Ends the game. Your flags are the answer.",
+    "safe": "Ends the game. Every covered cell without a flag is named as safe.",
+    "keys": "Gives the game up: only the keys win it.",
+}
+
+_WORDS = {COVERED: "covered", ITEM: "covered", FLAGGED: "flagged", FOG: "fog", HIT: "hazard"}
+_SAMPLE_SIGNALS = {"count": "2", "directional": "N,E", "range": "1-3", "partial": "N+,E-"}
+_GOALS = {
+    "flag": "Flag every hazard, then submit. Each reveal and each flag costs a step.",
+    "safe": "Flag every hazard, then submit: the covered cells without a flag are named as safe.",
+    "keys": "Uncover every key. The last one wins the game, with no need to submit.",
+}
+_FINDS = {
+    "safe": "({row},{col}) is safe, with signal {signal}.",
+    "key": "({row},{col}) held a key.",
+    "hazard": "({row},{col}) was a hazard. It cost a life.",
+    "decoy": "({row},{col}) held a decoy. It cost a life.",
+}
+_DONE = {
+    "flag_cell": "Flagged ({row},{col}).",
+    "unflag_cell": "Took the flag off ({row},{col}).",
+    "move_viewport": "The window is centred on ({row},{col}).",
+    "submit_solution": "You submitted your answer.",
+    "get_status": "You let a step pass.",
+}
+
+
+def controls(view: PhantomView) -> Controls:
+    grid = view.setting.grid
+    return Controls(
+        cells=grid.in_rows(cell_words(view)),
+        modes=_modes(view),
+        buttons=_buttons(view),
+        status=_status(view),
+        remarks=view.remarks,
+        legend=legend(view.setting),
+        fleeting=[grid.place(flash.cell) for flash in view.flashes],
+        tell=partial(tell, view),
+    )
+
+
+def _modes(view: PhantomView) -> list[Mode]:
+    setting, grid = view.setting, view.setting.grid
+    covered = grid.all & ~(view.opened | view.hit)
+    diggable = covered & view.visible & ~view.flags
+    reveal_hint = "Click a covered cell to uncover it."
+    if setting.connected:
+        # The fog may hide an uncovered neighbour, so there the rules must decide.
+        diggable &= grid.grow_by_edges(view.opened | (grid.all & ~view.visible))
+        reveal_hint = "Click a covered cell that shares an edge with an uncovered one."
+    # The view hides flags in the fog, so the two calls take turns there.
+    flags = _clicks(grid, covered & ~view.visible, "flag_cell", "unflag_cell")
+    flags |= _clicks(grid, covered & view.visible & ~view.flags, "flag_cell")
+    flags |= _clicks(grid, view.flags, "unflag_cell")
+    flag_hint = "Click a covered cell to flag it, and again to unflag it."
+    modes = [
+        Mode("Reveal", _clicks(grid, diggable, "reveal_cell"), reveal_hint, "r"),
+        Mode("Flag Hazard", flags, flag_hint, "f", "red", right_click=True),
+    ]
+    if setting.fog_radius:
+        centres = _clicks(grid, view.visible & ~(1 << view.viewport), "move_viewport")
+        hint = "Click a cell inside the window to centre the window on it."
+        modes.append(Mode("Move Viewport", centres, hint, "v", "green"))
+    return modes
+
+
+def _clicks(grid: Grid, cells: int, *tools: str) -> dict[Place, list[Action]]:
+    return {
+        grid.place(cell): [Action(tool, grid.at(cell)) for tool in tools] for cell in members(cells)
+    }
+
+
+def _buttons(view: PhantomView) -> list[Button]:
+    setting = view.setting
+    recall_hint = "Shows the signals of all uncovered cells, for one step. It holds no flash."
+    buttons = [
+        Button(
+            "Submit Solution",
+            Action("submit_solution", {}),
+            _SUBMIT_HINTS[setting.goal],
+            primary=setting.goal != "keys",
+            confirm=_doubt(view),
+        ),
+        Button("Recall Log", Action("recall_log", {}), recall_hint, "l"),
+    ]
+    if setting.flash_steps:
+        hint = "Spends a step, to wait for the next flash."
+        buttons.append(Button("Wait", Action("get_status", {}), hint, "w"))
+    # A trap fails whichever cell it names.
+    return buttons + [
+        Button(
+            trap.name.replace("_", " ").title(),
+            Action(trap.name, {param.name: 0 for param in trap.params}),
+            trap.description,
+            group="Shortcuts",
+        )
+        for trap in TRAPS
+    ]
+
+
+def _doubt(view: PhantomView) -> str:
+    """Why a submission cannot win, where counting is enough to see it."""
+    setting = view.setting
+    if setting.goal == "keys":
+        return "Only the keys win this game, so submitting gives it up. Submit anyway?"
+    covered = setting.hazards - (setting.lives - view.lives)
+    if view.flag_count == covered:
+        return ""
+    return f"Flags placed: {view.flag_count}. Hazards still covered: {covered}. Submit anyway?"
+
+
+def _status(view: PhantomView) -> dict[str, str]:
+    setting = view.setting
+    status = {
+        "Lives": f"{view.lives} of {setting.lives}",
+        "Steps left": str(setting.max_steps - view.steps),
+        "Hazards": str(setting.hazards),
+    }
+    if setting.keys:
+        return status | {"Keys": f"{view.keys_found} of {setting.keys}"}
+    return status | {"Flags": str(view.flag_count)}
+
+
+def cell_words(view: PhantomView) -> tuple[str, ...]:
+    words = [_WORDS.get(token, f"signal {token}") for token in view.cells]
+    for cell, features, kind in view.items:
+        words[cell] += f", {kind or 'item'}: {features}"
+    for flash in view.flashes:
+        words[flash.cell] += f", flashing: {flash.words}"
+    return tuple(words)
+
+
+def legend(setting: Setting) -> Legend:
+    """Its sheet is a board of one row, with one of each mark."""
+    tokens = ("0", _SAMPLE_SIGNALS[setting.signal], COVERED, FLAGGED, HIT, ITEM, COVERED, FOG)
+    sample = _plain_view(replace(setting, grid=grid_of(1, len(tokens))), tokens)
+    sample.flags, sample.flashes = 1 << 3, (Flash(0, 6, "key" if setting.keys else "hazard"),)
+    marks = {"Safe, with no hazard next to it": 0, "Safe, with a signal": 1, "Covered": 2}
+    marks |= {"Your flag": 3, "A hazard that you uncovered": 4}
+    notes = {
+        "Goal": _GOALS[setting.goal],
+        f"Signals: {setting.signal}": "A signal describes a cell's eight neighbours. 0 means that "
+        f"none is a hazard. {SIGNAL_RULES[setting.signal]}",
+    }
+    if setting.real_key and (setting.keys_show or setting.decoys):
+        sample.items = (Item(5, setting.real_key, None),)
+        others = ". Any other is a decoy" if setting.decoys else ""
+        marks[f"A real key: {setting.real_key}{others}"] = 5
+    if setting.flash_steps:
+        steps = ", ".join(map(str, setting.flash_steps))
+        marks[f"A flash, at steps {steps}. It fades at your next move"] = 6
+    if setting.fog_radius:
+        marks["Fog"] = 7
+    return Legend({text: (0, col) for text, col in marks.items()}, _grid_alone(sample), notes)
+
+
+def tell(view: PhantomView, step: Step) -> Told:
+    if step.result.get("trap"):
+        return Told(f"A trap: {step.result['error']}")
+    if not step.ok:
+        return tell_plainly(step)
+    if step.tool == "reveal_cell":
+        return Told(_FINDS[step.result["found"]].format(**step.result))
+    if step.tool == "recall_log":
+        return _recalled(view.setting, step.result)
+    done = _DONE.get(step.tool)
+    return Told(done.format(**step.arguments)) if done else tell_plainly(step)
+
+
+def _recalled(setting: Setting, log: Result) -> Told:
+    known = {(at["row"], at["col"]): at["signal"] for at in log["signals"]}
+    known |= dict.fromkeys(map(tuple, log["hazards_hit"]), HIT)
+    entries = "; ".join(f"({row},{col}) {token}" for (row, col), token in sorted(known.items()))
+    grid = setting.grid
+    tokens = tuple(known.get(grid.place(cell), COVERED) for cell in range(grid.size))
+    picture = _grid_alone(_plain_view(setting, tokens))
+    return Told(f"Recall log: {entries or 'nothing is uncovered'}.", picture)
+
+
+def _plain_view(setting: Setting, tokens: tuple[str, ...]) -> PhantomView:
+    """A made-up view of these tokens, only for drawing."""
+    opened = mask_of(cell for cell, token in enumerate(tokens) if token not in _WORDS)
+    clear = replace(setting, fog_radius=None)
+    return PhantomView(clear, tokens, clear.grid.all, opened, 0, 0, 0, 0, 0, 0)
+
+
+def _grid_alone(view: PhantomView) -> Drawing:
+    """Without the captions, which are untrue of a made-up view."""
+    drawing = view.drawing()
+    bottom = drawing.grid.y + drawing.grid.rows * drawing.grid.cell
+    shapes = tuple(s for s in drawing.shapes if not (isinstance(s, Label) and s.y > bottom))
+    return drawing._replace(height=bottom + 8, shapes=shapes)

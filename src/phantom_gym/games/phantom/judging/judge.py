@@ -1,0 +1,206 @@
+"""Judges a move from what the player had been shown."""
+
+from phantom_gym.core.results import Judgement
+from phantom_gym.core.session_tools import SESSION_TOOL_NAMES
+from phantom_gym.core.tools import Action, Arguments
+from phantom_gym.games.phantom.boards.frozen_policy import worthwhile
+from phantom_gym.games.phantom.judging.players import (
+    best_action,
+    least_risky,
+    likely_hazards,
+    moves_to,
+    sure_action,
+)
+from phantom_gym.games.phantom.rules.grid import members
+from phantom_gym.games.phantom.rules.moves import cell_at, named_hazards
+from phantom_gym.games.phantom.solver.frontier import TooHard
+from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
+
+_ROUNDING = 1e-9
+
+
+def judge(known: GridKnowledge, action: Action) -> Judgement:
+    try:
+        judgement = _judge(known, *action)
+    except TooHard:
+        return Judgement("unjudged", 0.0, "The position is beyond the solver's work limit.")
+    if judgement.verdict == "forced_guess" and known.news_due:
+        reason = "It guessed without waiting for the result of an earlier call in the same reply."
+        return Judgement("blunder", _stake(known, action), reason)
+    if judgement.verdict in ("blunder", "wasted"):
+        return judgement._replace(better=best_action(known))
+    return judgement
+
+
+def _judge(known: GridKnowledge, tool: str, arguments: Arguments) -> Judgement:
+    if tool == "submit_solution":
+        return _submission(known, arguments)
+    if tool not in SESSION_TOOL_NAMES and (given_up := _lost_by_not_answering(known)):
+        return Judgement("blunder", given_up, "It spent the last step, which the answer needed.")
+    if tool in _CELL_MOVES:
+        return _CELL_MOVES[tool](known, cell_at(known.view.setting.grid, **arguments))
+    if tool not in SESSION_TOOL_NAMES and is_time_to_wait(known):
+        return Judgement("sound", 0.0, "Nothing was safe, and a flash was due.")
+    return Judgement("wasted", 0.0, f"{tool} tells nothing about the board that was not shown.")
+
+
+def is_time_to_wait(known: GridKnowledge) -> bool:
+    return known.flash_is_due and not worthwhile(known) and not known.answer_is_proven
+
+
+def _reveal(known: GridKnowledge, cell: int) -> Judgement:
+    name = known.view.setting.grid.name(cell)
+    if known.is_harmless(cell):
+        if known.answer_is_proven:
+            return Judgement("wasted", 0.0, f"{name} was safe, but the answer was already proven.")
+        return Judgement("sound", 0.0, f"{name} was proven safe.")
+    risks = known.risks()
+    risk, sure = risks[cell], sure_action(known)
+    if sure is not None:
+        return Judgement("blunder", risk, f"{_danger(known, cell, risk)}; {_instead(known, sure)}.")
+    safest = min(members(known.reachable | 1 << cell), key=risks.__getitem__)
+    if risk <= risks[safest] + _ROUNDING:
+        reason = f"Nothing was safe, and {_percent(risk)} was the least risk."
+        return Judgement("forced_guess", 0.0, reason)
+    other = f"{known.view.setting.grid.name(safest)} had {_percent(risks[safest])}"
+    return Judgement("blunder", risk - risks[safest], f"{_danger(known, cell, risk)}; {other}.")
+
+
+def _danger(known: GridKnowledge, cell: int, risk: float) -> str:
+    setting = known.view.setting
+    name = setting.grid.name(cell)
+    if cell in known.flashes:
+        flash = known.flashes[cell]
+        return f"{name} was shown as {flash.words} in the flash at step {flash.step}"
+    if known.decoys >> cell & 1:
+        return f"{name} showed as {known.items[cell].features}, and a key is {setting.real_key}"
+    if known.deduction.proof[1] >> cell & 1:
+        return f"{name} is a hazard in every layout that fits the signals"
+    return f"{name} had a risk of {_percent(risk)}"
+
+
+def _instead(known: GridKnowledge, sure: Action) -> str:
+    if sure.tool == "submit_solution":
+        return "the answer was already proven"
+    if not sure.arguments:
+        return "a flash was still due"
+    grid = known.view.setting.grid
+    if sure.tool == "move_viewport":
+        cell = members(worthwhile(known))[0]
+        news = "was proven safe" if known.is_harmless(cell) else "had not been checked for an item"
+        return f"{grid.name(cell)}, in the fog, {news}"
+    return f"{grid.name(cell_at(grid, **sure.arguments))} was proven safe"
+
+
+def _flag(known: GridKnowledge, cell: int) -> Judgement:
+    name, deduction = known.view.setting.grid.name(cell), known.deduction
+    if deduction.hazards >> cell & 1 or deduction.proof[1] >> cell & 1:
+        return Judgement("sound", 0.0, f"{name} was proven to be a hazard.")
+    chance = float(deduction.odds[cell])
+    odds = f"{name} was a hazard with a chance of {_percent(chance)}"
+    if chance >= 0.5 and sure_action(known) is None:
+        return Judgement("forced_guess", 0.0, f"Nothing was safe, and {odds}.")
+    if cell in known.flashes:
+        return Judgement("blunder", 1.0, f"{_danger(known, cell, 0.0)}.")
+    return Judgement("blunder", 1 - chance, f"{odds}.")
+
+
+def _unflag(known: GridKnowledge, cell: int) -> Judgement:
+    name = known.view.setting.grid.name(cell)
+    if known.deduction.proof[1] >> cell & 1:
+        return Judgement("wasted", 0.0, f"{name} was proven to be a hazard.")
+    return Judgement("sound", 0.0, f"{name} was not proven to be a hazard.")
+
+
+def _move_viewport(known: GridKnowledge, cell: int) -> Judgement:
+    if known.answer_is_proven:
+        return Judgement("wasted", 0.0, "The answer was already proven.")
+    if is_time_to_wait(known):
+        return Judgement("sound", 0.0, "Nothing was safe, and a flash was due.")
+    targets, window = worthwhile(known) or least_risky(known), known.view.setting.window
+
+    def distance(viewport: int) -> tuple[int, int]:
+        return moves_to(known, viewport, targets), -(window(viewport) & targets).bit_count()
+
+    if not targets or distance(cell) >= distance(known.view.viewport):
+        return Judgement("wasted", 0.0, "It brought the window no nearer to a cell worth trying.")
+    # The referee puts a move down to forgetting only if a short memory knew no better one. Among
+    # many that are equally good, a wanderer would often hit one, so then just the first counts.
+    least = min(map(distance, members(known.window)))
+    best = [centre for centre in members(known.window) if distance(centre) == least]
+    is_best = not targets & known.window and cell in (best if len(best) <= 2 else best[:1])
+    reason = "It brought the window nearer to cells worth trying."
+    return Judgement("sound", 0.0, reason, None if is_best else best_action(known))
+
+
+def _submission(known: GridKnowledge, arguments: Arguments) -> Judgement:
+    view, setting = known.view, known.view.setting
+    if setting.goal == "keys":
+        if sure_action(known) is None and not least_risky(known):
+            return Judgement("sound", 0.0, "Every cell within reach was sure to cost a life.")
+        given_up = 1 - view.keys_found / setting.keys / 2
+        return Judgement("blunder", given_up, "A submission ends a keys game without the keys.")
+    named = (
+        named_hazards(setting, arguments, known.opened | known.pending, known.flags) & ~known.hit
+    )
+    safe, hazards = known.deduction.proof
+    if known.answer_is_proven and named == hazards & ~known.hit:
+        return Judgement("sound", 0.0, "The answer was proven.")
+    expected = _expected_score(known, named)
+    can_go_on = view.steps + 1 < setting.max_steps and sure_action(known) is not None
+    if can_go_on:
+        best = 1 - _share_hit(known)
+    else:
+        best = _expected_score(known, likely_hazards(known))
+        if expected >= best - _ROUNDING:
+            return Judgement(
+                "forced_guess", 0.0, "No more could be learned, and it was the likeliest."
+            )
+    if wrong := members(named & safe):
+        reason = f"It named {setting.grid.name(wrong[0])}, which was proven safe."
+    elif missed := members(hazards & ~(named | known.hit)):
+        reason = f"It left out a hazard: {_danger(known, missed[0], 1.0)}."
+    else:
+        why = "more could be learned at no risk" if can_go_on else "a likelier one was on offer"
+        reason = f"The answer was not proven, and {why}."
+    return Judgement("blunder", max(0.0, best - expected), reason)
+
+
+def _expected_score(known: GridKnowledge, named: int) -> float:
+    odds = known.deduction.odds
+    gain = sum(2 * odds[cell] - 1 for cell in members(named & ~known.hit))
+    return max(0.0, float(gain / known.view.setting.hazards))
+
+
+def _lost_by_not_answering(known: GridKnowledge) -> float:
+    """On the last step, any other move leaves the flags as the answer, at half their score."""
+    view = known.view
+    if view.setting.goal == "keys" or view.steps + 1 < view.setting.max_steps:
+        return 0.0
+    return _expected_score(known, likely_hazards(known)) - _expected_score(known, known.flags) / 2
+
+
+def _stake(known: GridKnowledge, action: Action) -> float:
+    """What a guess stood to lose."""
+    if action.tool == "submit_solution":
+        return 1 - _expected_score(known, likely_hazards(known)) - _share_hit(known)
+    cell = cell_at(known.view.setting.grid, **action.arguments)
+    if action.tool == "flag_cell":
+        return float(1 - known.deduction.odds[cell])
+    return known.risks()[cell]
+
+
+def _share_hit(known: GridKnowledge) -> float:
+    return known.hit.bit_count() / known.view.setting.hazards
+
+
+def _percent(chance: float) -> str:
+    return f"{100 * chance:.3g}%"
+
+
+_CELL_MOVES = {
+    "reveal_cell": _reveal,
+    "flag_cell": _flag,
+    "unflag_cell": _unflag,
+    "move_viewport": _move_viewport,
+}

@@ -1,0 +1,1 @@
+"""The board, the moves, and what a player sees and is told."""

@@ -1,0 +1,119 @@
+"""The rules, as the player gets them."""
+
+from phantom_gym.games.phantom.rules.state import Setting
+
+_SIDES = (
+    "A side is three neighbours: N is the three in the row above, S the three in the row below, "
+    "E the three in the column to the right, and W the three in the column to the left. "
+    "So a corner neighbour belongs to two sides."
+)
+
+SIGNAL_RULES = {
+    "count": (
+        "Any other signal is the exact number of hazards among them. Example: 2 at (3,3) means "
+        "that exactly two cells in rows 2-4, columns 2-4 are hazards."
+    ),
+    "directional": (
+        f"Any other signal lists each side that holds a hazard. {_SIDES} A side that is not "
+        "listed is all safe. Example: N,E at (3,3) means that (4,2), (4,3), (4,4), (3,2) and "
+        "(2,2) are safe, and that either (2,4) is a hazard or both (2,3) and (3,4) are."
+    ),
+    "range": (
+        "Any other signal is a band that holds the number of hazards among them. Example: 1-3 "
+        "means one, two or three hazards, and a plain 2 means exactly two."
+    ),
+    "partial": (
+        "Any other signal means that at least one does, and reports on two sides: + holds a "
+        f"hazard, - holds none. {_SIDES} Example: N+,E- at (3,3) means that (2,4), (3,4) and "
+        "(4,4) are safe, and that (2,2) or (2,3) is a hazard, or both are."
+    ),
+}
+
+_SCORE = (
+    "Your score is the hazards that you name, less the cells that you name wrongly, as a share of "
+    "all hazards. A hazard that you uncovered does not count. If you run out of lives or steps, "
+    "your flags are the answer and the score is halved."
+)
+
+_GOALS = {
+    "flag": (
+        "Name every hazard. End the game with submit_solution, giving the hazards as "
+        "flagged_positions; or mark them with flag_cell and submit with no arguments. You need "
+        f"not uncover every safe cell. {_SCORE}"
+    ),
+    "safe": (
+        "Name every covered cell that is safe. End the game with submit_solution, giving them as "
+        f"safe_positions. The covered cells that you leave out count as named hazards. {_SCORE}"
+    ),
+}
+
+
+def briefing(setting: Setting, certified: bool) -> str:
+    grid = setting.grid
+    lives = "1 life" if setting.lives == 1 else f"{setting.lives} lives"
+    parts = [
+        f"You are playing Phantom Grid. A board of {grid.rows} rows and {grid.cols} columns hides "
+        f"{setting.hazards} hazards. A cell is written (row,col), counting from 0 at the top left. "
+        "reveal_cell uncovers one cell. A safe cell shows a signal; a hazard costs a life. "
+        f"You have {lives} and {setting.max_steps} steps. Each call costs a step, even a refused "
+        "one, and the board is shown after each of your turns.",
+        f"Goal: {_GOALS.get(setting.goal) or _keys_goal(setting)}",
+        "Signals: a signal describes a cell's eight neighbours. 0 means that none is a hazard. "
+        + SIGNAL_RULES[setting.signal],
+        *_twists(setting),
+        f"On the board: {_legend(setting)}.",
+    ]
+    if certified:
+        parts.append("This board can be won without a guess. Fewer steps and no guesses earn more.")
+    return "\n\n".join(parts)
+
+
+def _keys_goal(setting: Setting) -> str:
+    return (
+        f"Uncover all {setting.keys} keys with reveal_cell. Keys lie on safe cells, and the last "
+        "one wins the game. Your score is the share of keys that you uncover, halved unless you "
+        "get them all. Do not call submit_solution: it gives the game up."
+    )
+
+
+def _twists(setting: Setting) -> list[str]:
+    twists = []
+    if setting.keys_show or setting.decoys:
+        twists.append(
+            "Items: a covered item shows as * once one of its eight neighbours is uncovered, with "
+            f"its colour, shape and teeth. An item is never on a hazard. A real key is: "
+            f"{setting.real_key}."
+        )
+    if setting.decoys:
+        twists.append(
+            f"Decoys: {setting.decoys} items are decoys, which differ from a key in one feature. "
+            "Uncovering one costs a life. A cell with no uncovered neighbour may hide one."
+        )
+    if setting.flash_steps:
+        steps = ", ".join(map(str, setting.flash_steps))
+        keys = " Keys show only in flashes." if setting.keys else ""
+        twists.append(
+            f"Flashes: at steps {steps} (0 is the start), some covered cells show what they hold, "
+            f"once. No tool shows it again, so remember it.{keys} If nothing is safe before a "
+            "flash, wait for it with get_status."
+        )
+    if setting.connected:
+        twists.append(
+            "Digging: you can uncover only a cell that shares an edge with an uncovered safe cell."
+        )
+    if setting.fog_radius:
+        twists.append(
+            f"Fog: you see, and can uncover, only the cells within {setting.fog_radius} rows and "
+            "columns of the window's centre. move_viewport centres the window on a cell inside "
+            "it. Flags and answers may name any cell."
+        )
+    return twists
+
+
+def _legend(setting: Setting) -> str:
+    marks = ["? is covered", "F is flagged", "X is a hazard that you uncovered"]
+    if setting.keys_show or setting.decoys:
+        marks.append("* is a covered item")
+    if setting.fog_radius:
+        marks.append("~ is fog")
+    return ", ".join(marks)

@@ -1,0 +1,119 @@
+"""A Phantom Grid recipe. The keys of a scenario file are these options."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from phantom_gym.core.errors import UsageError
+from phantom_gym.core.options import Options, option
+from phantom_gym.games.phantom.rules.grid import Grid, grid_of
+from phantom_gym.games.phantom.rules.signals import Mode
+
+MAX_SIDE = 24
+_MAX_CELLS = MAX_SIDE**2
+_MAX_FLASHES = 16
+
+Goal = Literal["flag", "safe", "keys"]
+
+
+@dataclass(frozen=True)
+class FlashPlan:
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    step: int
+    cells: int = 0
+    keys: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(Options):
+    rows: int = option(0, "The board's height.", ge=2, le=MAX_SIDE)
+    cols: int = option(0, "The board's width.", ge=2, le=MAX_SIDE)
+    hazards: int = option(0, "How many cells are hazards.", ge=1, le=_MAX_CELLS - 1)
+    signal: Mode = option("count", "What a safe cell tells about its neighbours.")
+    open: int = option(1, "How many safe cells start uncovered.", ge=0, le=_MAX_CELLS - 1)
+    goal: Goal = option("flag", "Name the hazards, name the safe cells, or uncover the keys.")
+    lives: int = option(3, "How many hazards or decoys end the game.", ge=1, le=100)
+    keys: int = option(0, "How many keys there are, on a keys goal.", ge=0, le=50)
+    decoys: int = option(0, "False keys, which cost a life.", ge=0, le=50)
+    fog_radius: int | None = option(
+        None, "Only a window of this radius shows. Null is no fog.", ge=1, le=MAX_SIDE
+    )
+    flashes: tuple[FlashPlan, ...] = option(
+        (),
+        "At which steps covered cells show their content, and how many cells and keys do.",
+        allowed='a list such as [{"step": 0, "cells": 2, "keys": 0}]',
+    )
+    patch: bool = option(False, "Whether the open cells form one patch.")
+    item_distance: int = option(
+        1, "The least distance from an open cell to a key or a decoy.", ge=1, le=MAX_SIDE
+    )
+    connected: bool = option(
+        False, "Whether a cell must share an edge with an uncovered safe one to be uncovered."
+    )
+    no_guess: bool = option(True, "Whether boards are certified to need no guess.")
+    layout: tuple[str, ...] | dict[str, Any] | None = option(
+        None,
+        "One exact board, for every seed.",
+        allowed='a list of rows such as ["o..X", ".K.D"], or an episode\'s `board`',
+    )
+    reward: Literal["rubric", "custom", "openenv", "score"] = option(  # type: ignore[assignment]
+        "rubric", "`rubric` (or `custom`) and `openenv` are the two rewards; `score` is the score."
+    )
+
+    @cached_property
+    def grid(self) -> Grid:
+        return grid_of(self.rows, self.cols)
+
+    @property
+    def centre(self) -> int:
+        return self.rows // 2 * self.cols + self.cols // 2
+
+    @property
+    def first_window(self) -> int:
+        """The cells that show at the start."""
+        grid = self.grid
+        return grid.all if self.fog_radius is None else grid.window(self.centre, self.fog_radius)
+
+    def check(self) -> None:
+        for name in ("rows", "cols", "hazards"):
+            _require(getattr(self, name), f"Option {name} is missing. Every recipe needs it.")
+        cells, items = self.rows * self.cols, self.keys + self.decoys
+        _require(
+            self.hazards + self.open + items <= cells and self.hazards < cells,
+            f"{self.hazards} hazards, {self.open} open cells and {items} items do not fit in "
+            f"{self.rows} x {self.cols} cells. Lower hazards or open, or raise rows and cols.",
+        )
+        if self.goal == "keys":
+            _require(self.keys, "The goal keys needs the option keys to be at least 1.")
+        else:
+            _require(not items, f"With the goal {self.goal}, keys and decoys must be 0.")
+        _require(
+            self.open <= self.first_window.bit_count(),
+            f"{self.open} open cells do not fit in the window. Lower open or raise fog_radius.",
+        )
+        _require(self.open or not self.connected, "connected needs open to be at least 1.")
+        if self.flashes:
+            self._check_flashes(cells - self.open - items)
+
+    def _check_flashes(self, plain_cells: int) -> None:
+        plans = self.flashes
+        _require(len(plans) <= _MAX_FLASHES, f"flashes can hold at most {_MAX_FLASHES} entries.")
+        _require(
+            all(min(p.step, p.cells, p.keys) >= 0 and p.cells + p.keys for p in plans),
+            "Each entry of flashes needs a step from 0, and at least one cell or key.",
+        )
+        _require(len({p.step for p in plans}) == len(plans), "Two flashes have the same step.")
+        _require(
+            sum(p.keys for p in plans) == self.keys,
+            f"Keys show only in flashes, so the keys in flashes must add up to keys ({self.keys}).",
+        )
+        _require(
+            sum(p.cells for p in plans) <= plain_cells,
+            f"flashes show more cells than the {plain_cells} that are covered. Show fewer.",
+        )
+
+
+def _require(holds: object, message: str) -> None:
+    if not holds:
+        raise UsageError(message)

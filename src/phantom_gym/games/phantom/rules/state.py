@@ -1,0 +1,125 @@
+"""A position in a game of Phantom Grid."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from phantom_gym.core.game import Ending
+from phantom_gym.core.tools import Arguments
+from phantom_gym.games.phantom.rules.board import Board, Features
+from phantom_gym.games.phantom.rules.grid import Grid, members
+from phantom_gym.games.phantom.rules.options import Goal, Recipe
+from phantom_gym.games.phantom.rules.signals import TOKEN_WIDTH, Mode
+
+COVERED, FLAGGED, FOG, HIT, ITEM = "?", "F", "~", "X", "*"
+
+
+class Chart:
+    def __init__(self, grid: Grid, mode: str) -> None:
+        self._width = max(TOKEN_WIDTH[mode], len(str(grid.cols - 1)))
+        margin, slots = len(str(grid.rows - 1)), f" %{self._width}s" * grid.cols
+        header = " " * (margin + 1) + slots % tuple(range(grid.cols))
+        lines = [header, *(f"{row:>{margin}}:{slots}" for row in range(grid.rows))]
+        self._template = "\n".join(lines)
+        marked = self.write(("#".ljust(self._width),) * grid.size)
+        self._offsets = [offset for offset, mark in enumerate(marked) if mark == "#"]
+
+    def write(self, cells: tuple[str, ...]) -> str:
+        return self._template % cells
+
+    def changed(self, text: str, cell: int, token: str) -> str:
+        """The text with one token replaced, which is far quicker than writing it again."""
+        start, width = self._offsets[cell], self._width
+        return f"{text[:start]}{token.rjust(width)}{text[start + width :]}"
+
+
+chart_of = lru_cache(maxsize=64)(Chart)
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What the briefing tells the player. Nothing in it is hidden."""
+
+    grid: Grid
+    chart: Chart
+    hazards: int
+    signal: Mode
+    goal: Goal
+    lives: int
+    max_steps: int
+    keys: int
+    decoys: int
+    real_key: Features | None
+    connected: bool
+    fog_radius: int | None
+    flash_steps: tuple[int, ...]
+
+    @property
+    def keys_show(self) -> bool:
+        """Whether a covered key shows beside an uncovered cell. If not, only flashes show it."""
+        return bool(self.keys) and not self.flash_steps
+
+    def window(self, viewport: int) -> int:
+        if self.fog_radius is None:
+            return self.grid.all
+        return self.grid.window(viewport, self.fog_radius)
+
+
+class Table(NamedTuple):
+    """What the player's moves have done to the board."""
+
+    cells: tuple[str, ...]
+    """Each cell's token, before fog and items. Kept up to date so that a view is cheap."""
+    charted: str
+    """The same tokens as text."""
+    opened: int
+    """The uncovered safe cells."""
+    hit: int
+    flags: int
+    lives: int
+    viewport: int
+    viewport_moves: int = 0
+    answer: int | None = None
+    """The cells that the submission named as hazards."""
+
+
+History = tuple[str | None, Arguments, bool, "History"] | None
+"""Each step's tool, arguments and acceptance, newest first."""
+
+
+class State(NamedTuple):
+    board: Board
+    setting: Setting
+    table: Table
+    steps: int = 0
+    history: History = None
+    end: Ending | None = None
+
+
+def setting_of(recipe: Recipe, board: Board) -> Setting:
+    return Setting(
+        grid=recipe.grid,
+        chart=chart_of(recipe.grid, recipe.signal),
+        hazards=recipe.hazards,
+        signal=recipe.signal,
+        goal=recipe.goal,
+        lives=recipe.lives,
+        max_steps=recipe.max_steps or 2 * recipe.grid.size,
+        keys=recipe.keys,
+        decoys=recipe.decoys,
+        real_key=board.real_key,
+        connected=recipe.connected,
+        fog_radius=recipe.fog_radius,
+        flash_steps=tuple(sorted(plan.step for plan in recipe.flashes)),
+    )
+
+
+def start(recipe: Recipe, board: Board) -> State:
+    cells = [COVERED] * recipe.grid.size
+    for cell in members(board.open):
+        cells[cell] = board.signals[cell]
+    setting, tokens = setting_of(recipe, board), tuple(cells)
+    charted = setting.chart.write(tokens)
+    return State(
+        board, setting, Table(tokens, charted, board.open, 0, 0, recipe.lives, recipe.centre)
+    )

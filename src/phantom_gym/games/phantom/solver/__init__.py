@@ -1,0 +1,1 @@
+"""What follows from the signals that a player has seen."""

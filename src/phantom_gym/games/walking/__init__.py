@@ -1,0 +1,1 @@
+"""What the games of walking on a grid share."""
