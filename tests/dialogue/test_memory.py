@@ -77,7 +77,7 @@ def test_long_notes_are_cut_and_survive_an_unreadable_reply():
 
 def test_notes_never_come_back_through_the_history_tool():
     dialogue, _ = talk("fog_labyrinth_10x10", "notepad:50")
-    assert all("notes" in tool["function"]["parameters"]["required"] for tool in dialogue.tools)
+    assert all("notes" in tool["function"]["parameters"]["properties"] for tool in dialogue.tools)
     dialogue.reply(as_reply(dialogue, Action("get_action_history", {}), "new"))
     assert dialogue.episode.state.steps == 5
     assert "reveal_cell" in prompt(dialogue)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import phantom_gym
 from phantom_gym import Dialogue
 
-CASES = json.loads((Path(__file__).parents[1] / "cases" / "replies.json").read_text())["cases"]
+CASES = json.loads((Path(__file__).parents[1] / "cases" / "replies.json").read_bytes())["cases"]
 GRID = "directional_trap_8x8"
 FIRST = '{"tool": "flag_cell", "row": 0, "col": 1}'
 GAMES = [GRID, "frozen-lake", "ascii-grid-maze", "concentration"]

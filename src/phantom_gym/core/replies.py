@@ -4,17 +4,37 @@ import json
 import math
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 from phantom_gym.core.errors import Unreadable
+from phantom_gym.core.families import FAMILIES, Family
+from phantom_gym.core.full_width import plain, plain_value
 from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action
 
-_MAX_JSON_VALUES = 2000
-_MAX_JSON_DEPTH = 20
-_JSON_START = re.compile(r"""(?:\[\s*)?\{\s*(?:["']|\w+\s*:)""")
+MAX_JSON_DEPTH = 20
+
 _NOTES_TAG = re.compile(r"<(/?)notes>", re.IGNORECASE)
-_THINK_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+_THOUGHT_MARKERS = [
+    (re.compile("|".join(patterns)), family, kind)
+    for family in FAMILIES
+    for kind, patterns in (
+        ("start", family.thought_starts),
+        ("end", family.thought_ends),
+        ("answer", family.answer_starts),
+    )
+    if patterns
+]
+_PATTERNS = [p for f in FAMILIES for p in (*f.thought_starts, *f.thought_ends, *f.answer_starts)]
+_ANY_MARKER = re.compile("|".join(_PATTERNS))
+# Markers that start with a word slow the search through prose, and few replies have those words.
+_MARKER_WORDS = {word[0] for p in _PATTERNS if (word := re.match(r"[a-z]+(?![?*{])", p))}
+_SIGN_MARKER = re.compile("|".join(p for p in _PATTERNS if not p.startswith(tuple(_MARKER_WORDS))))
+_OPENS_WITH_ANSWER = re.compile("|".join(filter(None, (f.opens_with_answer for f in FAMILIES))))
+_END_TOKENS = tuple(token for family in FAMILIES for token in family.end_tokens)
+# Servers leave parts of gpt-oss's header, and of Kimi's call id, in the name of a call.
+_AROUND_A_NAME = re.compile(r"\Afunctions\.|(?:<\|.*|:[0-9]++|(?<=[a-z])commentary)\Z", re.DOTALL)
 
 
 class Reading(NamedTuple):
@@ -58,32 +78,65 @@ class ReplyForm(ABC):
 
 
 def without_thinking(text: str) -> str:
-    """Drops think blocks, also when the opening tag is missing or the block is left open."""
+    """Drops thoughts, also one that lacks its opening or closing marker, and the end tokens.
+
+    Only a marker of the family that opened a thought can close it.
+    """
+    folded = plain(text)
+    stop = _before_end_tokens(folded)
     kept: list[str] = []
-    start, thinking = 0, False
-    for tag in _THINK_TAG.finditer(text):
-        closes = bool(tag[1])
-        if not thinking:
-            kept = [] if closes else [*kept[-100:], text[start : tag.start()]]
-        start, thinking = tag.end(), not closes
-    return "".join(kept) + ("" if thinking else text[start:])
+    start, answered = 0, bool(_OPENS_WITH_ANSWER.match(folded))
+    thinker: Family | None = None
+    markers = _ANY_MARKER if any(word in folded for word in _MARKER_WORDS) else _SIGN_MARKER
+    for marker in markers.finditer(folded, 0, stop):
+        family, kind = next(
+            (family, kind)
+            for pattern, family, kind in _THOUGHT_MARKERS
+            if pattern.match(folded, marker.start(), stop)
+        )
+        if thinker is None:
+            kept.append(text[start : marker.start()])
+            if kind == "end":
+                kept.clear()
+        elif thinker is not family:
+            continue
+        if kind == "answer":
+            if not answered:
+                kept.clear()
+            kept.append("\n" if answered else "")
+            answered = True
+        start, thinker = marker.end(), family if kind == "start" else None
+    return "".join(kept) + ("" if thinker else text[start:stop])
+
+
+def _before_end_tokens(text: str) -> int:
+    stop, end = len(text), len(text.rstrip())
+    while text.endswith(_END_TOKENS, 0, end):
+        stop = end = end - next(len(t) for t in _END_TOKENS if text.endswith(t, 0, end))
+        while end and text[end - 1].isspace():
+            end -= 1
+    return stop
 
 
 def split_notes(text: str) -> tuple[str, str | None]:
-    """Parts a reply into what stands outside `<notes>` tags, and its last notes, verbatim."""
-    outside: list[str] = []
-    notes, start, inside = None, 0, False
-    for tag in _NOTES_TAG.finditer(text):
-        if bool(tag[1]) != inside:
-            continue
-        if inside:
-            notes = text[start : tag.start()]
-        else:
-            outside.append(text[start : tag.start()])
-        start, inside = tag.end(), not inside
-    if inside:
-        return "\n".join(outside), text[start:]
-    return "\n".join([*outside, text[start:]]), notes
+    """Parts a reply into what stands outside `<notes>` tags, and its notes, verbatim."""
+    parts: list[str] = []
+    start = 0
+    for tag in _NOTES_TAG.finditer(plain(text)):
+        if bool(tag[1]) == len(parts) % 2:
+            parts.append(text[start : tag.start()])
+            start = tag.end()
+    parts.append(text[start:])
+    return "\n".join(parts[::2]), last_notes(parts[1::2])
+
+
+def last_notes(written: Iterable[str | None]) -> str | None:
+    """The notes that count, of all that a reply holds: the last that are not blank."""
+    kept = None
+    for notes in written:
+        if notes is not None and (notes.strip() or not (kept and kept.strip())):
+            kept = notes
+    return kept
 
 
 def notes_text(value: Any) -> str | None:
@@ -101,53 +154,27 @@ def _finite(literal: str) -> float:
 
 
 # Not strict, because models put raw line breaks inside strings.
-_decoder = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
+json_decoder = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
 
 
 def parse_json(text: str) -> Any:
     """One JSON value from a model. Raises Unreadable if it is broken."""
     try:
-        return _shallow(_decoder.decode(text))
+        return shallow(json_decoder.decode(text))
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"the JSON is broken ({error})") from None
 
 
-def last_json(text: str, keys: tuple[str, ...]) -> Any:
-    """The last JSON object, or list of objects, with one of `keys`; top-level keys in lower case.
-
-    A broken attempt that comes later makes the reply unreadable: an earlier draft is never played.
-    """
-    mentions_key = re.compile(rf"""\b(?:{"|".join(keys)})["']?\s*:""", re.IGNORECASE)
-    found, problem, position = None, "it holds no JSON object with a move", 0
-    for _ in range(_MAX_JSON_VALUES):
-        start = _JSON_START.search(text, position)
-        if start is None:
-            if found is None:
-                raise Unreadable(problem)
-            return found
-        try:
-            value, position = _decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError) as error:
-            position = max(start.end(), getattr(error, "pos", 0))
-            if mentions_key.search(text, start.start(), position + 20):
-                found, problem = None, f"the JSON is broken ({getattr(error, 'msg', error)})"
-            continue
-        members = [_lower_keys(member) for member in (value if type(value) is list else [value])]
-        if any(isinstance(member, dict) and member.keys() & keys for member in members):
-            found = _shallow(members if type(value) is list else members[0])
-    raise Unreadable(f"it holds more than {_MAX_JSON_VALUES} JSON objects")
-
-
-def _lower_keys(value: Any) -> Any:
+def lower_keys(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    return {key.strip().lower(): member for key, member in value.items()}
+    return {plain(key).strip().lower(): member for key, member in value.items()}
 
 
-def _shallow(value: Any) -> Any:
+def shallow(value: Any) -> Any:
     """Refuses nesting so deep that a record of it could not be written or read back."""
     level = [value]
-    for _ in range(_MAX_JSON_DEPTH):
+    for _ in range(MAX_JSON_DEPTH):
         level = [
             child
             for parent in level
@@ -159,6 +186,11 @@ def _shallow(value: Any) -> Any:
     raise Unreadable("the JSON is nested too deeply")
 
 
+def tool_name(written: str) -> str:
+    """The name in a call, without what a model family writes around it."""
+    return _AROUND_A_NAME.sub("", plain(written).strip()).strip() or written
+
+
 def read_call(name: Any, arguments: Any) -> Reading:
     """One tool call, native or from text. Its arguments may be encoded once or twice, or empty."""
     if not isinstance(name, str) or not name.strip():
@@ -168,6 +200,6 @@ def read_call(name: Any, arguments: Any) -> Reading:
             arguments = parse_json(arguments) if arguments.strip() else None
     if not isinstance(arguments, dict | None):
         raise Unreadable("the arguments are not a JSON object")
-    given = _lower_keys(arguments or {})
+    given = lower_keys(arguments or {})
     notes = notes_text(given.pop("notes", None))
-    return Reading((Action(name, given),), notes)
+    return Reading((Action(tool_name(name), plain_value(given)),), notes)

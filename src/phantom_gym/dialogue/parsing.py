@@ -5,14 +5,16 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from phantom_gym.core.errors import MAX_TEXT_BYTES, Unreadable
-from phantom_gym.core.replies import ReplyForm, read_call, without_thinking
+from phantom_gym.core.errors import Unreadable
+from phantom_gym.core.replies import ReplyForm, last_notes, read_call, tool_name, without_thinking
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.reasoning import reasoning_fields
+from phantom_gym.dialogue.reply_size import is_oversized
 
 Message = dict[str, Any]
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_THOUGHT_PARTS = ("thinking", "reasoning", "reasoning_text", "summary_text")
 _BAD_ENDINGS = {
     "length": "it was cut off at the token limit, so be briefer",
     "malformed_call": "its tool call was malformed, so check the tool's name and arguments",
@@ -47,10 +49,7 @@ def read_reply(
     text = reply_text(raw)
     calls = source.get("tool_calls") or []
     calls = calls if isinstance(calls, list) else [calls]
-    size = len(text.encode(errors="replace")) + (
-        len(json.dumps(calls, default=str)) if calls else 0
-    )
-    if size > MAX_TEXT_BYTES:
+    if is_oversized(raw):
         start = f"{text[:1000]}\n[The rest of this reply was dropped: it was over 1 MB.]"
         return _unreadable(start, {"role": "assistant", "content": valid(start)}, "it is over 1 MB")
 
@@ -72,10 +71,10 @@ def read_reply(
 
 
 def reply_text(reply: str | Mapping[str, Any]) -> str:
-    """The words in a reply, without its tool calls."""
+    """The words in a reply, without its tool calls and the parts that are marked as thought."""
     content = reply if isinstance(reply, str) else reply.get("content")
     if isinstance(content, list):
-        parts = [part.get("text") if isinstance(part, Mapping) else part for part in content]
+        parts = [_spoken(part) if isinstance(part, Mapping) else part for part in content]
         return "".join(part for part in parts if isinstance(part, str))
     return "" if content is None else str(content)
 
@@ -83,6 +82,10 @@ def reply_text(reply: str | Mapping[str, Any]) -> str:
 def valid(text: str) -> str:
     """Replaces lone surrogates, which JSON can carry but a UTF-8 request cannot."""
     return text.encode(errors="replace").decode()
+
+
+def _spoken(part: Mapping[str, Any]) -> Any:
+    return None if part.get("thought") or part.get("type") in _THOUGHT_PARTS else part.get("text")
 
 
 def _with_thinking(source: Message, text: str) -> str:
@@ -111,9 +114,9 @@ def _read_native(raw: str | Message, message: Message, calls: list[Any], turn: i
             attempts[call_id], arguments = Attempt(problem, call_id), {}
         else:
             attempts[call_id], arguments = Attempt(action, call_id), action.arguments
-            notes = notes if written is None else written
+            notes = last_notes([notes, written])
         # A malformed name or broken JSON in the history would fail every later request.
-        name = _NOT_IN_A_NAME.sub("_", str(function.get("name") or "unnamed"))[:64]
+        name = _NOT_IN_A_NAME.sub("_", tool_name(str(function.get("name") or "unnamed")))[:64]
         clean = {"name": name, "arguments": json.dumps(arguments, default=str)}
         echoed.append(call | {"id": call_id, "type": "function", "function": clean})
     return Reply(raw, message | {"tool_calls": echoed}, tuple(attempts.values()), notes)

@@ -9,7 +9,13 @@ from phantom_gym.dialogue.parsing import Message, valid
 
 Observation = Literal["text", "svg", "image"]
 
-_NOTES_PARAM = {"type": "string", "description": "All that you want to remember next turn."}
+_NOTES_PARAM = {
+    "type": "string",
+    "description": (
+        "All that you want to remember next turn. Write it once in each reply, in any one of its "
+        "calls. A reply without notes leaves you with none."
+    ),
+}
 
 
 class Answer(NamedTuple):
@@ -82,7 +88,6 @@ def function_tool(tool: Tool, notepad: bool) -> dict[str, Any]:
     schema = tool.schema
     if notepad:
         schema["properties"]["notes"] = dict(_NOTES_PARAM)
-        schema["required"].append("notes")
     function = {"name": tool.name, "description": tool.description, "parameters": schema}
     return {"type": "function", "function": function}
 

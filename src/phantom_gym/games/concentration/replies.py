@@ -3,11 +3,14 @@
 import json
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.replies import Reading, ReplyForm, last_json, notes_text, parse_json
+from phantom_gym.core.full_width import plain_value
+from phantom_gym.core.replies import Reading, ReplyForm, lower_keys, notes_text, parse_json
 from phantom_gym.core.results import Step
+from phantom_gym.core.text_calls import ARGUMENT_KEYS, calls_in, last_written, read_only_call
 from phantom_gym.core.tools import Action, whole_number
 
 _KEYS = ("row", "col")
+_KEYS_OF_A_MOVE = (*_KEYS, *ARGUMENT_KEYS)
 
 
 class ConcentrationReplies(ReplyForm):
@@ -18,12 +21,14 @@ class ConcentrationReplies(ReplyForm):
         return f'Reply with one JSON object: the "row" and "col" of the tile to flip{notes}.'
 
     def read(self, text: str, notepad: bool) -> Reading:
-        found = last_json(text, _KEYS)
-        fields, *others = found if isinstance(found, list) else [found]
+        fields, *others = calls_in(last_written(text, _KEYS_OF_A_MOVE))
         if others:
             raise Unreadable("it lists several flips, and a turn takes one")
+        if not _names_a_tile(fields):
+            (call,), written = read_only_call([fields], "flip")
+            fields = call.arguments | {"notes": written}
         try:
-            place = {key: whole_number(fields.get(key)) for key in _KEYS}
+            place = {key: whole_number(plain_value(fields.get(key))) for key in _KEYS}
         except ValueError:
             raise Unreadable('"row" and "col" must both be whole numbers') from None
         notes = notes_text(fields.get("notes")) if notepad else None
@@ -37,9 +42,13 @@ class ConcentrationReplies(ReplyForm):
 
     def is_exact(self, reply: str) -> bool:
         try:
-            return isinstance(parse_json(reply.rpartition("</think>")[2]), dict)
+            return _names_a_tile(lower_keys(parse_json(reply.rpartition("</think>")[2])))
         except Unreadable:
             return False
 
     def tell(self, step: Step) -> str:
         return str(step.result.get("error", ""))  # The view holds the last outcome.
+
+
+def _names_a_tile(fields: object) -> bool:
+    return isinstance(fields, dict) and not fields.keys().isdisjoint(_KEYS)

@@ -2,19 +2,21 @@
 
 import re
 
-from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.replies import Reading, ReplyForm, split_notes
+from phantom_gym.core.replies import Reading, ReplyForm
 from phantom_gym.core.tools import Action
 from phantom_gym.games.lake.rules import DIRECTIONS
-from phantom_gym.games.walking.moves import move, read_direction
+from phantom_gym.games.walking.moves import move
+from phantom_gym.games.walking.replies import Span, read_walk
 
 # In running prose, "this move: ..." is a marker only if it is in capitals or names a direction.
 _MARKER = re.compile(
     r"""(?: (?:^|>)[ \t*_`#]{0,8} move | (?<![a-z]) (?-i:MOVE)
           | (?<![a-z]) move (?=[ *_`]{0,4}:\W{0,8}(?:left|down|right|up)(?![a-z]))
-        ) [ *_`]{0,4} :""",
+        ) [ *_`}]{0,4} :""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_MOVE = re.compile("[Mm](?i:ove)[ *_`}]{0,4}:")
+_DIRECTION_LINE = re.compile(r"(?:[\s*_`$]|\\\[)*+(.*)")
 
 
 class LakeReplies(ReplyForm):
@@ -28,12 +30,7 @@ class LakeReplies(ReplyForm):
         )
 
     def read(self, text: str, notepad: bool) -> Reading:
-        text, notes = split_notes(text) if notepad else (text, None)
-        start = max((marker.end() for marker in _MARKER.finditer(text)), default=None)
-        if start is None:
-            raise Unreadable("it has no line that gives a move")
-        line = text[start:].lstrip(" \t\r\n*_`").partition("\n")[0]
-        return Reading((read_direction(line, DIRECTIONS),), notes)
+        return read_walk(text, notepad, DIRECTIONS, _find_move, "it has no line that gives a move")
 
     def write(self, action: Action, notes: str | None) -> str:
         line = f">>> MOVE: {action.arguments['direction']}"
@@ -42,3 +39,11 @@ class LakeReplies(ReplyForm):
     def is_exact(self, reply: str) -> bool:
         last_line = reply.rstrip().rpartition("\n")[2]
         return any(last_line.endswith(self.write(move(way), None)) for way in DIRECTIONS)
+
+
+def _find_move(text: str) -> Span | None:
+    word = _MOVE.search(text)  # Much faster than the marker, which starts just before one.
+    markers = _MARKER.finditer(text, max(0, word.start() - 10)) if word else ()
+    start = max((marker.end() for marker in markers), default=None)
+    line = None if start is None else _DIRECTION_LINE.match(text, start)
+    return line.span(1) if line else None

@@ -2,11 +2,11 @@
 
 import re
 
-from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.replies import Reading, ReplyForm, split_notes
 from phantom_gym.core.tools import Action
 from phantom_gym.games.maze.rules import DIRECTIONS
-from phantom_gym.games.walking.moves import move, read_direction
+from phantom_gym.games.walking.moves import move
+from phantom_gym.games.walking.replies import Span, read_walk
 
 _OPENING, _CLOSING = re.compile("<move>", re.IGNORECASE), re.compile("</move>", re.IGNORECASE)
 _EXACT_MOVE = re.compile(rf"<move>\s*(?:{'|'.join(DIRECTIONS)})\s*</move>")
@@ -23,11 +23,8 @@ class MazeReplies(ReplyForm):
         )
 
     def read(self, text: str, notepad: bool) -> Reading:
-        text, notes = split_notes(text) if notepad else (text, None)
-        _, *moves = _OPENING.split(text)
-        if not moves:
-            raise Unreadable("it has no move tags outside its thinking")
-        return Reading((read_direction(_CLOSING.split(moves[-1])[0], DIRECTIONS),), notes)
+        missing = "it has no move tags outside its thinking"
+        return read_walk(text, notepad, DIRECTIONS, _find_move, missing)
 
     def write(self, action: Action, notes: str | None) -> str:
         kept = "" if notes is None else f"<notes>{notes}</notes>"
@@ -38,3 +35,11 @@ class MazeReplies(ReplyForm):
         thinking, _, rest = reply.strip().partition("</think>")
         answer = split_notes(rest)[0].strip()
         return thinking.startswith("<think>") and bool(_EXACT_MOVE.fullmatch(answer))
+
+
+def _find_move(text: str) -> Span | None:
+    start = max((tag.end() for tag in _OPENING.finditer(text)), default=None)
+    if start is None:
+        return None
+    closing = _CLOSING.search(text, start)
+    return start, closing.start() if closing else len(text)

@@ -1,0 +1,229 @@
+"""The table of model families: how each marks its thinking, its tool calls and its last token.
+
+The markers come from the families' chat templates. They are regular expressions for `plain` text,
+in which DeepSeek's full-width bars and low blocks are `|` and `_`. Start each with a literal
+character, which keeps the search fast, and bound each repeat or make it possessive, which keeps it
+linear. The markers of all rows apply to every reply, whichever model wrote it.
+"""
+
+from typing import Literal, NamedTuple
+
+
+class Tags(NamedTuple):
+    """Arguments that are written as tags, with each value as it is between two of them."""
+
+    opening: str
+    """Has the group `key`, and a group `string` that matches if the value is declared as text."""
+    closing: str
+    end: str
+    """What ends the call."""
+
+
+class CallForm(NamedTuple):
+    """One way to write a tool call in text. The first form whose marker and head match is read."""
+
+    marker: str
+    head: str
+    """What follows the marker. It has the group `name`, unless the body holds the name."""
+    body: Literal["json_calls", "python_calls", "json_arguments", "loose_arguments"] | Tags
+
+
+class Family(NamedTuple):
+    name: str
+    thought_starts: tuple[str, ...] = ()
+    thought_ends: tuple[str, ...] = ()
+    answer_starts: tuple[str, ...] = ()
+    """For a family that writes in channels. All that comes before the first of these is thought."""
+    opens_with_answer: str | None = None
+    """Matches the start of a reply whose first channel holds no thought, and has no marker."""
+    calls: tuple[CallForm, ...] = ()
+    box: str | None = None
+    """What opens a final answer."""
+    end_tokens: tuple[str, ...] = ()
+    """Plain strings, which are dropped from the end of a reply."""
+
+
+_NAME = r"(?P<name>[\w.:-]{1,80}+)"
+_KEY = r"(?P<key>[\w.-]{1,80}+)"
+_QUOTE = r"""["'\u201c\u201d]?"""
+_FENCE = r"\s*+(?:```\w*+\s*+)?"
+_JSON = _FENCE + r"(?=\{|\[\s*+\{)"
+_PYTHON = _FENCE + r"(?=\[?\s*+[\w.]++\()"
+_TOOL_CALL = r"<(?i:tool_call)>(?!\s*+<function=)"
+_CALL_BEGIN = r"<\|tool_call_begin\|>"
+_DSML = r"\|DSML\| ?"
+_ADDRESSED = r"\s*+to=functions\."
+
+FAMILIES = (
+    Family(
+        "Most families",
+        thought_starts=(r"<(?i:think|thinking)>",),
+        thought_ends=(r"</(?i:think|thinking)>",),
+        end_tokens=("<|endoftext|>", "</s>"),
+    ),
+    Family(
+        "Qwen, Hermes",
+        calls=(
+            CallForm(_TOOL_CALL, _JSON, "json_calls"),
+            CallForm(_TOOL_CALL, _PYTHON, "python_calls"),
+            CallForm(
+                "<function=",
+                rf"{_QUOTE}{_NAME}{_QUOTE}>(?!\s*+\{{)",
+                Tags(
+                    rf"<parameter={_QUOTE}{_KEY}{_QUOTE}>(?:\r?\n)?",
+                    r"(?:\r?\n)?(?:</parameter>|(?=<parameter=|</function>))",
+                    "</function>|</tool_call>",
+                ),
+            ),
+        ),
+        box=r"\\(?:boxed|fbox)\s*+\{",
+        end_tokens=("<|im_end|>",),
+    ),
+    Family(
+        "Llama",
+        calls=(
+            CallForm(r"<\|python_tag\|>", _JSON, "json_calls"),
+            CallForm(r"<\|python_tag\|>", _PYTHON, "python_calls"),
+            CallForm(r"<\|python_start\|>", _PYTHON, "python_calls"),
+            CallForm("<function=", rf"{_QUOTE}{_NAME}{_QUOTE}>", "json_arguments"),
+        ),
+        end_tokens=("<|eot_id|>", "<|eom_id|>", "<|eot|>", "<|eom|>", "<|end_of_text|>"),
+    ),
+    Family(
+        "Mistral",
+        thought_starts=(r"\[THINK\]",),
+        thought_ends=(r"\[/THINK\]",),
+        calls=(
+            CallForm(r"\[TOOL_CALLS\]", _JSON, "json_calls"),
+            CallForm(
+                r"\[TOOL_CALLS\]",
+                rf"\s*+{_NAME}\s*+(?:\[CALL_ID\][\w-]*+\s*+)?(?:\[ARGS\])?",
+                "json_arguments",
+            ),
+        ),
+    ),
+    Family(
+        # A server that skips special tokens leaves the names of the role and the channel run
+        # together with the text. A message to a function is a call on any channel.
+        "gpt-oss",
+        thought_starts=(
+            rf"<\|channel\|>\s*+analysis(?!{_ADDRESSED})",
+            rf"assistantanalysis(?!{_ADDRESSED})",
+            r"analysis(?:(?<=\Aanalysis)|(?<=\A\sanalysis))(?=[^\W_]|[>{])",
+        ),
+        answer_starts=(
+            r"<\|start\|>assistant(?:final|commentary)?(?!analysis)",
+            r"<\|channel\|>\s*+final(?:\s*+<\|constrain\|>\w*+)?(?:\s*+<\|message\|>)?",
+            rf"<\|channel\|>(?<!\w<\|channel\|>)\s*+(?:commentary|analysis(?={_ADDRESSED}))",
+            r"<\|end\|>(?=\s*+(?!<\||assistant)\S)",
+            rf"assistant(?:final|commentary|(?:analysis)?(?={_ADDRESSED}))",
+            r"final(?<=\Afinal)(?=[A-Z>{<])",
+        ),
+        opens_with_answer=rf"(?:commentary)?{_ADDRESSED}",
+        calls=(
+            CallForm(
+                r"=(?<=to=)functions\.",
+                r"(?P<name>[\w.-]{1,80}?)(?:(?<!_)json)?(?![\w.-])"
+                r"(?:\s*+(?:<\|(?:channel|constrain|message)\|>|commentary|json|code)){0,6}",
+                "json_arguments",
+            ),
+        ),
+        end_tokens=("<|return|>", "<|end|>"),
+    ),
+    Family(
+        "DeepSeek",
+        calls=(
+            CallForm(_CALL_BEGIN, rf"\s*+function<\|tool_sep\|>{_NAME}", "json_arguments"),
+            CallForm(_CALL_BEGIN, rf"\s*+{_NAME}\s*+<\|tool_sep\|>", "json_arguments"),
+            CallForm(
+                rf"<{_DSML}invoke\b",
+                rf"\s++name={_QUOTE}{_NAME}{_QUOTE}\s*+>",
+                Tags(
+                    rf"<{_DSML}parameter\s++name={_QUOTE}{_KEY}{_QUOTE}"
+                    r'(?:\s++string="(?:(?P<string>true)|false)")?\s*+>',
+                    rf"</{_DSML}parameter>",
+                    rf"</{_DSML}invoke>",
+                ),
+            ),
+        ),
+        end_tokens=("<|end_of_sentence|>",),
+    ),
+    Family(
+        "Kimi",
+        thought_starts=("◁think▷", r"<\|open\|>think<\|sep\|>"),
+        thought_ends=("◁/think▷", r"<\|close\|>think<\|sep\|>"),
+        calls=(
+            CallForm(
+                _CALL_BEGIN, rf"\s*+{_NAME}\s*+<\|tool_call_argument_begin\|>", "json_arguments"
+            ),
+            CallForm(
+                r"<\|open\|>call\b",
+                rf' tool="{_NAME}"[^<]*+<\|sep\|><\|open\|>json[^<]*+<\|sep\|>',
+                "json_arguments",
+            ),
+            CallForm(
+                r"<\|open\|>call\b",
+                rf' tool="{_NAME}"[^<]*+<\|sep\|>',
+                Tags(
+                    rf'<\|open\|>argument key="{_KEY}" type="(?:(?P<string>string)|\w++)"<\|sep\|>',
+                    r"<\|close\|>argument<\|sep\|>",
+                    r"<\|close\|>call",
+                ),
+            ),
+        ),
+        end_tokens=("<|end_of_msg|>",),
+    ),
+    Family(
+        "GLM",
+        calls=(
+            CallForm(
+                _TOOL_CALL,
+                rf"\s*+{_NAME}(?=\s*+<)",
+                Tags(
+                    rf"<arg_key>\s*+{_KEY}\s*+</arg_key>\s*+<arg_value>",
+                    "</arg_value>",
+                    "</tool_call>",
+                ),
+            ),
+            CallForm(_TOOL_CALL, rf"\s*+{_NAME}(?=\s*+\{{)", "json_arguments"),
+        ),
+        box=r"<\|begin_of_box\|>",
+        end_tokens=("<|user|>", "<|observation|>"),
+    ),
+    Family(
+        "Gemma",
+        thought_starts=(r"<\|channel>thought",),
+        thought_ends=(r"<channel\|>",),
+        calls=(CallForm(r"<\|tool_call>", rf"\s*+call:{_NAME}", "loose_arguments"),),
+        end_tokens=("<end_of_turn>", "<turn|>", "<eos>", "<|tool_response>"),
+    ),
+    Family("Seed", thought_starts=("<seed:think>",), thought_ends=("</seed:think>",)),
+    Family(
+        "MiniMax",
+        thought_starts=("<mm:think>",),
+        thought_ends=("</mm:think>",),
+        calls=(
+            CallForm("<tool_calls>", _JSON, "json_calls"),
+            CallForm(
+                r"<invoke\b",
+                rf"\s++name={_QUOTE}{_NAME}{_QUOTE}\s*+>",
+                Tags(
+                    rf"<parameter\s++name={_QUOTE}{_KEY}{_QUOTE}\s*+>", "</parameter>", "</invoke>"
+                ),
+            ),
+        ),
+    ),
+    Family(
+        "Cohere",
+        thought_starts=(r"<\|START_THINKING\|>",),
+        thought_ends=(r"<\|END_THINKING\|>",),
+        calls=(CallForm(r"<\|START_ACTION\|>", _JSON, "json_calls"),),
+        end_tokens=("<|END_RESPONSE|>", "<|END_OF_TURN_TOKEN|>"),
+    ),
+    Family("Granite, Phi", calls=(CallForm(r"<\|tool_call\|>", _JSON, "json_calls"),)),
+    Family(
+        "Others",
+        thought_starts=(r"<(?i:thought|reasoning)>",),
+        thought_ends=(r"</(?i:thought|reasoning)>",),
+    ),
+)

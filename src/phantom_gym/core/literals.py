@@ -1,0 +1,127 @@
+"""Reads values that are nearly JSON: Python's literals, Gemma's, and JSON with full-width signs.
+
+`ast` cannot do this job: it needs to know where a value ends, and refuses line breaks in strings.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from phantom_gym.core.errors import Unreadable
+from phantom_gym.core.full_width import plain
+from phantom_gym.core.replies import MAX_JSON_DEPTH, parse_json
+
+T = TypeVar("T")
+
+_RAW_QUOTE = '<|"|>'
+_QUOTES = {quote: quote for quote in ('"""', "'''", '"', "'", "\uff02", "\uff07")}
+_QUOTES |= {"\u201c": "\u201d", "\u2018": "\u2019", "\u300c": "\u300d"}
+_OPENING_QUOTE = re.compile("|".join(map(re.escape, [_RAW_QUOTE, *_QUOTES])))
+_STRING_RESTS = {
+    opening: re.compile(rf"((?:(?!{closing})[^\\]|\\.)*+){closing}", re.DOTALL)
+    for opening, closing in _QUOTES.items()
+} | {_RAW_QUOTE: re.compile(rf"(.*?){re.escape(_RAW_QUOTE)}", re.DOTALL)}
+_ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})++|\\["'\\/bfnrt]""")
+_WORD = re.compile(r"[\w.+-]++")
+_NUMBER = re.compile(r"-?[0-9]")
+_SPACE = re.compile(r"\s*+")
+_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
+
+
+class Cursor:
+    """A position in a reply. Markers are matched in `plain`, and strings are taken from `text`."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.plain = plain(text)
+        self.position = 0
+
+    def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Moves past `pattern` if it comes next."""
+        found = pattern.match(self.plain, self.position)
+        if found:
+            self.position = found.end()
+        return found
+
+    def skip_space(self) -> None:
+        self.match(_SPACE)
+
+    def take(self, sign: str) -> bool:
+        """Moves past white space, and past `sign` if it comes next."""
+        self.skip_space()
+        found = self.plain.startswith(sign, self.position)
+        self.position += len(sign) * found
+        return found
+
+    def expect(self, sign: str) -> None:
+        if not self.take(sign):
+            raise Unreadable(f'the call is broken (it lacks a "{sign}")')
+
+
+def read_literal(cursor: Cursor, depth: int = 0) -> Any:
+    """The next value. A bare word is a string, and a tuple is a list."""
+    if depth >= MAX_JSON_DEPTH:
+        raise Unreadable("the call is nested too deeply")
+    for opening, closing in ("[]", "()"):
+        if cursor.take(opening):
+            return _members(cursor, closing, lambda: read_literal(cursor, depth + 1))
+    if cursor.take("{"):
+        return dict(_members(cursor, "}", lambda: _pair(cursor, ":", depth)))
+    string = _string(cursor)
+    if string is not None:
+        return string
+    word = _word(cursor)
+    return parse_json(word) if _NUMBER.match(word) else _CONSTANTS.get(word.lower(), word)
+
+
+def read_python_calls(cursor: Cursor) -> list[dict[str, Any]]:
+    """A call such as `flag_cell(row=2, col=3)`, or a list of them."""
+
+    def call() -> dict[str, Any]:
+        name = _word(cursor)
+        cursor.expect("(")
+        return {"name": name, "arguments": dict(_members(cursor, ")", lambda: _pair(cursor, "=")))}
+
+    return _members(cursor, "]", call) if cursor.take("[") else [call()]
+
+
+def _members(cursor: Cursor, closing: str, read: Callable[[], T]) -> list[T]:
+    members = []
+    while not cursor.take(closing):
+        members.append(read())
+        if not cursor.take(","):
+            cursor.expect(closing)
+            break
+    return members
+
+
+def _pair(cursor: Cursor, sign: str, depth: int = 0) -> tuple[str, Any]:
+    key = _string(cursor)
+    key = _word(cursor) if key is None else key
+    if not cursor.take(sign):
+        raise Unreadable(f"each argument must be written as name{sign}value")
+    return key, read_literal(cursor, depth + 1)
+
+
+def _word(cursor: Cursor) -> str:
+    cursor.skip_space()
+    word = cursor.match(_WORD)
+    if word is None:
+        raise Unreadable("the call is broken (it lacks a name or a value)")
+    return word[0]
+
+
+def _string(cursor: Cursor) -> str | None:
+    cursor.skip_space()
+    quote = _OPENING_QUOTE.match(cursor.text, cursor.position)
+    if quote is None:
+        return None
+    rest = _STRING_RESTS[quote[0]].match(cursor.text, quote.end())
+    cursor.position = rest.end() if rest else len(cursor.text)
+    if rest is None:
+        raise Unreadable("the call is broken (a string is not closed)")
+    return rest[1] if quote[0] == _RAW_QUOTE else _ESCAPE.sub(_unescaped, rest[1])
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return "'" if escape[0] == r"\'" else str(parse_json(f'"{escape[0]}"'))

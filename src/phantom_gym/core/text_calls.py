@@ -1,0 +1,213 @@
+"""Finds the tool calls that a reply writes as text: bare, or in the form of a model family."""
+
+import re
+from typing import Any, NamedTuple
+
+from phantom_gym.core.errors import Unreadable, quote
+from phantom_gym.core.families import FAMILIES, CallForm, Tags
+from phantom_gym.core.literals import Cursor, read_literal, read_python_calls
+from phantom_gym.core.replies import (
+    Reading,
+    json_decoder,
+    lower_keys,
+    notes_text,
+    parse_json,
+    read_call,
+    shallow,
+)
+
+TOOL_KEYS = ("tool", "name", "tool_name")
+ARGUMENT_KEYS = ("arguments", "args", "parameters", "arguments_json")
+_MAX_CANDIDATES = 2000
+
+_OBJECT = r"""\{\s*+(?:["'\u201c\u2018\u300c]|\w++\s*+:)"""
+_BARE_JSON = rf"{_OBJECT}|\[\s*+{_OBJECT}"
+# Prose has brackets too, so amid a line a list must open with `name()` or `name(argument=`.
+_BARE_PYTHON = r"\[\s*+[A-Za-z_][\w.]*+\(\s*+(?:\)|\w++\s*+=)|\[(?<![^\n]\[)[a-z_]{3,}+\("
+_FORMS = [
+    (re.compile(form.marker), re.compile(form.marker + form.head), form)
+    for family in FAMILIES
+    for form in family.calls
+]
+_MARKERS = dict.fromkeys(form.marker for _, _, form in _FORMS)
+_CANDIDATE = re.compile("|".join([*_MARKERS, _BARE_JSON, _BARE_PYTHON]))
+_STARTS_JSON = re.compile(_BARE_JSON)
+_NEXT_OBJECT = re.compile(r"[\s;,]*+(?=\{)")
+_NEXT_BARE_OBJECT = re.compile(r"\s*+;\s*+(?=\{)")
+_ARGUMENTS_START = re.compile(r"""\s*+(?:```\w*+\s*+)?(?:(?P<given>(?=[{"]))|(?=<[|/]))""")
+_LINE_END = re.compile(r"[ \t\r`*.\u3002]*+(?:\n|<|\Z)")
+
+
+class Written(NamedTuple):
+    """Calls that are meant to run together, each as a JSON object, and where they stand."""
+
+    calls: list[Any]
+    problem: str | None
+    """Why they cannot be read, if they cannot."""
+    start: int
+    end: int
+    marker: str | None = None
+
+
+def last_written(text: str, keys: tuple[str, ...] = TOOL_KEYS) -> Written | None:
+    """The calls that a reply settles on. Bare JSON is a call only if it has one of `keys`.
+
+    Calls that follow one another under the same marker all run. Any other attempt, even a broken
+    one, withdraws those before it: a draft is never played.
+    """
+    cursor = Cursor(text)
+    last: Written | None = None
+    for _ in range(_MAX_CANDIDATES + 1):
+        candidate = _CANDIDATE.search(cursor.plain, cursor.position)
+        if candidate is None:
+            return last
+        cursor.position = candidate.start()
+        found = _read_candidate(cursor, keys)
+        cursor.position = max(cursor.position, candidate.end())
+        if found and last and found.marker and found.marker == last.marker:
+            last.calls.extend(found.calls)
+            last = last._replace(problem=last.problem or found.problem, end=found.end)
+        else:
+            last = found or last
+    raise Unreadable(f"it holds more than {_MAX_CANDIDATES} calls or JSON objects")
+
+
+def calls_in(written: Written | None) -> list[Any]:
+    """The calls as JSON objects. Raises Unreadable if there are none, or one is broken."""
+    if written is None:
+        raise Unreadable("it holds no JSON object with a move")
+    if written.problem:
+        raise Unreadable(written.problem)
+    return written.calls
+
+
+def read_object(call: Any) -> Reading:
+    """A call that is written as a JSON object, with its arguments in a field or beside its name."""
+    if not isinstance(call, dict):
+        raise Unreadable("the list holds something that is not a call")
+    name = next((call[key] for key in TOOL_KEYS if key in call), None)
+    inline = {key: value for key, value in call.items() if key not in TOOL_KEYS}
+    reading = read_call(name, next((call[key] for key in ARGUMENT_KEYS if key in call), inline))
+    if reading.notes is None or not reading.notes.strip():
+        return reading._replace(notes=notes_text(call.get("notes")) or reading.notes)
+    return reading
+
+
+def read_only_call(calls: list[Any], tool: str) -> Reading:
+    """The call in a game that has one tool and takes one move a turn."""
+    if len(calls) > 1:
+        raise Unreadable("it makes several moves, and a turn takes one")
+    reading = read_object(calls[0])
+    name = reading.actions[0].tool
+    if name.lower() != tool:
+        raise Unreadable(f"it calls {quote(name)}, which this game does not have")
+    return reading
+
+
+def _read_candidate(cursor: Cursor, keys: tuple[str, ...]) -> Written | None:
+    start = cursor.position
+    if _STARTS_JSON.match(cursor.plain, start):
+        return _bare_json(cursor, keys)
+    forms = [(head, form) for marker, head, form in _FORMS if marker.match(cursor.plain, start)]
+    marker = forms[0][1].marker if forms else None
+    try:
+        calls = _marked(cursor, forms) if forms else _bare_python(cursor)
+    except Unreadable as problem:
+        return Written([], str(problem), start, cursor.position, marker)
+    return Written(calls, None, start, cursor.position, marker)
+
+
+def _bare_json(cursor: Cursor, keys: tuple[str, ...]) -> Written | None:
+    start = cursor.position
+    try:
+        calls = _json_objects(cursor, _NEXT_BARE_OBJECT)
+    except Unreadable as problem:
+        names_a_key = re.compile(rf"(?i)\b(?:{'|'.join(keys)})[^\w\s]?\s*+:")
+        took_the_rest = cursor.position == len(cursor.text)
+        if took_the_rest or names_a_key.search(cursor.plain, start, cursor.position + 20):
+            return Written([], str(problem), start, cursor.position)
+        return None
+    if any(isinstance(call, dict) and call.keys() & keys for call in calls):
+        return Written(calls, None, start, cursor.position)
+    return None
+
+
+def _bare_python(cursor: Cursor) -> list[Any]:
+    calls = read_python_calls(cursor)
+    if not _LINE_END.match(cursor.plain, cursor.position):
+        raise Unreadable("it has a list of calls in the middle of a sentence")
+    return calls
+
+
+def _marked(cursor: Cursor, forms: list[tuple[re.Pattern[str], CallForm]]) -> list[Any]:
+    for pattern, form in forms:
+        head = cursor.match(pattern)
+        if head is None:
+            continue
+        if form.body == "python_calls":
+            return read_python_calls(cursor)
+        if form.body == "json_calls":
+            return _json_objects(cursor, _NEXT_OBJECT)
+        return [{"name": head["name"], "arguments": _arguments(cursor, form)}]
+    raise Unreadable("it starts a tool call, but gives none")
+
+
+def _arguments(cursor: Cursor, form: CallForm) -> Any:
+    if isinstance(form.body, Tags):
+        return _tagged_arguments(cursor, form.body)
+    start = cursor.match(_ARGUMENTS_START)
+    if start is None:
+        raise Unreadable("the call's arguments are missing")
+    if start["given"] is None:
+        return {}
+    return read_literal(cursor) if form.body == "loose_arguments" else _json(cursor)
+
+
+def _tagged_arguments(cursor: Cursor, tags: Tags) -> dict[str, Any]:
+    opening, closing, end = map(re.compile, tags)
+    arguments = {}
+    cursor.skip_space()
+    while tag := cursor.match(opening):
+        close = closing.search(cursor.plain, cursor.position)
+        cursor.position = close.end() if close else len(cursor.text)
+        if close is None:
+            break
+        value = cursor.text[tag.end() : close.start()]
+        is_text = tag["key"].lower() == "notes" or tag.groupdict().get("string")
+        arguments[tag["key"]] = value if is_text else _untyped(value.strip())
+        cursor.skip_space()
+    if not cursor.match(end):
+        raise Unreadable("the call is broken (a tag is not closed)")
+    return arguments
+
+
+def _untyped(value: str) -> Any:
+    """Templates write strings as they are, and all other values as JSON."""
+    try:
+        return parse_json(value)
+    except Unreadable:
+        return value
+
+
+def _json_objects(cursor: Cursor, separator: re.Pattern[str]) -> list[Any]:
+    value = _json(cursor)
+    members = value if type(value) is list else [value]
+    while cursor.match(separator):
+        members.append(_json(cursor))
+    return [lower_keys(member) for member in members]
+
+
+def _json(cursor: Cursor) -> Any:
+    start = cursor.position
+    try:
+        value, cursor.position = json_decoder.raw_decode(cursor.text, start)
+    except (ValueError, RecursionError) as error:
+        stop = getattr(error, "pos", start)
+        if not cursor.text[stop : stop + 1].isascii():  # It may have met a full-width sign.
+            try:
+                return read_literal(cursor)
+            finally:
+                cursor.position = max(cursor.position, stop)
+        cursor.position = max(stop, start + 1)
+        raise Unreadable(f"the JSON is broken ({getattr(error, 'msg', error)})") from None
+    return shallow(value)
