@@ -287,6 +287,12 @@ def test_a_megabyte_of_markers_is_unreadable(piece):
         assert moves(game, piece * (999_000 // len(piece.encode()))) == []
 
 
+@pytest.mark.parametrize(("cells", "readable"), [(64 * 64, True), (20_000, False)])
+def test_a_python_call_may_list_a_whole_board_but_not_values_without_end(cells, readable):
+    call = ("submit_solution", {"safe_positions": [[1, 2]] * cells})
+    assert moves(GRID, CALLS["llama-pythonic"]([call])) == [call] * readable
+
+
 SAMPLES = [write([noted(FLAG, "n"), DOWN]) for write in CALLS.values()]
 SLICES = st.builds(
     lambda text, start, length: text[start : start + length],

@@ -13,6 +13,7 @@ from phantom_gym.core.replies import MAX_JSON_DEPTH, parse_json
 
 T = TypeVar("T")
 
+_MAX_VALUES = 50_000
 _RAW_QUOTE = '<|"|>'
 _QUOTES = {quote: quote for quote in ('"""', "'''", '"', "'", "\uff02", "\uff07")}
 _QUOTES |= {"\u201c": "\u201d", "\u2018": "\u2019", "\u300c": "\u300d"}
@@ -35,6 +36,7 @@ class Cursor:
         self.text = text
         self.plain = plain(text)
         self.position = 0
+        self.values_read = 0
 
     def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """Moves past `pattern` if it comes next."""
@@ -88,6 +90,10 @@ def read_python_calls(cursor: Cursor) -> list[dict[str, Any]]:
 def _members(cursor: Cursor, closing: str, read: Callable[[], T]) -> list[T]:
     members = []
     while not cursor.take(closing):
+        cursor.values_read += 1
+        if cursor.values_read > _MAX_VALUES:
+            cursor.position = len(cursor.text)
+            raise Unreadable(f"its calls hold more than {_MAX_VALUES} values")
         members.append(read())
         if not cursor.take(","):
             cursor.expect(closing)
