@@ -13,7 +13,7 @@ from phantom_gym.games.phantom.rules.signals import LENSES, clues, signals
 from phantom_gym.games.phantom.solver.deduction import Deduction
 from phantom_gym.games.phantom.solver.frontier import TooHard
 
-CASES = json.loads((Path(__file__).parents[2] / "cases" / "risks.json").read_text())["cases"]
+CASES = json.loads((Path(__file__).parents[3] / "cases" / "risks.json").read_text())["cases"]
 
 
 def deduce(cells, total):
