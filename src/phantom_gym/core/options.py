@@ -92,11 +92,23 @@ def plain_value(value: object) -> object:
     return value.tolist() if hasattr(value, "tolist") else repr(value)
 
 
+def whole_numbers(value: Any, depth: int = 8) -> Any:
+    """The value with 6 for each 6.0 in it, because tables and spreadsheets write it so.
+
+    It looks `depth` levels down, so that hostile nesting cannot use up the stack.
+    """
+    if isinstance(value, Mapping) and depth:
+        return {key: whole_numbers(part, depth - 1) for key, part in value.items()}
+    if isinstance(value, list | tuple) and depth:
+        return [whole_numbers(part, depth - 1) for part in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _tidy(kind: type[Options], name: str, value: Any) -> Any:
-    if isinstance(value, float) and value.is_integer():
-        return int(value)  # Tables and spreadsheets turn 6 into 6.0.
     origin: object = typing.get_origin(_hints(kind)[name])
-    return value.strip().lower() if origin is Literal and isinstance(value, str) else value
+    if origin is Literal and isinstance(value, str):
+        return value.strip().lower()
+    return whole_numbers(value)
 
 
 def _adapter(kind: type) -> "TypeAdapter[Any]":

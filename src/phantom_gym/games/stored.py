@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from phantom_gym.core.errors import UsageError, quote
+from phantom_gym.core.options import whole_numbers
 
 
 def bad_board(problem: str) -> UsageError:
@@ -14,7 +15,7 @@ def board_fields(data: Mapping[str, Any], *names: str) -> list[Any]:
     """The values of exactly these keys."""
     if data.keys() != set(names):
         raise bad_board(f"its keys must be {', '.join(names)}; got {quote(list(data))}")
-    return [data[name] for name in names]
+    return [whole_numbers(data[name]) for name in names]
 
 
 def square_map(rows: Any, letters: str, smallest: int, largest: int) -> str:

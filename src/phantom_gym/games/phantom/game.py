@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.game import Game, Scenario
+from phantom_gym.core.options import whole_numbers
 from phantom_gym.core.results import Outcome, Step
 from phantom_gym.core.tool_call_form import ToolCallForm
 from phantom_gym.core.tools import Action
@@ -49,7 +50,7 @@ class PhantomGrid(Game[Recipe, Board, State]):
     judge = staticmethod(judge)
 
     def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
-        own = dict(scenario.options)
+        own = whole_numbers(scenario.options)
         given = overrides.get("layout", own.get("layout"))
         self._layout = None if given is None else read_layout(given, "layout")
         sizes = self._layout.sizes() if self._layout else {}
@@ -63,7 +64,8 @@ class PhantomGrid(Game[Recipe, Board, State]):
         # Boards are certified against the recipe's budget, so that max_steps never changes them.
         stated = None if resized else own.get("max_steps")
         self._budget: int = stated if type(stated) is int else 2 * recipe.grid.size
-        self.options = replace(recipe, max_steps=overrides.get("max_steps") or self._budget)
+        if not overrides.get("max_steps"):
+            self.options = replace(recipe, max_steps=self._budget)
         self._fixed: Board | None = None
 
     def generate(self, seed: int) -> Board:
