@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import phantom_gym
 from phantom_gym.core.registry import configure, find_scenario
+from phantom_gym.games.phantom.boards.frozen_policy import certifying_action
 from phantom_gym.games.phantom.judging.players import sure_action
 from phantom_gym.games.phantom.scenarios import SCENARIOS
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
@@ -39,12 +40,25 @@ def enlarged(name, side):
 
 
 def assert_reference_wins_at_par(episode):
+    """Par counts the certifying policy's steps. The reference may take fewer, but never more."""
+    steps = certifying_steps_from_views(episode.fork())
     outcome = phantom_gym.play(episode, phantom_gym.player("reference"))
     recipe, played = episode.game.options, outcome.metrics
     assert (outcome.won, played["lives_lost"], played["guess_avoidance"]) == (True, 0, 1)
-    assert played["par"] == played["steps"] + recipe.hazards * (recipe.goal == "flag")
+    assert played["par"] == steps + recipe.hazards * (recipe.goal == "flag")
+    assert played["steps"] <= steps
     assert 3 * played["par"] <= 2 * recipe.max_steps
     return played
+
+
+def certifying_steps_from_views(episode):
+    known = GridKnowledge.of(episode.view())
+    while not episode.done:
+        tool, arguments = certifying_action(known)
+        result = episode.act(tool, **arguments).result
+        known = known.after(episode.view(), result)
+    assert episode.status == "won"
+    return len(episode.steps)
 
 
 def wins_without_keeping_flashes(episode, while_it_shows):

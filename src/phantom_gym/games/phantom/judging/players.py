@@ -1,4 +1,4 @@
-"""The reference player's choice of move, and the random player's."""
+"""The reference player's choice of move, and the random player's. No board depends on them."""
 
 from random import Random
 
