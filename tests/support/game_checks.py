@@ -1,4 +1,4 @@
-"""Helpers for the tests of the lake, the maze and Concentration."""
+"""Helpers for the tests of the games."""
 
 import json
 from collections import Counter
@@ -48,7 +48,11 @@ def judge_move(episode, direction):
 def refereed_calls(episode, player):
     dialogue = phantom_gym.Dialogue(episode, "window:0")
     play_dialogue(dialogue, player)
-    return [call for turn in referee(dialogue.record())["turns"] for call in turn["calls"]]
+    return judged_calls(dialogue.record())
+
+
+def judged_calls(record):
+    return [call for turn in referee(record)["turns"] for call in turn["calls"]]
 
 
 def verdicts(episodes, player):

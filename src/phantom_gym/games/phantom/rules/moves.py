@@ -135,7 +135,8 @@ def _move_viewport(state: State, arguments: Arguments) -> Move:
 def _submit(state: State, arguments: Arguments) -> Move:
     board, setting, table = state[:3]
     table = table._replace(answer=named_hazards(setting, arguments, table.opened, table.flags))
-    won = setting.goal != "keys" and answer_of(table) == board.hazards & ~table.hit
+    covered = board.hazards & ~table.hit  # With none left to name, the answer is worth nothing.
+    won = setting.goal != "keys" and covered and answer_of(table) == covered
     return table, {"submitted": True}, "won" if won else "lost"
 
 
