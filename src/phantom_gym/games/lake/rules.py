@@ -41,6 +41,8 @@ class LakeOptions(Options):
 
 
 class Notation:
+    """What the rows, columns and cells are called, and where they stand in the text map."""
+
     def __init__(self, size: int, chess: bool) -> None:
         if chess:
             self.rows = numbered(size + 1)[1:]

@@ -29,6 +29,8 @@ class Progress(NamedTuple):
 
 
 class Explorer:
+    """Finds how far a player with unlimited steps gets. It uncovers whole waves at once."""
+
     def __init__(self, recipe: Recipe, board: Board) -> None:
         self._grid, self._connected, self._board = recipe.grid, recipe.connected, board
         self.sweep = Sweep(self._grid, recipe.signal, board.hazards, board.lenses)

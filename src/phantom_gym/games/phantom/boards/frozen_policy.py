@@ -2,7 +2,7 @@
 
 It is frozen. A board is accepted or rejected by this policy's steps, so any change to its moves
 changes the board that a seed gives. Better play belongs in the reference player, which builds on
-this module and which nothing here may import.
+this module.
 """
 
 from contextlib import suppress

@@ -32,10 +32,10 @@ def step(state: State, tool: str, arguments: Arguments) -> Transition:
     move = _MOVES.get(tool)
     if move is not None:
         return _spend(state, tool, arguments, *move(state, arguments))
-    if tool in LOOKUPS:
+    if tool in _LOOKUPS:
         # It looks after the step is spent, so that it cannot show the last flash again.
         after, news, reward = _spend(state, tool, arguments, state.table, {}, None)
-        return after, LOOKUPS[tool](after, arguments) | news, reward
+        return after, _LOOKUPS[tool](after, arguments) | news, reward
     trap = {"error": f"{tool} failed. There are no shortcuts: work from the signals.", "trap": True}
     return _spend(state, tool, arguments, state.table, trap, None)
 
@@ -253,7 +253,8 @@ def _progress(state: State, arguments: Arguments) -> Result:
     }
 
 
-LOOKUPS: dict[str, Callable[[State, Arguments], Result]] = {
+# These only report, and tell nothing that the player has not been able to see.
+_LOOKUPS: dict[str, Callable[[State, Arguments], Result]] = {
     "get_board_view": _board_view,
     "get_status": _status,
     "inspect_region": _inspect,

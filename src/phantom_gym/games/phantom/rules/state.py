@@ -15,6 +15,8 @@ COVERED, FLAGGED, FOG, HIT, ITEM = "?", "F", "~", "X", "*"
 
 
 class Chart:
+    """The board as text: a grid of tokens under its column numbers."""
+
     def __init__(self, grid: Grid, mode: str) -> None:
         self._width = max(TOKEN_WIDTH[mode], len(str(grid.cols - 1)))
         margin, slots = len(str(grid.rows - 1)), f" %{self._width}s" * grid.cols

@@ -115,10 +115,10 @@ class GridKnowledge(Knowledge):
 
     def notes(self) -> str:
         in_fog = self.view.setting.fog_radius is not None
-        return write_notes(self.recall(), self.searched, whole_board=in_fog)
+        return _write_notes(self.recall(), self.searched, whole_board=in_fog)
 
     def with_notes(self, notes: str) -> "GridKnowledge":
-        uncovered, hit, items, flashes, searched = read_notes(notes, self.view.setting.grid)
+        uncovered, hit, items, flashes, searched = _read_notes(notes, self.view.setting.grid)
         known = replace(self, searched=self.searched | searched)
         known._learn(
             uncovered, hit, [item for item in items if item.cell not in self.items], flashes
@@ -222,7 +222,7 @@ _LINE = re.compile(r"^(flash (\d+)|seen|items|no item): (.*)$", re.MULTILINE)
 _ENTRY = re.compile(r"(\d+),(\d+)(?:=(\S+))?")
 
 
-class Noted(NamedTuple):
+class _Noted(NamedTuple):
     uncovered: dict[int, str]
     hit: int
     items: list[Item]
@@ -230,7 +230,8 @@ class Noted(NamedTuple):
     searched: int
 
 
-def write_notes(recalled: PhantomView, searched: int, whole_board: bool) -> str:
+def _write_notes(recalled: PhantomView, searched: int, whole_board: bool) -> str:
+    """A careful player's notes: what it has seen that the next view may not show."""
     grid, uncovered = recalled.setting.grid, recalled.opened | recalled.hit
     lines: dict[str, list[tuple[int, str]]] = {}
     for step, cell, content in recalled.flashes:
@@ -247,8 +248,8 @@ def write_notes(recalled: PhantomView, searched: int, whole_board: bool) -> str:
     )
 
 
-def read_notes(notes: str, grid: Grid) -> Noted:
-    """The inverse of `write_notes`. It is not meant for a model's own notes."""
+def _read_notes(notes: str, grid: Grid) -> _Noted:
+    """The inverse of `_write_notes`. It is not meant for a model's own notes."""
     uncovered, hit, items, flashes, searched = {}, 0, [], [], 0
     for label, step, entries in _LINE.findall(notes):
         for row, col, value in _ENTRY.findall(entries):
@@ -264,4 +265,4 @@ def read_notes(notes: str, grid: Grid) -> Noted:
                 hit |= 1 << cell
             elif label == "seen":
                 uncovered[cell] = value
-    return Noted(uncovered, hit, items, flashes, searched)
+    return _Noted(uncovered, hit, items, flashes, searched)
