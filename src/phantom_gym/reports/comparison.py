@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.text import markdown_cell
-from phantom_gym.runs.digest import BoardKey, Digest
-from phantom_gym.runs.intervals import Estimate, board_means, estimate
+from phantom_gym.runs.digest import Digest
+from phantom_gym.runs.intervals import Estimate, Rollouts, by_board, estimate_difference
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.statistics import Summary, summarise
 from phantom_gym.runs.tables import Table, shown
@@ -66,16 +66,15 @@ def paired_difference(first: Sequence[Digest], second: Sequence[Digest]) -> Diff
         (e.game, e.rules_version) for e in second
     }
 
-    def scores(digests: Sequence[Digest]) -> dict[BoardKey, float]:
-        return board_means(
+    def scores(digests: Sequence[Digest]) -> Rollouts:
+        return by_board(
             (e.board, e.score)
             for e in digests
             if e.status != "error" and (e.game, e.rules_version) in same_rules
         )
 
     ours, theirs = scores(first), scores(second)
-    gaps = {board: score - theirs[board] for board, score in ours.items() if board in theirs}
-    return Difference(len(gaps), estimate(gaps, (-1.0, 1.0)) if gaps else None)
+    return Difference(len(ours.keys() & theirs.keys()), estimate_difference(ours, theirs))
 
 
 def compare(runs: Sequence[Run]) -> Comparison:
