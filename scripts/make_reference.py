@@ -85,7 +85,13 @@ def page() -> str:
         game = game_class(name)
         parts += [f"## `{name}`", option_table(game), tool_table(game)]
     exits = "The exit status is 0 when done, 1 when the job found faults, and 2 for wrong use."
-    return "\n\n".join([*parts, "## Commands", exits, *command_sections()]) + "\n"
+    pairs = (
+        "`-a` and `--model-args` take a JSON object, or `key=value` pairs, which need no quotes: "
+        "`-a grid_size=6,max_steps=30`. A value is read as JSON if it is JSON (`true`, `0.5`, "
+        "`[1,2]`), and otherwise as text. Both flags can be repeated, and the last value wins."
+    )
+    files = "Reports, pictures and other exports are replaced whole, or left as they were."
+    return "\n\n".join([*parts, "## Commands", exits, pairs, files, *command_sections()]) + "\n"
 
 
 if __name__ == "__main__":

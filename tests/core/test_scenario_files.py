@@ -28,6 +28,32 @@ def write(tmp_path):
     return write
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "says"),
+    [
+        ("s.yaml", "format: 1\nrows: 6\n", "s.yaml is not valid JSON.*YAML is not read"),
+        ("s.toml", "format = 1\n", "s.toml is not valid JSON.*holds one JSON object"),
+        ("notes", "", "notes is not valid JSON"),
+        ("s.png", b"\x89PNG\r\n\x1a\n", "s.png is not UTF-8 text.*holds one JSON object"),
+        ("gone.yaml", None, "Cannot read the scenario file gone.yaml.*phantom-gym list"),
+        ("frozen-lak", None, "Did you mean 'frozen-lake'"),
+    ],
+)
+def test_a_file_that_is_no_scenario_is_named_as_a_file(name, content, says, write, monkeypatch):
+    monkeypatch.chdir(write(SMALLEST).parent)
+    if content is not None:
+        write(content, name)
+    with pytest.raises(ValueError, match=says):
+        find_scenarios([name])
+
+
+def test_a_file_needs_no_suffix_but_never_hides_an_id(write, monkeypatch):
+    monkeypatch.chdir(write(SMALLEST, "frozen-lake").parent)
+    write(SMALLEST, "mine")
+    assert phantom_gym.make("frozen-lake").game.scenario.game == "frozen-lake"
+    assert phantom_gym.make("mine").game.scenario.id == "mine"
+
+
 def test_the_smallest_file_is_a_whole_scenario(write):
     phantom_gym.check_game(write(SMALLEST))
     assert phantom_gym.make(str(write(SMALLEST))).view().data["steps_left"] == 72

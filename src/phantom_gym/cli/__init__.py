@@ -1,6 +1,8 @@
 """The phantom-gym command. Each subcommand is the `command` function of the file of its name."""
 
 import importlib
+import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -41,8 +43,21 @@ def build_app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs a command. Wrong use ends in one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What the stream's encoding lacks is spelled out, as Python does on standard error.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(arguments, prog_name="phantom-gym")
     except UsageError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        _flush_output()
+
+
+def _flush_output() -> None:
+    """If the reader has gone, as `head` does, Python's own last flush would print an error."""
+    try:
+        print(end="", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -19,11 +19,14 @@ def command(
     ] = 8,
     seed: Annotated[int, typer.Option(help="The seed of the first board.")] = 0,
     options: Annotated[
-        str,
+        list[str] | None,
         typer.Option(
-            "-a", "--options", metavar="JSON", help="Game options. `reward` audits that one alone."
+            "-a",
+            "--options",
+            metavar="KEY=VALUE",
+            help="Game options, as JSON or key=value. `reward` audits that one alone.",
         ),
-    ] = "{}",
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every figure.")] = False,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")

@@ -26,8 +26,11 @@ def command(
     ] = 20,
     seed: Annotated[int, typer.Option(help="The seed of the first evaluation board.")] = 0,
     options: Annotated[
-        str, typer.Option("-a", "--options", metavar="JSON", help="Game options.")
-    ] = "{}",
+        list[str] | None,
+        typer.Option(
+            "-a", "--options", metavar="KEY=VALUE", help="Game options, as JSON or key=value."
+        ),
+    ] = None,
     memory: Annotated[
         str | None,
         typer.Option(help="full, window:K, notepad:N or perfect. By default the game's own."),

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +13,63 @@ import typer
 
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError
 
+_PAIR = re.compile(r"\s*([^\W\d][\w.-]*)\s*=\s*")
+_END_OF_PAIR = re.compile(rf"\s*+(?:,(?={_PAIR.pattern})|,?\s*+\Z)")
+_DECIMAL = re.compile(r"-?\.[0-9]+")
+_WORDS = {"true": True, "false": False, "null": None}
 
-def json_object(flag: str, text: str, example: str) -> dict[str, Any]:
-    """The text is never echoed, as it may hold a key."""
-    try:
-        value = json.loads(text)
-        problem = "it is not an object"
-    except (ValueError, RecursionError) as error:
-        value, problem = None, str(error)
-    if not isinstance(value, dict):
-        raise UsageError(f"{flag} takes a JSON object, as in '{example}' ({problem}).")
-    return value
+
+def json_object(flag: str, text: str | Sequence[str] | None, example: str) -> dict[str, Any]:
+    """Merges a flag's values, each a JSON object or `key=value,key=value`. The last one wins.
+
+    The text is never echoed, as it may hold a key.
+    """
+    merged: dict[str, Any] = {}
+    for each in [text] if isinstance(text, str) else text or ():
+        try:
+            merged |= _read_object(each)
+        except (ValueError, RecursionError) as error:
+            pairs = ",".join(f"{k}={json.dumps(v)}" for k, v in json.loads(example).items())
+            raise UsageError(
+                f"{flag} takes a JSON object, as in '{example}', or key=value pairs, which need "
+                f"no quotes, as in {flag} {pairs} ({error})."
+            ) from None
+    return merged
+
+
+def _read_object(text: str) -> dict[str, Any]:
+    text = text.strip()
+    if text.startswith("'") and text.endswith("'"):  # cmd.exe passes single quotes on.
+        text = text[1:-1]
+    if _PAIR.match(text):
+        return dict(_pairs(text))
+    if not text.startswith("{"):
+        raise ValueError("it is neither")
+    if ":" in text and '"' not in text:
+        raise ValueError("its keys have no double quotes, which your shell may have removed")
+    return dict(json.loads(text))
+
+
+def _pairs(text: str) -> Iterator[tuple[str, Any]]:
+    """A value is JSON if it reads as JSON, and else text, which runs to the next `,key=`."""
+    while pair := _PAIR.match(text):
+        key, text = pair[1], text[pair.end() :]
+        try:
+            value, length = json.JSONDecoder().raw_decode(text)
+            end = _END_OF_PAIR.match(text, length)
+        except ValueError:
+            end = None
+        if end is None:
+            end = next(_END_OF_PAIR.finditer(text))
+            word = text[: end.start()]
+            if word.startswith(("[", "{", '"')):
+                raise ValueError(
+                    "a list, object or quoted text in it is not JSON; your shell may have removed "
+                    "its double quotes"
+                )
+            value = float(word) if _DECIMAL.fullmatch(word) else _WORDS.get(word.lower(), word)
+        yield key, value
+        text = text[end.end() :]
 
 
 def text_file(flag: str, path: Path) -> str:

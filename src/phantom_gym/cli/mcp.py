@@ -17,8 +17,14 @@ def command(
     ] = None,
     seed: Annotated[int, typer.Option(help="Picks the board.")] = 0,
     options: Annotated[
-        str, typer.Option("-a", "--options", help="The scenario's options, as JSON.")
-    ] = "{}",
+        list[str] | None,
+        typer.Option(
+            "-a",
+            "--options",
+            metavar="KEY=VALUE",
+            help="The scenario's options, as JSON or key=value.",
+        ),
+    ] = None,
 ) -> None:
     """Serve the games to one MCP agent, on standard input and output."""
     require_extra("server", "mcp")

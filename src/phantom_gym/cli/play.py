@@ -18,8 +18,9 @@ def command(
         Option(help="The scenarios, games or files to offer, parted by commas. By default all."),
     ] = None,
     options: Annotated[
-        str, Option("-a", "--options", metavar="JSON", help="Game options, as for eval.")
-    ] = "{}",
+        list[str] | None,
+        Option("-a", "--options", metavar="KEY=VALUE", help="Game options, as for eval."),
+    ] = None,
     out: Annotated[Path, Option(help="Games are saved in runs/ inside it.")] = Path("outputs"),
     run_id: Annotated[str, Option(help="The run that finished games are added to.")] = "human",
     save: Annotated[bool, Option(help="Whether first tries are written to the run.")] = True,

@@ -25,8 +25,11 @@ def command(
     ] = "frozen-lake",
     seed: Annotated[int, typer.Option(help="Picks the board.")] = 0,
     options: Annotated[
-        str, typer.Option("-a", "--options", help="The game's options, as JSON.")
-    ] = "{}",
+        list[str] | None,
+        typer.Option(
+            "-a", "--options", metavar="KEY=VALUE", help="The game's options, as JSON or key=value."
+        ),
+    ] = None,
     truth: Annotated[bool, typer.Option("--truth", help="Draw in all that is hidden.")] = False,
     gymnasium: Annotated[
         bool, typer.Option("--gymnasium", help="Put Gymnasium's own rendering beside ours.")
@@ -51,7 +54,7 @@ def command(
         print(terminal_text(view.text))
 
 
-def _episode(name: str, seed: int, text: str) -> Episode:
+def _episode(name: str, seed: int, text: list[str] | None) -> Episode:
     scenario = find_scenario(name)
     options = json_object("-a", text, '{"max_steps": 30}')
     configure(scenario, options)  # Refuses `seed` and `board`, which `make` would take as its own.

@@ -10,6 +10,7 @@ from phantom_gym.core.game import Scenario
 
 FORMAT = 1
 _TEXT_FIELDS = ("id", "game", "title", "description")
+_SHAPE = 'A scenario file holds one JSON object, such as {"format": 1, "rows": 6}.'
 
 
 def read_scenario_file(name: str | os.PathLike[str], default_game: str) -> Scenario:
@@ -42,19 +43,23 @@ def _read_object(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             content = file.read(MAX_TEXT_BYTES + 1)
     except OSError as error:
-        raise UsageError(f"Cannot read the scenario file {path}: {error.strerror}.") from None
+        raise UsageError(
+            f"Cannot read the scenario file {path}: {error.strerror}. Give the path of a JSON "
+            "file, or an id from `phantom-gym list`."
+        ) from None
     if len(content) > MAX_TEXT_BYTES:
         raise UsageError(f"{path} is over 1 MB, the limit for a scenario file.")
     try:
         fields = json.loads(content, object_pairs_hook=_fold_keys)
     except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8. {_SHAPE}") from None
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}.") from None
+        yaml = "YAML is not read. " if path.suffix.lower() in (".yaml", ".yml") else ""
+        raise UsageError(f"{path} is not valid JSON: {error}. {yaml}{_SHAPE}") from None
     if not isinstance(fields, dict):
-        raise UsageError(f'{path} must hold one JSON object, such as {{"format": 1, "rows": 6}}.')
+        raise UsageError(f"{path} holds no scenario. {_SHAPE}")
     return fields
 
 
