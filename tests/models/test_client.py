@@ -76,9 +76,9 @@ def test_openai_gets_tools_settings_and_each_calls_answer(monkeypatch):
     assert total.cost == pytest.approx(200 * 0.15e-6 + 20 * 0.6e-6)
 
 
-def test_nothing_is_sent_that_was_not_asked_for():
+def test_no_setting_is_sent_that_was_not_asked_for():
     run, requests = play(walker, "Org/Model-7B")
-    assert requests[0].body.keys() == {"model", "messages"}
+    assert requests[0].body.keys() == {"model", "messages", "stream", "stream_options"}
     assert requests[0].model == "Org/Model-7B"
     assert run.summary()[0].cost is None
 
@@ -158,7 +158,7 @@ def test_waits_double_and_follow_a_date(monkeypatch):
     monkeypatch.setattr(errors, "_backoff", real_backoff)
 
     def wait(number, header):
-        error = SimpleNamespace(litellm_response_headers={"retry-after": header})
+        error = errors.Failure("slow down", 429, headers={"retry-after": header})
         outcome = SimpleNamespace(exception=lambda: error)
         return errors.seconds_to_wait(SimpleNamespace(attempt_number=number, outcome=outcome))
 

@@ -11,6 +11,7 @@ import json
 import threading
 import time
 import uuid
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -50,7 +51,10 @@ class Reply:
 
 @dataclass
 class Raw:
-    """Any HTTP response. The body is bytes, or a value to send as JSON. None hangs up."""
+    """Any HTTP response. The body is bytes, or a value to send as JSON. None hangs up.
+
+    A body that is an iterator of bytes is sent piece by piece, and a None in it hangs up.
+    """
 
     body: Any
     status: int = 200
@@ -131,6 +135,9 @@ class _Handler(BaseHTTPRequestHandler):
         if raw.body is None:
             self.close_connection = True
             return
+        if isinstance(raw.body, Iterator):
+            self._send_pieces(raw)
+            return
         content = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
         self.send_response(raw.status)
         headers = {"content-type": "application/json", "content-length": str(len(content))}
@@ -138,6 +145,19 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
+
+    def _send_pieces(self, raw):
+        self.send_response(raw.status)
+        headers = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
+        for name, value in (headers | raw.headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        for piece in raw.body:
+            if piece is None:
+                self.close_connection = True
+                return
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
+        self.wfile.write(b"0\r\n\r\n")
 
     def handle(self):
         try:

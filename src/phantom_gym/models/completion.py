@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from phantom_gym.dialogue.reasoning import FIELD_USED, PROVIDER_FIELDS, REASONING_FIELDS
+from phantom_gym.models.errors import ContextOverflow, ProviderFault, Verdict, bad_ending, sort
 from phantom_gym.models.prices import read_usage
+
+MALFORMED_CALL = "malformed_call"
+"""The finish reason of a reply whose tool call the provider could not parse."""
 
 
 class Completion(NamedTuple):
@@ -29,7 +34,27 @@ def read_completion(answer: Any) -> Completion:
         return Completion(answer, None, {})
     choice = answer["choices"][0]
     # LiteLLM turns a reason that it does not know into "stop", and keeps the provider's here.
-    native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
-    if "error" in (native, choice.get("finish_reason")):
-        raise RuntimeError("the provider failed while it wrote the reply")
-    return Completion(choice["message"], choice.get("finish_reason"), read_usage(answer))
+    native = (choice.get(PROVIDER_FIELDS) or choice).get("native_finish_reason")
+    finish_reason = choice.get("finish_reason")
+    if failure := bad_ending(native, finish_reason):
+        rule = sort(failure)
+        if rule.verdict is Verdict.OVERFLOW:
+            raise ContextOverflow(failure.said)
+        if rule.verdict is not Verdict.MALFORMED:
+            raise ProviderFault(f"{rule.advice} The cause: {failure.said}".strip())
+        finish_reason = MALFORMED_CALL
+    return Completion(choice["message"], finish_reason, read_usage(answer))
+
+
+def reply_message(response: Any, body: Mapping[str, Any]) -> dict[str, Any]:
+    """The message in LiteLLM's response, with the reasoning of the provider's `body` held once."""
+    message: dict[str, Any] = response.choices[0].message.model_dump(
+        exclude_none=True, warnings=False
+    )
+    sent = (body.get("choices") or [{}])[0].get("message") or {}
+    message |= {name: sent[name] for name in REASONING_FIELDS if sent.get(name) is not None}
+    own = message.pop(PROVIDER_FIELDS, {})
+    own = {name: value for name, value in own.items() if value and name not in REASONING_FIELDS}
+    if (thought := message.pop("reasoning", None)) and not sent.get("reasoning_content"):
+        message["reasoning_content"], own[FIELD_USED] = thought, "reasoning"
+    return message | ({PROVIDER_FIELDS: own} if own else {})

@@ -1,12 +1,16 @@
-"""Sorts a provider's failures into those to try again, to record, and to stop the run for."""
+"""Sorts whatever a provider answers, and so decides which party is to blame."""
 
+import json
 import random
 import re
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 from tenacity import RetryCallState, wait_exponential
 
@@ -15,11 +19,7 @@ DEFAULT_RETRIES = 9
 
 _backoff = wait_exponential(multiplier=0.25, max=15)
 _LONGEST_WAIT = 600
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|maximum context length|prompt is too long"
-    r"|exceeds? the (available |maximum )?context (size|length|window)",
-    re.IGNORECASE,
-)
+_LONGEST_WORDS = 20_000
 
 
 class ContextOverflow(Exception):
@@ -27,7 +27,282 @@ class ContextOverflow(Exception):
 
 
 class ProviderFault(Exception):
-    """No reply could be had. The episode ends as an error, outside every mean."""
+    """No reply could be had. The episode ends as an error, and is left out of averages."""
+
+
+class Verdict(Enum):
+    RETRY = auto()
+    STOP = auto()
+    """The run stops, since every episode would fail alike."""
+    ERROR = auto()
+    OVERFLOW = auto()
+    MALFORMED = auto()
+    """The model wrote a call that its provider could not parse."""
+
+
+@dataclass(eq=False)
+class Failure(Exception):
+    """A try that gave no reply."""
+
+    said: str
+    """The cause, for a person."""
+    status: int | None = None
+    body: Any = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    kind: str = ""
+    """The name of LiteLLM's class for it, or UNREACHABLE."""
+    ending: str | None = None
+    """The provider's finish reason, if that is what marks the reply as failed."""
+    costly: bool = False
+    """Whether it timed out or took long, so that a further try may cost as much again."""
+
+    @classmethod
+    def of(cls, body: Any, status: int, headers: Mapping[str, str]) -> "Failure":
+        """From an answer in any provider's form. An error in a 200 body gives its own status."""
+        error = _error_in(body)
+        names = [error.get(name) for name in ("code", "type", "status")]
+        if status < 300:
+            codes = (_STATUS_OF_TYPE.get(str(name), str(name)) for name in names)
+            status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), 500)
+        metadata = error.get("metadata")  # OpenRouter keeps the upstream provider's words here.
+        upstream = metadata.get("raw") if isinstance(metadata, Mapping) else None
+        message = error.get("message") or error.get("detail") or _text(body) or "an empty answer"
+        label = next((name for name in names if isinstance(name, str) and "_" in name), None)
+        said = " ".join(_text(part) for part in (message, upstream) if part)
+        return cls(f"{said} (HTTP {status}{f', {label}' if label else ''})", status, body, headers)
+
+    @property
+    def words(self) -> str:
+        return f"{self.kind} {self.said[:_LONGEST_WORDS]} {_text(self.body)[:_LONGEST_WORDS]}"
+
+    @property
+    def failed_text(self) -> str:
+        """What the model wrote, if the provider quotes a call that it could not parse."""
+        quoted = re.search(r"raw='(.*)'", self.said, re.DOTALL)
+        error = _error_in(self.body)
+        return _text(
+            error.get("failed_generation") or error.get("finishMessage") or (quoted and quoted[1])
+        )
+
+
+UNREACHABLE = "Unreachable"
+_STATUS_OF_TYPE = {
+    "invalid_request_error": "400",
+    "authentication_error": "401",
+    "billing_error": "402",
+    "rate_limit_error": "429",
+    "rate_limit_exceeded": "429",
+}
+
+
+class Rule(NamedTuple):
+    """Applies to a failure with one of `statuses` whose words hold one of `wordings`."""
+
+    verdict: Verdict
+    wordings: tuple[str, ...] = ("",)
+    statuses: Collection[int] | None = None
+    advice: str = ""
+    """What the user is told, with fields that the client fills in."""
+    until_answered: bool = False
+    """It applies only before the model's first reply, which shows that the settings work."""
+    at_opening: bool = False
+    """It applies only to a prompt that holds no history."""
+    at_last: Verdict = Verdict.ERROR
+    """The verdict when the last try fails too."""
+
+    def matches(self, status: int | None, words: str) -> bool:
+        in_range = self.statuses is None or status in self.statuses
+        return in_range and bool(re.search("|".join(self.wordings), words, re.IGNORECASE))
+
+
+_MALFORMED = (
+    r"tool_use_failed|output_parse_failed|failed_generation",  # Groq, Cerebras
+    r"error parsing tool call|tool call parsing failed|XML syntax error on line",  # Ollama
+    r"failed to parse (input at pos|tool call)|produced output that does not match",  # llama.cpp
+    r"unexpected tokens remaining in message header|while expecting start token",  # vLLM
+    r"invalid sequence as part of ToolUse",  # Bedrock
+    r"MALFORMED_FUNCTION_CALL",  # Gemini, through a gateway
+)
+_NO_CREDIT = (
+    r"insufficient[_ ](quota|balance|credit|funds)|credit[_ ]balance|no credits",
+    r"billing_hard_limit|billing_not_active|exceeded_current_quota|enable billing",
+    r"(spend(ing)?|usage|credit|budget) (limit|cap)|key limit exceeded|budget (has been )?exceeded",
+    r"credits? (are|is) (depleted|exhausted)|out of credit|(have any|all available) credits",
+    r"account .{0,60}(suspended|in good standing)",
+)
+_DAILY_QUOTA = (r"per[-_ ]?(day|month)|\b[TR]PD\b|(daily|weekly|monthly) \w* ?(quota|limit)",)
+_OVERFLOW = (
+    r"ContextWindowExceededError|context[_ ](length|window)[_ ]exceeded|exceed_context_size",
+    r"maximum (context|prompt|model|input) length",  # OpenAI, vLLM, xAI, Mistral, DeepSeek
+    r"(prompt|input) (is )?too long",  # Anthropic, Bedrock, Fireworks, Ollama
+    # llama.cpp, LM Studio, Ollama, SGLang, Together, OpenAI
+    r"(exceed\w*|(longer|greater|larger) than) [\w' ]{0,30}context (size|length|window|limit)",
+    r"context (length|window|size) (is |of )?only|context window exceeds|context (the )?overflows",
+    r"reached context length|n_keep\W+\d+\W*>= ?n_ctx",  # LM Studio
+    r"(input|prompt)\b.{0,60}exceeds? (the )?(max|limit of|configured limit)",  # SGLang, Gemini
+    r"exceeds (the )?(max_model_len|capacity of the engine)|max_tokens must be at least 1, got -",
+    r"reduce the length of the (messages|prompt|input)|current length is \d+ while limit",  # Groq
+    r"`inputs` (tokens \+ `max_new_tokens` must be|must have less than)",  # TGI, Together
+    r"exceeded model token limit|range of input length should be|too many input tokens",
+)
+_REPLY_LIMIT = r"max_?(new_|completion_|output_?)?tokens(?! must be at least)"
+_UNKNOWN_MODEL = (
+    r"model_(not_found|decommissioned)|invalid[_ ]model\b(?! output)|not a valid model",
+    r"model not exist|no models loaded|unexpected endpoint",
+)
+_REFUSALS = frozenset(range(400, 500)) - {408, 409, 425, 429, 498, 499}
+
+_NO_MODEL = "There is no model {name}{where}. {find}"
+_NO_TOOLS = "If the model has no tool calls, use --tool-calls text."
+_BAD_KEY = "The key for {name} was rejected or is missing. Check {key}."
+_OUT_OF_CREDIT = "The account for {name} is out of credit."
+_FILTERED = "The provider's content filter stopped the reply."
+
+_RULES = (
+    # This rule is first because such an error quotes the model, which may have written anything.
+    Rule(Verdict.MALFORMED, _MALFORMED),
+    Rule(
+        Verdict.RETRY, (r"in[-_ ]flight",), (402,)
+    ),  # OpenRouter reserves credit for each request.
+    Rule(Verdict.STOP, statuses=(402,), advice=_OUT_OF_CREDIT),
+    Rule(
+        Verdict.STOP,
+        (*_DAILY_QUOTA, r"\blimit: 0\b"),
+        (403, 429),
+        "The account's quota for {name} is used up for today or longer. Resume the run later.",
+    ),
+    # No wait helps a request that alone is over the limit for a minute.
+    Rule(
+        Verdict.STOP,
+        (r"request too large for",),
+        advice="One request is over the rate limit for {name}. Lower --max-tokens, or raise the "
+        "account's limit.",
+        until_answered=True,
+    ),
+    Rule(Verdict.ERROR, (r"request too large for",)),
+    Rule(Verdict.RETRY, (r"per[-_ ]?(min|sec)|\b[TR]PM\b",), (403, 413, 429)),
+    Rule(Verdict.STOP, _NO_CREDIT, advice=_OUT_OF_CREDIT),
+    # Gemini uses OpenAI's words for spent credit also for a limit that passes.
+    Rule(Verdict.RETRY, (r"RetryInfo|retry in \d",), (429,)),
+    Rule(Verdict.STOP, (r"exceeded your current quota",), advice=_OUT_OF_CREDIT),
+    Rule(Verdict.RETRY, statuses=(429,)),
+    Rule(Verdict.STOP, statuses=(401,), advice=_BAD_KEY),
+    Rule(
+        Verdict.STOP,
+        (r"API_KEY_INVALID|incorrect API key|API key (not valid|expired)",),
+        None,
+        _BAD_KEY,
+    ),
+    Rule(
+        Verdict.STOP,
+        (
+            _REPLY_LIMIT,
+            r"[1-9]\d* (tokens )?(in|for) the (completion|output)|[1-9]\d* output tokens",
+        ),
+        (400, 413, 422),
+        "{name} refuses the limit on a reply's length. Lower --max-tokens, or give the server a "
+        "longer context.",
+        until_answered=True,
+        at_opening=True,
+    ),
+    Rule(
+        Verdict.STOP,
+        (r"\bnum_ctx\b",),
+        (400,),
+        "The first prompt does not fit in the context of {name}. Raise num_ctx in --model-args.",
+        until_answered=True,
+        at_opening=True,
+    ),
+    # llama.cpp's slots share one cache, so other games may be what fills it.
+    Rule(Verdict.RETRY, (r"context size has been exceeded",), at_last=Verdict.OVERFLOW),
+    Rule(Verdict.OVERFLOW, _OVERFLOW),
+    Rule(
+        Verdict.ERROR,
+        (r"ContentPolicyViolation|content[_ ](filter|policy|management)|moderation|was flagged",),
+        _REFUSALS,
+        _FILTERED,
+    ),
+    Rule(Verdict.STOP, statuses=(403,), advice=_BAD_KEY, until_answered=True),
+    Rule(Verdict.STOP, ("UnsupportedParamsError",), advice="{name} does not take these settings."),
+    Rule(
+        Verdict.STOP,
+        (r"^\w+Error .*(No module named|pip install|locate credentials|default credentials)",),
+        advice="LiteLLM lacks a package or credentials for {name}.",
+        until_answered=True,
+    ),
+    Rule(
+        Verdict.RETRY,
+        (f"^{UNREACHABLE}",),
+        advice="Cannot reach {name}{where}. Start its server, or check --base-url.",
+        until_answered=True,
+        at_last=Verdict.STOP,
+    ),
+    Rule(Verdict.STOP, (r"support tool use",), (404,), _NO_TOOLS, until_answered=True),
+    Rule(Verdict.STOP, statuses=(404, 405), advice=_NO_MODEL, until_answered=True),
+    Rule(Verdict.STOP, _UNKNOWN_MODEL, advice=_NO_MODEL, until_answered=True),
+    Rule(Verdict.ERROR, (r"tool|function.call",), (400, 422), _NO_TOOLS),
+    Rule(Verdict.ERROR, (r"requires --jinja",), advice=_NO_TOOLS),
+    Rule(Verdict.ERROR, statuses=_REFUSALS),
+    Rule(Verdict.RETRY),
+)
+"""The first rule that applies decides."""
+
+_ENDINGS = {
+    reason: rule
+    for rule, reasons in (
+        (
+            Rule(Verdict.RETRY, advice="The provider failed while it wrote the reply."),
+            "error abort aborted cancelled failed insufficient_system_resource network_error "
+            "server_error server_timeout timeout malformed_response schema_enforcement_failed",
+        ),
+        (
+            Rule(Verdict.ERROR, advice=_FILTERED),
+            "content_filter content_filtered refusal safety recitation language other blocklist "
+            "prohibited_content spii image_safety escalation guardrail_intervened sensitive "
+            "error_toxic model_armor blocked",
+        ),
+        (Rule(Verdict.ERROR), "missing_thought_signature"),
+        (Rule(Verdict.OVERFLOW), "model_context_window_exceeded model_length context_length"),
+        (
+            Rule(Verdict.MALFORMED),
+            "malformed_function_call unexpected_tool_call too_many_tool_calls malformed_tool_use "
+            "malformed_model_output",
+        ),
+    )
+    for reason in reasons.split()
+}
+"""The finish reasons that mark a reply as no move. LiteLLM turns many of them into "stop"."""
+
+
+def sort(failure: Failure, *, answered: bool = True, opening: bool = False) -> Rule:
+    """`answered` says that the model has replied before, and `opening` that a game just began."""
+    if failure.ending:
+        return _ENDINGS[failure.ending]
+    words = failure.words
+    opening = opening or _leaves_no_room(words)
+    return next(
+        rule
+        for rule in _RULES
+        if not (rule.until_answered and answered)
+        and (opening or not rule.at_opening)
+        and rule.matches(failure.status, words)
+    )
+
+
+def _leaves_no_room(words: str) -> bool:
+    """Whether the limit on a reply alone fills the context, so that no prompt would fit."""
+    reply = re.search(r"too large: (\d{1,9})|(\d{1,9}) (?:in the completion|output tokens)", words)
+    context = re.search(r"context length is (\d{1,9})", words)
+    return bool(reply and context and int(reply[1] or reply[2]) >= int(context[1]))
+
+
+def bad_ending(*reasons: Any) -> Failure | None:
+    """The failure that a reply's finish reasons show, if any. Give the most exact one first."""
+    ending = next((str(r).lower() for r in reasons if str(r).lower() in _ENDINGS), None)
+    if ending is None:
+        return None
+    given = ", ".join(dict.fromkeys(str(reason) for reason in reasons if reason))
+    return Failure(f"finish reason {given}", ending=ending)
 
 
 def status_of(error: BaseException) -> int | None:
@@ -36,22 +311,9 @@ def status_of(error: BaseException) -> int | None:
 
 
 def is_overflow(error: BaseException) -> bool:
-    """By LiteLLM's class, or by the wording, for the servers and clients that it does not cover."""
-    return type(error).__name__ == "ContextWindowExceededError" or bool(
-        _OVERFLOW.search(str(error))
-    )
-
-
-def is_out_of_credit(error: BaseException) -> bool:
-    return status_of(error) == 402 or "exceeded your current quota" in str(error)
-
-
-def is_passing(error: BaseException) -> bool:
-    """Whether another try may work: rate limits, timeouts, 5xx, dropped links and garbage."""
-    if not isinstance(error, Exception) or is_overflow(error) or is_out_of_credit(error):
-        return False
-    status = status_of(error)
-    return status is None or status in (408, 409, 425, 429) or not 400 <= status < 500
+    """Whether an exception from any client says that the prompt does not fit."""
+    rule = sort(Failure(str(error), status_of(error), kind=type(error).__name__))
+    return Verdict.OVERFLOW in (rule.verdict, rule.at_last)
 
 
 def is_unreachable(error: BaseException) -> bool:
@@ -61,22 +323,50 @@ def is_unreachable(error: BaseException) -> bool:
 
 
 def seconds_to_wait(attempt: RetryCallState) -> float:
-    """Exponential backoff, or longer if the provider's Retry-After asks for it."""
-    error = attempt.outcome.exception() if attempt.outcome else None
-    headers = getattr(error, "litellm_response_headers", None) or {}
+    """Exponential backoff, or longer if the provider asks for that."""
+    failure = attempt.outcome.exception() if attempt.outcome else None
+    assert isinstance(failure, Failure)
     # The jitter keeps episodes that failed together from coming back together.
     backoff = _backoff(attempt) * random.SystemRandom().uniform(0.75, 1.25)
-    return max(backoff, min(_retry_after(headers.get("retry-after")), _LONGEST_WAIT))
+    return max(backoff, min(_asked_wait(failure), _LONGEST_WAIT))
 
 
-def _retry_after(value: str | None) -> float:
-    """The header holds seconds or a date."""
-    if value:
-        with suppress(ValueError):
-            return float(value)
-        with suppress(ValueError):
-            return parsedate_to_datetime(value).timestamp() - time.time()
-    return 0.0
+_WAIT_IN_WORDS = re.compile(
+    r"(?:retryDelay\W+|try again in |retry (?:in|after) )(?:(\d+)m)?(\d+(?:\.\d+)?) ?(ms|milli|s)",
+    re.IGNORECASE,
+)
+
+
+def _asked_wait(failure: Failure) -> float:
+    """From Retry-After, which holds seconds or a date, or else from the body, as Gemini has it."""
+    with suppress(ValueError):
+        return float(failure.headers.get("retry-after-ms", "")) / 1000
+    with suppress(ValueError):
+        return float(failure.headers.get("retry-after", ""))
+    with suppress(ValueError):
+        date = parsedate_to_datetime(failure.headers.get("retry-after", ""))
+        return date.timestamp() - time.time()
+    waits = (
+        60 * float(minutes or 0) + float(number) / (1 if unit.lower() == "s" else 1000)
+        for minutes, number, unit in _WAIT_IN_WORDS.findall(failure.words)
+    )
+    return max(waits, default=0.0)
+
+
+def _error_in(body: Any) -> Mapping[str, Any]:
+    body = body[0] if isinstance(body, list) and body else body
+    if not isinstance(body, Mapping):
+        return {}
+    error = body.get("error")
+    if isinstance(error, Mapping):
+        return error
+    return {"message": error, **body}
+
+
+def _text(value: Any) -> str:
+    return (
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) if value else ""
+    )
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,11 +1,21 @@
 """Loads LiteLLM, and holds every use of its private parts, which an upgrade may break."""
 
+import logging
 import os
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
-from functools import cache
+from functools import cache, partial, wraps
 from importlib import import_module
 from typing import Any
 from uuid import uuid4
+
+Carrier = Callable[[Any, Any], Awaitable[Any]]
+"""Takes an httpx request and a function that sends one. Gives a response, or None to pass."""
+
+_carrier: ContextVar[Carrier | None] = ContextVar("carrier", default=None)
 
 
 @cache
@@ -18,7 +28,18 @@ def litellm() -> Any:
     module.telemetry = False
     module.disable_hf_tokenizer_download = True
     module.suppress_debug_info = True
+    logging.getLogger("LiteLLM").addFilter(_is_news)
     return module
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """False for LiteLLM's warnings about what we handle ourselves, which would come every turn."""
+    return not re.search(r"Unmapped finish_reason|missing `reasoning_content`", str(record.msg))
+
+
+def set_returned_model(response: Any, model: Any) -> None:
+    """Puts the provider's own model id where LiteLLM may have put the name that was asked for."""
+    response.model = response._hidden_params["provider_response_model"] = model
 
 
 def unlogged_call(model: str, messages: list[Any]) -> Any:
@@ -51,3 +72,34 @@ def _unlogged_type() -> Any:
     hooks: dict[str, Any] = dict.fromkeys((*pricing, "success_handler", "failure_handler"), nothing)
     hooks |= dict.fromkeys(("async_success_handler", "async_failure_handler"), nothing_later)
     return type("Unlogged", (base,), hooks)
+
+
+@contextmanager
+def carried_by(carrier: Carrier) -> Iterator[None]:
+    """Hands the requests that LiteLLM makes in this block, and in this task, to `carrier`."""
+    _wrap_send()
+    token = _carrier.set(carrier)
+    try:
+        yield
+    finally:
+        _carrier.reset(token)
+
+
+@cache
+def _wrap_send() -> None:
+    """LiteLLM takes another kind of client for each provider, but all of them end in this method.
+
+    Outside `carried_by`, the method does what it always did.
+    """
+    client = import_module("httpx").AsyncClient
+    send = client.send
+
+    @wraps(send)
+    async def carried(self: Any, request: Any, **options: Any) -> Any:
+        if (carrier := _carrier.get()) is not None:
+            response = await carrier(request, partial(send, self, **options | {"stream": True}))
+            if response is not None:
+                return response
+        return await send(self, request, **options)
+
+    client.send = carried

@@ -30,6 +30,24 @@ def _provider_of(name: str) -> str:
     except litellm().BadRequestError:
         built_in = unknown("player", name, BUILT_IN_PLAYERS).removesuffix(".")
         raise UsageError(
-            f"{built_in}; or a model with its provider, such as openai/gpt-4o-mini or "
+            f"{built_in}; or a model with its provider, such as openai/gpt-5.4-mini or "
             f"ollama/llama3.2. If your own server has {quote(name)}, add --base-url."
         ) from None
+
+
+def api_base(route: Route, base_url: str) -> str:
+    """The address as LiteLLM takes it. Ollama's own API is beside its /v1, not under it."""
+    base = base_url.rstrip("/").removesuffix("/chat/completions")
+    return base.removesuffix("/v1") if route.provider == "ollama_chat" else base
+
+
+def how_to_find(route: Route) -> str:
+    """What to check when the server knows no such model or path."""
+    if route.provider == "ollama_chat":
+        return (
+            f"Run `ollama pull {route.model}`. If the server is not Ollama, leave out ollama/ "
+            "from the name."
+        )
+    if route.provider in ("openai", "hosted_vllm", "lm_studio"):
+        return "Check the name and --base-url (an OpenAI-compatible one mostly ends in /v1)."
+    return "Check the name, and --base-url if you gave one."

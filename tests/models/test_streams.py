@@ -1,0 +1,206 @@
+"""Streamed replies in each protocol, through the real LiteLLM."""
+
+import gzip
+import json
+import time
+from itertools import repeat
+
+import pytest
+
+from phantom_gym.core.errors import UsageError
+from phantom_gym.models.errors import ContextOverflow, ProviderFault
+from tests.support.providers import (
+    CLAUDE,
+    GEMINI,
+    MOVE,
+    OLLAMA,
+    PROTOCOLS,
+    Asked,
+    chunk,
+    forms,
+    reply,
+    sse,
+    streams,
+)
+from tests.support.runs import clean_workplace  # noqa: F401
+from tests.support.scripted_server import Raw, Reply, failure
+
+THOUGHT = "Ice \u2028 ahead → go round.\n"
+
+
+@pytest.mark.parametrize("call", [None, ("flag_cell", {"row": 1, "col": 2})])
+@pytest.mark.parametrize("model", PROTOCOLS)
+def test_a_stream_and_a_plain_answer_give_the_same_reply(model, call):
+    parts = {"thought": THOUGHT, "call": call, "signature": "c2ln"}
+    both = [Asked(lambda r, p=plain: reply(r, p, **parts), model) for plain in (False, True)]
+    for asked in both:
+        (request,) = asked.requests
+        message, _, usage = asked.outcome
+        assert streams(request) and not asked.charges
+        assert message["reasoning_content"] == THOUGHT
+        assert (usage["prompt_tokens"], usage["completion_tokens"]) == (100, 10)
+        assert usage.get("cached_tokens") == (None if model == OLLAMA else 40)
+        assert usage["model"] == "returned" and "reasoning_tokens" not in usage
+        if call:
+            (made,) = message["tool_calls"]
+            del made["id"]  # LiteLLM makes one up where the provider gives none.
+            assert (made["function"]["name"], json.loads(made["function"]["arguments"])) == call
+        else:
+            assert message["content"] == MOVE
+    assert both[0].outcome == both[1].outcome
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+def test_a_body_is_read_however_it_is_packed(model):
+    packings = [
+        lambda body, events: Raw(b"\xef\xbb\xbf" + json.dumps(body, indent=2).encode()),
+        lambda body, events: Raw(body, headers={"content-type": "text/event-stream"}),
+        lambda body, events: Raw(bytes([byte]) for byte in b"".join(events)),
+        lambda body, events: Raw(
+            gzip.compress(b"".join(events)), headers={"content-encoding": "gzip"}
+        ),
+    ]
+    for pack in packings:
+        asked = Asked(lambda request, pack=pack: pack(*forms(request, "é→")), model)
+        assert (asked.outcome.message["content"], len(asked.requests)) == ("é→", 1)
+
+
+def test_openrouters_bill_and_the_tier_survive_a_stream():
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    usage["completion_tokens_details"] = {"reasoning_tokens": 4}
+
+    def billed(model, usage, **more):
+        events = [b": PROCESSING\n\n", chunk({"content": MOVE}, **more), chunk({}, "stop", **usage)]
+        return Asked(lambda request: Raw(iter([*events, sse("[DONE]")])), model).outcome.usage
+
+    bill = billed("openrouter/openai/gpt-5.4-mini", {"usage": usage | {"cost": 0.25}})
+    assert (bill["cost"], bill["reasoning_tokens"]) == (0.25, 4)
+    usual = billed("openai/gpt-5.4-mini", {"usage": usage})
+    flex = billed("openai/gpt-5.4-mini", {"usage": usage}, service_tier="flex")
+    assert flex["cost"] == pytest.approx(usual["cost"] / 2)
+    assert billed("groq/openai/gpt-oss-120b", {"x_groq": {"usage": usage}})["prompt_tokens"] == 100
+
+
+def test_calls_are_told_apart_with_or_without_an_index():
+    def call(id_, name, **more):
+        return {"id": id_, "function": {"name": name, "arguments": "{}"}, **more}
+
+    for more in ({}, {"index": 0}):
+        calls = [chunk({"tool_calls": [call(name, name, **more)]}) for name in "ab"]
+        answer = Raw(b"".join([*calls, chunk({}, "tool_calls")]))
+        made = Asked(lambda request, answer=answer: answer).outcome.message["tool_calls"]
+        assert [(c["id"], c["function"]["arguments"]) for c in made] == [("a", "{}"), ("b", "{}")]
+
+
+def test_openais_responses_are_streamed():
+    text = {"type": "output_text", "text": MOVE, "annotations": []}
+    said = {"type": "message", "id": "m", "role": "assistant", "status": "completed"}
+    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    whole = {"id": "r", "object": "response", "created_at": 1, "model": "returned", "error": None}
+    whole |= {"status": "completed", "output": [said | {"content": [text]}], "usage": usage}
+    events = [
+        sse({"type": "response.output_text.delta", "delta": MOVE}),
+        sse({"type": "response.completed", "response": whole}),
+    ]
+    answers = iter([Raw(iter(events[:1])), Raw(iter(events))])
+    asked = Asked(lambda request: next(answers), "openai/gpt-5.5-pro")
+    assert [(r.path, r.body["stream"]) for r in asked.requests] == [("/v1/responses", True)] * 2
+    assert (asked.outcome.message["content"], asked.charges) == (MOVE, [{}])
+    assert asked.outcome.usage["prompt_tokens"] == 100
+
+
+@pytest.mark.parametrize("end", [[], [None], [b'data: {"cho'], [sse("[DONE]")]])
+@pytest.mark.parametrize("model", [GEMINI, OLLAMA, CLAUDE, "local"])
+def test_a_cut_stream_is_not_played(model, end):
+    def script(request):
+        return Raw(iter(forms(request, f"{MOVE} would be a mistake")[1][:7] + end))
+
+    asked = Asked(script, model, num_retries=1)
+    assert isinstance(asked.outcome, ProviderFault)
+    assert (len(asked.requests), asked.charges) == (2, [{}, {}])
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+def test_an_error_in_mid_stream_is_sorted_like_any_other(model):
+    def failing(words):
+        error = {"error": words} if model == OLLAMA else {"error": {"message": words}}
+        line = json.dumps(error).encode() + b"\n" if model == OLLAMA else sse(error)
+        return Asked(lambda r: Raw(iter([*forms(r)[1][:4], line])), model, num_retries=1)
+
+    asked = failing("The engine died.")
+    assert "The engine died." in str(asked.outcome) and asked.charges == [{}, {}]
+    assert isinstance(failing("prompt is too long").outcome, ContextOverflow)
+    assert failing("error parsing tool call: raw='{'").outcome.message["content"] == "{"
+
+
+def slowly(events, seconds):
+    for event in events:
+        time.sleep(seconds)
+        yield event
+
+
+def test_a_reply_may_take_longer_than_the_timeout():
+    asked = Asked(lambda r: Raw(slowly(forms(r, thought="x" * 30)[1], 0.1)), timeout=1)
+    assert (asked.outcome.message["content"], len(asked.requests)) == (MOVE, 1)
+
+
+@pytest.mark.parametrize("silent", [True, False])
+def test_a_timeout_is_tried_once_more_and_its_cost_is_unknown(silent):
+    def script(request):
+        return Reply("late", delay=5) if silent else Raw(slowly(repeat(b": alive\n\n"), 0.01))
+
+    asked = Asked(script, timeout=0.15)
+    assert "timed out, and its cost is unknown" in str(asked.outcome)
+    assert asked.charges == [{}, {}] and len(asked.waits) == 1
+
+
+@pytest.mark.parametrize(
+    "piece",
+    [chunk({"reasoning_content": "x" * 5000}), chunk({"content": "x" * 5000}), b"x" * 100_000],
+    ids=["reasoning", "text", "one line"],
+)
+def test_an_endless_stream_is_a_reply_that_was_too_long(piece):
+    asked = Asked(lambda request: Raw(repeat(piece)), needs_usage=True)
+    assert asked.outcome.finish_reason == "length" and "1 MB" in asked.outcome.message["content"]
+    assert (len(asked.requests), asked.charges) == (1, [{}])
+
+
+def test_a_link_that_breaks_after_the_end_costs_no_second_request():
+    asked = Asked(lambda request: Raw(iter([*forms(request)[1], None])))
+    assert (asked.outcome.message["content"], len(asked.requests)) == (MOVE, 1)
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+def test_no_token_counts_are_made_up(model):
+    def script(request):
+        counts = ("usage", "usageMetadata", "prompt_eval_count", "eval_count")
+        return Raw({name: v for name, v in forms(request)[0].items() if name not in counts})
+
+    usage = Asked(script, model).outcome.usage
+    assert (usage["prompt_tokens"], usage["completion_tokens"]) == (0, 0)
+    stopped = Asked(script, model, needs_usage=True).outcome
+    assert isinstance(stopped, UsageError) and "reports no token counts" in str(stopped)
+
+
+def test_a_stream_without_counts_cannot_hold_a_limit():
+    asked = Asked(lambda request: Raw(chunk({"content": MOVE}, "stop")), needs_usage=True)
+    assert "reports no token counts" in str(asked.outcome)
+
+
+@pytest.mark.parametrize(
+    ("field", "status", "words"),
+    [
+        ("stream_options", 400, "Unrecognized request argument supplied: stream_options"),
+        ("stream", 400, "Your organization must be verified to stream this model."),
+        ("stream", 500, "Cannot use tools with stream"),
+    ],
+)
+def test_a_server_that_refuses_streaming_is_asked_without(field, status, words):
+    asked = Asked(lambda r: failure(status, words) if field in r.body else reply(r))
+    assert (asked.outcome.message["content"], len(asked.requests), asked.waits) == (MOVE, 2, [])
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+def test_streaming_can_be_turned_off(model):
+    asked = Asked(reply, model, streaming=False)
+    assert asked.outcome.message["content"] == MOVE and not streams(asked.requests[0])
