@@ -156,12 +156,7 @@ class Model:
             with carried_by(exchange.carry):
                 response = await litellm().acompletion(str(self.route), messages, **arguments)
         except Exception as error:
-            said = str(error).partition("Traceback (most recent")[0].removeprefix("litellm.")
-            if exchange.problem is None:
-                exchange.problem = Failure(said, errors.status_of(error))
-                exchange.problem.kind = type(error).__name__
-            elif isinstance(exchange.problem, Failure) and exchange.problem.status == 400:
-                exchange.problem.kind = type(error).__name__  # LiteLLM knows further wordings.
+            exchange.note(error)
         usage = self._usage(response, exchange)
         problem, counted = exchange.problem, bool(usage["prompt_tokens"])
         if problem is None:

@@ -73,6 +73,17 @@ class Exchange:
             return httpx.Response(200, headers=headers, content=content, request=request)
         raise RuntimeError("no reply")  # LiteLLM would send again after some of httpx's errors.
 
+    def note(self, error: Exception) -> None:
+        """Takes what LiteLLM raised. That is all there is if the request was not carried here."""
+        kind = type(error).__name__
+        if self.problem is None and (kind == "Timeout" or errors.is_unreachable(error)):
+            self.problem = self._broken(TimeoutError() if kind == "Timeout" else error)
+        elif self.problem is None:
+            said = str(error).partition("Traceback (most recent")[0].removeprefix("litellm.")
+            self.problem = Failure(said, errors.status_of(error), kind=kind)
+        elif isinstance(self.problem, Failure) and self.problem.status == 400:
+            self.problem.kind = kind  # LiteLLM knows further wordings.
+
     def _rewritten(self, request: "httpx.Request") -> "httpx.Request":
         import httpx
 
