@@ -131,7 +131,7 @@ def test_options_and_the_reward_mode_go_to_the_games_that_have_them(caplog):
     assert "openenv reward. Paid their own: frozen-lake" in caplog.text
 
 
-def test_a_resumed_run_plays_errors_and_additions_only():
+def test_a_resumed_run_takes_up_errors_from_their_last_reply_and_plays_additions():
     def script(request):
         return failure(500) if down and len(request.messages) > 6 else walker(request)
 
@@ -142,9 +142,10 @@ def test_a_resumed_run_plays_errors_and_additions_only():
         down = False
         server.requests.clear()
         resumed = evaluate("m,reference", LAKE, run_id="r", **same)
-        openings = sum(len(request.messages) == 2 for request in server.requests)
+        lengths = [len(request.messages) for request in server.requests]
+        went_on, shortest = lengths.count(8), min(lengths)
         unbroken = evaluate("m,reference", LAKE, **same)
-    assert 0 < broken.errors == openings < 8
+    assert 0 < broken.errors == went_on < 8 and shortest > 6
     assert timeless(resumed) == timeless(unbroken)
 
 

@@ -105,7 +105,10 @@ def evaluate(
     try:
         ending = carry_out(plan, _unwatched)
     except KeyboardInterrupt:
-        _log.warning("Finished episodes are kept. To go on, pass run_id=%r.", plan.settings.run_id)
+        _log.warning(
+            "Finished episodes and open games are kept. To go on, pass run_id=%r.",
+            plan.settings.run_id,
+        )
         raise
     if ending.missing:
         _log.warning(
@@ -121,7 +124,7 @@ def rehearse(plan: Plan) -> Run:
     folder = plan.settings.folder
     index, description = read_index(folder), read_description(folder / SETTINGS_FILE)
     run = Run(folder / EPISODES_FILE, index, description)
-    describe_run(plan, description, run.digests())
+    describe_run(plan, run)
     print(forecast(plan, index))
     return run
 

@@ -127,6 +127,14 @@ def test_a_hosts_rollouts_are_numbered_and_judged(tmp_path, name, wrap):
     ]
 
 
+@pytest.mark.parametrize("name", ["results.jsonl", "renamed.jsonl"])
+def test_a_hosts_torn_row_in_mid_file_costs_only_that_line(tmp_path, caplog, name):
+    rows = [json.dumps({"info": {"record": played(board=seed)}}) + "\n" for seed in range(4)]
+    (tmp_path / name).write_text(rows[0] + rows[1][:90] + "\n" + rows[2] + rows[3])
+    seeds = [record["seed"] for record in phantom_gym.load_run(tmp_path / name).episodes()]
+    assert seeds == [0, 2, 3] and "line 2" in caplog.text
+
+
 @pytest.mark.parametrize("count", [3000, pytest.param(100_000, marks=pytest.mark.slow)])
 def test_reading_parses_each_line_once_and_holds_no_transcript(tmp_path, monkeypatch, count):
     line = json.dumps(played(seed="SEED")) + "\n"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from phantom_gym.core.errors import Refusal, unknown
+from phantom_gym.core.errors import Refusal, UsageError, quote, unknown
 from phantom_gym.core.game import AnyGame, Scenario
 from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.session_tools import FREE_CALLS, SESSION_TOOL_NAMES, answer_in_episode
@@ -16,7 +16,17 @@ _Log = tuple[Step, "_Log"] | None
 class Episode:
     """Made by `phantom_gym.make`. It knows the hidden board, so never hand it to a player."""
 
-    __slots__ = ("_board", "_free_calls", "_log", "game", "options", "seed", "state", "status")
+    __slots__ = (
+        "_board",
+        "_free_calls",
+        "_log",
+        "call_count",
+        "game",
+        "options",
+        "seed",
+        "state",
+        "status",
+    )
 
     def __init__(self, game: AnyGame, board: Any, seed: int, options: Mapping[str, Any]) -> None:
         self.game = game
@@ -26,6 +36,7 @@ class Episode:
         self.state = game.start(board)
         self.status: str | None = self.state.end
         """None while the game goes on; then `won`, `lost`, `truncated` or the reason to stop."""
+        self.call_count = 0
         self._board = board
         self._free_calls = 0
         self._log: _Log = None  # A linked list, so that forks share their past.
@@ -50,14 +61,24 @@ class Episode:
         return self._board
 
     @property
+    def budget(self) -> int:
+        """How many steps the episode may take."""
+        return self.game.budget(self._board)
+
+    @property
     def done(self) -> bool:
         return self.status is not None
 
     @property
     def steps(self) -> list[Step]:
         """Every call so far, oldest first."""
-        steps, log = [], self._log
-        while log is not None:
+        return self.steps_after(0)
+
+    def steps_after(self, count: int) -> list[Step]:
+        """The calls after the first `count`, in a time that does not depend on the others."""
+        steps: list[Step] = []
+        log = self._log
+        while log is not None and count + len(steps) < self.call_count:
             step, log = log
             steps.append(step)
         return steps[::-1]
@@ -90,6 +111,7 @@ class Episode:
         self.status = state.end
         step = Step(tool, arguments, result, reward, state.end is not None)
         self._log = (step, self._log)
+        self.call_count += 1
         return step
 
     def fork(self) -> "Episode":
@@ -100,6 +122,7 @@ class Episode:
         twin.options = self.options
         twin.state = self.state
         twin.status = self.status
+        twin.call_count = self.call_count
         twin._board = self._board
         twin._free_calls = self._free_calls
         twin._log = self._log
@@ -119,6 +142,11 @@ class Episode:
 
     def stop(self, reason: str = "forfeit") -> None:
         """Ends the game from outside. It is scored as it stands."""
+        if not isinstance(reason, str) or reason.strip().lower() == "won":
+            raise UsageError(
+                f"An episode cannot be stopped as {quote(reason)}. Only the rules decide a win; "
+                "give a reason such as 'forfeit'."
+            )
         if self.status is None:
             self.status = reason
 

@@ -8,7 +8,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 from phantom_gym.core.knowledge import Knowledge
-from phantom_gym.core.options import OptionsT, read_options
+from phantom_gym.core.options import MAX_STEPS_LIMIT, OptionsT, read_options
 from phantom_gym.core.replies import ReplyForm
 from phantom_gym.core.results import Judgement, Outcome, Result, Step
 from phantom_gym.core.tools import Action, Arguments, Tool
@@ -101,6 +101,20 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     @abstractmethod
     def briefing(self, board: BoardT) -> str:
         """The rules, as the player gets them. How to reply is the reply form's to say."""
+
+    def budget(self, board: BoardT) -> int:
+        """How many steps an episode on this board may take.
+
+        By default it is the option `max_steps`, or else found by idling until the game ends.
+        """
+        if self.options.max_steps is not None:
+            return self.options.max_steps
+        state = self.start(board)
+        for _ in range(MAX_STEPS_LIMIT):
+            if state.end is not None:
+                break
+            state = self.idle(state, {"error": "No move."}, False)[0]
+        return state.steps
 
     @abstractmethod
     def start(self, board: BoardT) -> StateT: ...

@@ -26,6 +26,12 @@ def step_entry(step: Step) -> Record:
     return call_entry(step.tool, step.arguments, step.result, step.reward)
 
 
+def unprompted_turn(step: Step) -> Record:
+    """The turn of a call that was made on the episode itself, and so answers no prompt."""
+    blank = {"shown": "", "reply": "", "finish_reason": None, "notes": None}
+    return {**blank, "usage": {}, "calls": [step_entry(step)]}
+
+
 def build_record(
     episode: Episode, outcome: Outcome, turns: Iterable[Record], **labels: Any
 ) -> Record:
@@ -46,6 +52,8 @@ def build_record(
         "reward": outcome.reward,
         "metrics": outcome.metrics,
         "usage": {},
+        "budget": episode.budget,
+        "steps": episode.state.steps,
         **labels,
         # Every option in force, so that a record replays without its scenario file.
         "recipe": json.loads(plain_json(dataclasses.asdict(game.options))),

@@ -43,7 +43,7 @@ def demonstrate(dialogue: Dialogue) -> list[Transcript]:
 
 def _shown(dialogue: Dialogue, everything: Knowledge, notes: str) -> Knowledge:
     """What the next prompt tells."""
-    if dialogue.memory.mode in ("full", "perfect"):
+    if dialogue.memory.holds_everything:
         return everything
     # A window's transcript repeats earlier replies without the turns that came before them, so
     # there each move must follow from its own view.

@@ -1,25 +1,33 @@
 """An episode as a chat. The runner and every adapter drive this one class."""
 
 import copy
+import itertools
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.errors import Unreadable, UsageError, unknown
-from phantom_gym.core.record import Record, build_record, call_entry, step_entry
+from phantom_gym.core.errors import Unreadable, UsageError, quote, unknown
+from phantom_gym.core.memory import read_memory
+from phantom_gym.core.record import (
+    Record,
+    build_record,
+    call_entry,
+    rebuild,
+    step_entry,
+    unprompted_turn,
+)
 from phantom_gym.core.results import Outcome
-from phantom_gym.dialogue.memory import read_memory
 from phantom_gym.dialogue.parsing import Attempt, Message, Reply, read_reply
 from phantom_gym.dialogue.prompts import (
     Answer,
     Observation,
     Prompt,
     function_tool,
-    notes_block,
     paragraphs,
     tool_list,
 )
+from phantom_gym.dialogue.stored import played_natively, read_as_stored, split_first, split_later
 
 ToolCalls = Literal["native", "text"]
 
@@ -29,19 +37,18 @@ MAX_RETRIES = 3
 _NATIVE_RULE = "Play by calling the tools. Several calls in one reply run in order."
 
 
-class _Turn(NamedTuple):
+class _Exchange(NamedTuple):
+    """A prompt and its reply, as later prompts hold them."""
+
     prompt: Prompt
-    reply: Reply
-    finish_reason: str | None
-    usage: Mapping[str, Any]
-    notes: str | None
-    calls: tuple[Record, ...]
+    message: Message
+    exact: bool
 
 
 class Dialogue:
     """Gives the next messages, takes a reply, steps the episode and applies the memory mode.
 
-    `memory` is `full`, `window:K`, `notepad:N` or `perfect`; None is the game's default.
+    `memory` names a mode, such as `full` or `notepad:300`; None is the game's default.
     `system_prompt` goes before the briefing.
     """
 
@@ -68,11 +75,41 @@ class Dialogue:
             self.memory.explanation,
             _NATIVE_RULE if self.native else self._form.instructions(self.memory.notepad),
         )
-        self._knowledge = game.knowledge(episode.view()) if self.memory.mode == "perfect" else None
+        self._knowledge = game.knowledge(episode.view()) if self.memory.recalls else None
         self._notes = ""
         self._misses = 0
-        self._turns: list[_Turn] = []
+        self._exchanges: list[_Exchange] = []
+        self._turns: list[Record] = []
+        self._calls_recorded = 0
         self._prompt = self._next_prompt(())
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], turn: int) -> "Dialogue":
+        """The dialogue just before a turn, counted from 1, with the prompt that the player had.
+
+        It has the record's own wording. Another reply plays on from there, and the record is left
+        as it was. One past the last turn gives the dialogue as it stood at the record's end.
+        """
+        episode, turns = rebuild(record), record["turns"]
+        if isinstance(turn, bool) or turn not in range(1, len(turns) + 2):
+            raise UsageError(
+                f"turn must be a whole number from 1 to {len(turns) + 1}, as the record has "
+                f"{len(turns)} turns; got {quote(turn)}."
+            )
+        earlier, later = turns[: int(turn) - 1], turns[int(turn) - 1 :]
+        before_it_began = list(itertools.takewhile(lambda stored: not stored["shown"], earlier))
+        for stored in before_it_began:
+            _play_unprompted(episode, stored)
+        dialogue = cls(
+            episode,
+            record["memory"],
+            observation=record["observation"],
+            tool_calls="native" if played_natively(record) else "text",
+        )
+        dialogue.restore(earlier[len(before_it_began) :])
+        if later and later[0]["shown"]:
+            dialogue._reword(later[0]["shown"])
+        return dialogue
 
     @property
     def done(self) -> bool:
@@ -84,14 +121,25 @@ class Dialogue:
         offered = self.episode.tools if self.native else ()
         return [function_tool(tool, self.memory.notepad) for tool in offered]
 
+    @property
+    def turns(self) -> Sequence[Record]:
+        """The record's turns so far. They are not copies, so leave them as they are."""
+        self._record_unprompted_calls()
+        return self._turns
+
+    @property
+    def news(self) -> str:
+        """The text that is new in the next prompt: the last reply's results, notes and board."""
+        return self._prompt.text
+
     def messages(self) -> list[Message]:
         """The next prompt, in OpenAI's chat form."""
-        kept = self.memory.turns_kept
-        past = self._turns if kept is None else self._turns[max(0, len(self._turns) - kept) :]
-        first, *later = [*(turn.prompt for turn in past), self._prompt]
+        kept, past = self.memory.turns_kept, self._exchanges
+        past = past if kept is None else past[max(0, len(past) - kept) :]
+        first, *later = [*(exchange.prompt for exchange in past), self._prompt]
         messages = [{"role": "system", "content": self._system}, *first.alone()]
-        for turn, prompt in zip(past, later, strict=True):
-            messages += [dict(turn.reply.message), *prompt.in_thread()]
+        for exchange, prompt in zip(past, later, strict=True):
+            messages += [dict(exchange.message), *prompt.in_thread()]
         return messages
 
     def reply(
@@ -106,21 +154,22 @@ class Dialogue:
         It is unreadable if `finish_reason` is `length` (cut at the token limit) or
         `malformed_call` (the provider could not parse its tool call).
         """
-        if self.done:
-            return
-        notepad = self.memory.notepad
-        reply = read_reply(message, self._form, notepad, finish_reason, len(self._turns))
-        played = [self._play(attempt) for attempt in reply.attempts]
-        if all(isinstance(attempt.action, Unreadable) for attempt in reply.attempts):
-            self._misses += 1
-            if self._misses > MAX_RETRIES:
-                self.stop("forfeit")
-        else:
-            self._misses, self._notes = 0, reply.notes or ""
-        calls = tuple(call for _, call in played if call is not None)
-        notes = self._notes[: self.memory.size] if notepad else None
-        self._turns.append(_Turn(self._prompt, reply, finish_reason, usage or {}, notes, calls))
-        self._prompt = self._next_prompt(tuple(answer for answer, _ in played))
+        if not self.done:
+            self._take(self._read(message, finish_reason), finish_reason, usage or {})
+
+    def restore(self, turns: Iterable[Mapping[str, Any]]) -> None:
+        """Plays stored turns again, with the prompts, calls and notes that they had."""
+        for stored in turns:
+            if not stored["shown"]:
+                _play_unprompted(self.episode, stored)
+            elif not self.done:
+                self._reword(stored["shown"])
+                reply = self._read(copy.deepcopy(stored["reply"]), stored["finish_reason"])
+                self._take(
+                    read_as_stored(reply, stored, self.memory),
+                    stored["finish_reason"],
+                    stored["usage"],
+                )
 
     def stop(self, reason: str = "forfeit") -> None:
         """Ends the episode from outside. It is scored as it stands."""
@@ -129,29 +178,56 @@ class Dialogue:
     def fork(self) -> "Dialogue":
         twin = copy.copy(self)
         twin.episode = self.episode.fork()
+        twin._exchanges = list(self._exchanges)
         twin._turns = list(self._turns)
         return twin
 
     def outcome(self) -> Outcome:
         """The episode's outcome, with its format terms."""
-        exact = sum(turn.reply.exact for turn in self._turns) / max(1, len(self._turns))
+        exact = sum(exchange.exact for exchange in self._exchanges) / max(1, len(self._exchanges))
         return self.episode.game.outcome(self.episode.state, self.episode.steps, exact)
 
     def record(self) -> Record:
         """The episode in the run format. Its verdicts are None until the referee has read it."""
-        turns: list[Record] = [
-            {
-                "shown": paragraphs(None if index else self._system, turn.prompt.text),
-                "reply": turn.reply.raw,
-                "finish_reason": turn.finish_reason,
-                "usage": dict(turn.usage),
-                "notes": turn.notes,
-                "calls": [dict(call) for call in turn.calls],
-            }
-            for index, turn in enumerate(self._turns)
+        turns = [
+            {**turn, "usage": dict(turn["usage"]), "calls": [dict(call) for call in turn["calls"]]}
+            for turn in self.turns
         ]
-        labels = {"memory": str(self.memory), "observation": self._observation}
-        return build_record(self.episode, self.outcome(), turns, **labels)
+        return build_record(
+            self.episode,
+            self.outcome(),
+            turns,
+            memory=str(self.memory),
+            observation=self._observation,
+            tool_calls="native" if self.native else "text",
+        )
+
+    def _read(self, message: Any, finish_reason: str | None) -> Reply:
+        notepad, turn = self.memory.notepad, len(self._exchanges)
+        return read_reply(message, self._form, notepad, finish_reason, turn)
+
+    def _take(self, reply: Reply, finish_reason: str | None, usage: Mapping[str, Any]) -> None:
+        self._record_unprompted_calls()
+        played = [self._play(attempt) for attempt in reply.attempts]
+        if all(isinstance(attempt.action, Unreadable) for attempt in reply.attempts):
+            self._misses += 1
+            if self._misses > MAX_RETRIES:
+                self.stop("forfeit")
+        else:
+            self._misses, self._notes = 0, reply.notes or ""
+        self._turns.append(
+            {
+                "shown": paragraphs(None if self._exchanges else self._system, self.news),
+                "reply": reply.raw,
+                "finish_reason": finish_reason,
+                "usage": dict(usage),
+                "notes": self.memory.kept_notes(self._notes),
+                "calls": [call for _, call in played if call is not None],
+            }
+        )
+        self._calls_recorded = self.episode.call_count
+        self._exchanges.append(_Exchange(self._prompt, reply.message, reply.exact))
+        self._prompt = self._next_prompt(tuple(answer for answer, _ in played))
 
     def _play(self, attempt: Attempt) -> tuple[Answer, Record | None]:
         action, call_id = attempt
@@ -169,8 +245,23 @@ class Dialogue:
 
     def _next_prompt(self, answers: tuple[Answer, ...]) -> Prompt:
         view = self.episode.view() if self._knowledge is None else self._knowledge.recall()
-        notes = notes_block(self._notes, self.memory.size) if self.memory.notepad else ""
-        return Prompt(answers, notes, view, self._observation)
+        return Prompt.of(answers, self.memory.notes_block(self._notes), view, self._observation)
+
+    def _record_unprompted_calls(self) -> None:
+        """Calls made on the episode itself are in the record too, or it would not replay."""
+        self._turns += map(unprompted_turn, self.episode.steps_after(self._calls_recorded))
+        self._calls_recorded = self.episode.call_count
+
+    def _reword(self, shown: str) -> None:
+        if self._exchanges:
+            self._prompt = split_later(shown, self._prompt)
+        else:
+            self._system, self._prompt = split_first(shown, self._system, self._prompt)
+
+
+def _play_unprompted(episode: Episode, stored: Mapping[str, Any]) -> None:
+    for call in stored["calls"]:
+        episode.act(call["tool"], **copy.deepcopy(call["arguments"]))
 
 
 def _one_of(name: str, value: str, choices: Any) -> Any:

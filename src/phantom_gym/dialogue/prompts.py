@@ -25,25 +25,29 @@ class Answer(NamedTuple):
     call_id: str | None = None
 
 
-class Prompt:
+class Prompt(NamedTuple):
     """What is new in one turn: the answers to the last reply, the notes, and one view."""
 
-    __slots__ = ("_answers", "_board", "_image_url", "_notes")
+    answers: tuple[Answer, ...]
+    state: str
+    """The notes and the board."""
+    image_url: str | None = None
 
-    def __init__(
-        self, answers: tuple[Answer, ...], notes: str, view: View, observation: Observation
-    ) -> None:
-        self._answers = answers
-        self._notes = notes
-        self._image_url = _image_url(view) if observation == "image" else None
+    @classmethod
+    def of(
+        cls, answers: tuple[Answer, ...], notes: str, view: View, observation: Observation
+    ) -> "Prompt":
         if observation == "image":
-            self._board = "The picture shows the board."
-        else:
-            self._board = view.svg if observation == "svg" else view.text
+            return cls(answers, paragraphs(notes, "The picture shows the board."), _image_url(view))
+        return cls(answers, paragraphs(notes, view.svg if observation == "svg" else view.text))
+
+    @property
+    def answers_text(self) -> str:
+        return "\n".join(answer.text for answer in self.answers if answer.text)
 
     @property
     def text(self) -> str:
-        return paragraphs("\n".join(a.text for a in self._answers if a.text), self._tail)
+        return paragraphs(self.answers_text, self.state)
 
     def alone(self) -> list[Message]:
         """As one user message, for a prompt that lacks the reply which it answers."""
@@ -51,36 +55,26 @@ class Prompt:
 
     def in_thread(self) -> list[Message]:
         """As it follows the reply which it answers: each native call gets a tool message."""
-        if not self._answers or self._answers[0].call_id is None:
+        if not self.answers or self.answers[0].call_id is None:
             return self.alone()
         messages: list[Message] = [
             {"role": "tool", "tool_call_id": call_id, "content": valid(text or "Done.")}
-            for text, call_id in self._answers
+            for text, call_id in self.answers
         ]
-        if self._image_url:  # Tool messages cannot carry pictures on every provider.
-            return [*messages, self._user(self._tail)]
-        messages[-1]["content"] += "\n\n" + valid(self._tail)
+        if self.image_url:  # Tool messages cannot carry pictures on every provider.
+            return [*messages, self._user(self.state)]
+        messages[-1]["content"] += "\n\n" + valid(self.state)
         return messages
 
-    @property
-    def _tail(self) -> str:
-        return paragraphs(self._notes, self._board)
-
     def _user(self, text: str) -> Message:
-        if self._image_url is None:
+        if self.image_url is None:
             return {"role": "user", "content": valid(text)}
-        picture = {"type": "image_url", "image_url": {"url": self._image_url}}
+        picture = {"type": "image_url", "image_url": {"url": self.image_url}}
         return {"role": "user", "content": [{"type": "text", "text": valid(text)}, picture]}
 
 
 def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(part for part in parts if part)
-
-
-def notes_block(notes: str, limit: int) -> str:
-    """The model's notes as they come back, cut to the limit."""
-    warning = f"\nYour notes were cut to {limit} characters." if len(notes) > limit else ""
-    return f"Your notes:\n<notes>{notes[:limit]}</notes>{warning}"
 
 
 def function_tool(tool: Tool, notepad: bool) -> dict[str, Any]:

@@ -7,39 +7,65 @@ belong to a loop, last from one call to the next.
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import cache, partial
 from typing import Any, TypeVar
 
+from phantom_gym.core.errors import UsageError
 from phantom_gym.evaluation.settings import MAX_CONCURRENCY
+from phantom_gym.models.credentials import scrub
 
 Answer = TypeVar("Answer")
+
+_MOST_INTERRUPTS = 3
+"""After so many, work that holds up the event loop is left behind."""
 
 _starting = threading.Lock()
 
 
 def run_blocking(work: Coroutine[Any, Any, Answer]) -> Answer:
-    """Waits for the answer. Ctrl-C cancels the work, and waits for it to clean up."""
+    """Waits for the answer. Each Ctrl-C cancels what the work is doing, even its cleaning up."""
     ended = threading.Event()
+    tasks: list[asyncio.Task[Answer]] = []
 
-    async def watched() -> Answer:
-        try:
-            return await work
-        finally:
-            ended.set()
+    def start() -> None:
+        tasks.append(loop.create_task(work))
+        tasks[0].add_done_callback(lambda task: ended.set())
 
     with _starting:
         loop = _loop(os.getpid())
-    future = asyncio.run_coroutine_threadsafe(watched(), loop)
+    loop.call_soon_threadsafe(start)
+    interrupts = 0
+    while not ended.is_set() and interrupts < _MOST_INTERRUPTS:
+        try:
+            ended.wait(0.5)  # On Windows, Ctrl-C cannot break a wait without a limit.
+        except KeyboardInterrupt:
+            interrupts += 1
+            loop.call_soon_threadsafe(lambda: tasks[0].cancel())
+    if interrupts:
+        raise KeyboardInterrupt
+    return tasks[0].result()
+
+
+async def submit(executor: Executor, task: Callable[[Any], Answer], argument: Any) -> Answer:
+    """Runs a task on a worker. A failure of the workers raises UsageError."""
     try:
-        while not ended.wait(0.5):  # On Windows, Ctrl-C cannot break a wait without a limit.
-            pass
-    except KeyboardInterrupt:
-        future.cancel()
-        ended.wait(30)
+        future = executor.submit(partial(task, argument))  # So Dask leaves the argument whole.
+        answer = asyncio.wrap_future(future)
+        # After a stop, closing the executor fails its tasks. That is no news.
+        answer.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(answer)
+    except UsageError:
         raise
-    return future.result()
+    except (Exception, asyncio.CancelledError) as error:
+        current = asyncio.current_task()
+        if current is not None and current.cancelling():
+            raise
+        raise UsageError(
+            f"The workers failed ({type(error).__name__}: {scrub(str(error))}). Check that "
+            "they run, and have Phantom Gym installed."
+        ) from error
 
 
 @cache

@@ -1,37 +1,122 @@
-"""Holds a run to its cost limit, wherever its episodes are played."""
+"""Holds a run to its cost limit, and spends the last of it on finishing games."""
 
 import asyncio
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from phantom_gym.runs.digest import Digest
+
+
+@dataclass
+class _Finished:
+    """What one player's finished games of one scenario cost."""
+
+    count: int = 0
+    total: float = 0.0
+    dearest: float = 0.0
+
+    def add(self, cost: float) -> None:
+        self.count += 1
+        self.total += cost
+        self.dearest = max(self.dearest, cost)
+
+
+@dataclass(eq=False)
+class Account:
+    """The spending of one open game."""
+
+    player: str
+    peers: _Finished
+    spent: float
+    first_guess: float
+    """What a reply is taken to cost until one of this player's has arrived."""
+    steps_left: int | None = None
+    replies: int = 0
+    first_reply: float = 0.0
+    last_reply: float = 0.0
+    waiting: "asyncio.Future[bool] | None" = None
 
 
 class Budget:
-    """Hands out allowances that add up to no more than what is left.
+    """Says which open games may send a request.
 
-    An episode pauses once it has spent its allowance, and asks for another. So the limit is
-    passed by at most one reply for each running episode.
+    The oldest always may, until the limit is reached. Any other waits unless what is left would
+    finish it and all that are older.
     """
 
-    def __init__(self, limit: float | None, spent: float, slots: int) -> None:
+    def __init__(self, limit: float | None, spent: float, stored: Iterable[Digest]) -> None:
         self._left = math.inf if limit is None else limit - spent
-        self._slots = slots
-        self._held: list[float] = []
-        self._changed = asyncio.Event()
+        self._accounts: list[Account] = []
+        self._latest_reply: dict[str, float] = {}
+        self._finished: dict[tuple[str, str], _Finished] = defaultdict(_Finished)
+        for episode in stored:
+            if episode.status != "error" and episode.cost:
+                self._finished[episode.player, episode.scenario].add(episode.cost)
 
-    async def reserve(self) -> float | None:
-        """An allowance, or None once the limit is reached."""
-        if self._left == math.inf:
+    @property
+    def has_limit(self) -> bool:
+        return self._left != math.inf
+
+    @contextmanager
+    def account(
+        self, player: str, scenario: str, spent: float, first_guess: float
+    ) -> Iterator[Account]:
+        """Opens a game's account, behind all that are open."""
+        account = Account(player, self._finished[player, scenario], spent, first_guess)
+        self._accounts.append(account)
+        try:
+            yield account
+        finally:
+            self._accounts.remove(account)
+            self._let_through()
+
+    async def permit(self, account: Account, steps_left: int) -> bool:
+        """Waits until the game may send a request. False once the limit is reached."""
+        account.steps_left = steps_left
+        account.waiting = asyncio.get_running_loop().create_future()
+        self._let_through()
+        return await account.waiting
+
+    def spend(self, account: Account, cost: float, gave_reply: bool) -> None:
+        self._left -= cost
+        account.spent += cost
+        if gave_reply:
+            account.replies += 1
+            account.first_reply = cost if account.replies == 1 else account.first_reply
+            account.last_reply = self._latest_reply[account.player] = cost
+
+    def finish(self, account: Account) -> None:
+        """Learns what a whole game costs."""
+        account.peers.add(account.spent)
+
+    @property
+    def is_spent(self) -> bool:
+        return self._left <= 0
+
+    def _let_through(self) -> None:
+        if not self.has_limit:
+            return
+        needed = 0.0
+        for place, account in enumerate(self._accounts):
+            needed += self._still_needs(account)
+            if place and needed > self._left > 0:
+                return
+            if account.waiting is not None and not account.waiting.done():
+                account.waiting.set_result(not self.is_spent)
+
+    def _still_needs(self, account: Account) -> float:
+        """By the games that have finished. One that costs more than those may use every step."""
+        peers, steps = account.peers, account.steps_left
+        if steps is None:  # Its board is still being made.
             return math.inf
-        while self._left > 0:
-            free = self._left - math.fsum(self._held)
-            if free > 0:
-                self._held.append(free / self._slots)
-                return self._held[-1]
-            self._changed.clear()
-            await self._changed.wait()
-        return None
-
-    def settle(self, allowance: float, cost: float) -> None:
-        if allowance != math.inf:
-            self._held.remove(allowance)
-            self._left -= cost
-            self._changed.set()
+        if account.spent < peers.dearest:
+            mean = peers.total / peers.count
+            whole = mean if account.spent < mean else peers.dearest
+            return max(whole - account.spent, account.last_reply)
+        if not account.replies:
+            return steps * self._latest_reply.get(account.player, account.first_guess)
+        growth = max(0.0, account.last_reply - account.first_reply) / max(1, account.replies - 1)
+        return steps * (account.last_reply + growth * (steps + 1) / 2)

@@ -3,25 +3,24 @@
 import asyncio
 import itertools
 import logging
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from functools import partial
-from typing import Any, TypeVar
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.executors import TASKS_AHEAD, open_executor
 from phantom_gym.core.record import Record
 from phantom_gym.core.text import one_line
-from phantom_gym.evaluation.background import run_blocking
+from phantom_gym.evaluation.asking import Asker, pack
+from phantom_gym.evaluation.background import run_blocking, submit
 from phantom_gym.evaluation.budget import Budget
+from phantom_gym.evaluation.conversation import PAUSED, converse
 from phantom_gym.evaluation.entrants import Entrant
-from phantom_gym.evaluation.plan import Plan
-from phantom_gym.evaluation.playing import PAUSED, Job, Leg, judged, play_leg, play_on_worker
+from phantom_gym.evaluation.plan import Job, Plan
+from phantom_gym.evaluation.playing import judged, play_by_views, play_on_worker
 from phantom_gym.evaluation.resuming import describe_run
 from phantom_gym.models.credentials import scrub
 from phantom_gym.runs.store import RunStore
-
-Answer = TypeVar("Answer")
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ def check_access(plan: Plan) -> None:
         if settings.scheduler is None and entrant.kind == "model":
             entrant.agent.check_key()
         elif settings.scheduler is not None:
-            _check_pickles(entrant)
+            pack(entrant)
     if settings.openenv_url is not None:
         from phantom_gym.evaluation.remote import check_server
 
@@ -46,13 +45,12 @@ def check_access(plan: Plan) -> None:
 
 
 def count_missing(plan: Plan, store: RunStore) -> int:
-    jobs = (job for entrant in plan.entrants for job in plan.jobs(entrant))
-    return sum(not store.is_finished(job.key) for job in jobs)
+    return sum(plan.count_missing(entrant, store.digests()).total() for entrant in plan.entrants)
 
 
 def play_plan(plan: Plan, store: RunStore, on_episode: Callable[[Record], None]) -> None:
     """Returns when all is played, or the cost limit is reached."""
-    description = describe_run(plan, store.description, store.digests())
+    description = describe_run(plan, store.run())
     with open_executor(plan.settings.scheduler) as executor:
         store.describe(description)
         run_blocking(_Driver(plan, store, executor, on_episode).run())
@@ -68,9 +66,8 @@ class _Driver:
         self._executor = executor
         self._on_episode = on_episode
         self._talkers = [entrant for entrant in plan.entrants if entrant.reads_prompts]
-        slots = settings.concurrency * min(settings.parallel, len(self._talkers) or 1)
-        self._budget = Budget(settings.max_cost, store.spent, slots)
-        self._opened: dict[str, Leg] = {}
+        self._budget = Budget(settings.max_cost, store.spent, store.digests())
+        self._asker = Asker(None if settings.scheduler is None else executor)
         self._unjudged: dict[int, Record] = {}
         self._warned: set[str] = set()
 
@@ -86,18 +83,27 @@ class _Driver:
         except ExceptionGroup as group:
             raise _first(group) from None
         finally:
-            for record in self._unjudged.values():  # Finished, so a stop must not lose them.
-                self._keep(judged(record))
+            try:
+                await self._asker.stop()
+            finally:
+                for record in self._unjudged.values():  # Finished, so a stop must not lose them.
+                    self._keep(judged(record))
 
     async def _open_later_models(self) -> None:
         """Plays the first turn of each model that must wait, so that a bad key shows at once."""
         for entrant in self._talkers[self._settings.parallel :]:
             job = next(self._missing(entrant), None) if entrant.kind == "model" else None
-            if job is not None and (leg := await self._paid_leg(job, one_turn=True)):
-                self._opened[entrant.name] = leg
+            if job is not None:
+                await self._converse(job, most_turns=1)  # Its lane goes on from the stored reply.
 
     def _missing(self, entrant: Entrant) -> Iterator[Job]:
-        return (job for job in self._plan.jobs(entrant) if not self._store.is_finished(job.key))
+        """The games that were begun, and then the rest."""
+        begun = self._store.begun()
+        yield from self._plan.jobs_among(entrant, begun)
+        taken = set(begun)
+        for job in self._plan.jobs(entrant):
+            if job.key not in taken and not self._store.is_finished(job.key):
+                yield job
 
     async def _play_all(self, entrant: Entrant, gate: asyncio.Semaphore) -> None:
         async with gate, asyncio.TaskGroup() as lanes:
@@ -112,64 +118,30 @@ class _Driver:
         return 1 if shares_state and not self._is_remote(entrant) else self._settings.concurrency
 
     def _is_remote(self, entrant: Entrant) -> bool:
-        return entrant.kind == "built-in" or self._settings.scheduler is not None
+        """Whether workers play its whole episodes. Of a conversation they only send requests."""
+        on_cluster = self._settings.scheduler is not None
+        return entrant.kind == "built-in" or (entrant.kind == "player" and on_cluster)
 
     async def _play_lane(self, jobs: Iterator[Job]) -> None:
         for job in jobs:
-            leg = self._opened.pop(job.entrant.name, None) or await self._paid_leg(job)
-            if leg is None:
+            if self._is_remote(job.entrant):
+                self._keep(await submit(self._executor, play_on_worker, job))
+                continue
+            talks = job.entrant.reads_prompts
+            record = await (self._converse(job) if talks else play_by_views(job))
+            if record is None:
                 return
-            while leg.paused_after and (
-                further := await self._paid_leg(job._replace(replies=leg.paused_after))
-            ):
-                leg = further
-            if self._is_remote(job.entrant) and not leg.paused_after:
-                self._keep(leg.record)
-            else:
-                self._unjudged[id(leg.record)] = leg.record
-                judging = self._tasks.create_task(self._judge(leg.record))
-                if len(self._unjudged) > TASKS_AHEAD:  # The referee has fallen behind.
-                    await judging
+            self._unjudged[id(record)] = record
+            judging = self._tasks.create_task(self._judge(record))
+            if len(self._unjudged) > TASKS_AHEAD:  # The referee has fallen behind.
+                await judging
 
-    async def _paid_leg(self, job: Job, one_turn: bool = False) -> Leg | None:
-        """None if the cost limit has been reached."""
-        if job.entrant.kind != "model":
-            return await self._leg(job)
-        allowance = await self._budget.reserve()
-        if allowance is None:
-            return None
-        leg = await self._leg(job._replace(allowance=0.0 if one_turn else allowance))
-        self._budget.settle(allowance, leg.cost)
-        if leg.record["turns"]:
-            job.entrant.agent.has_answered()
-        return leg
-
-    async def _leg(self, job: Job) -> Leg:
-        if self._is_remote(job.entrant):
-            return await self._submit(play_on_worker, job)
-        return await play_leg(job)
+    async def _converse(self, job: Job, most_turns: float = math.inf) -> Record | None:
+        return await converse(job, self._store, self._budget, self._asker, most_turns)
 
     async def _judge(self, record: Record) -> None:
-        self._keep(await self._submit(judged, record))
+        self._keep(await submit(self._executor, judged, record))
         del self._unjudged[id(record)]
-
-    async def _submit(self, task: Callable[[Any], Answer], argument: Any) -> Answer:
-        try:
-            future = self._executor.submit(partial(task, argument))  # So Dask leaves it whole.
-            answer = asyncio.wrap_future(future)
-            # After a stop, closing the executor fails its tasks. That is no news.
-            answer.add_done_callback(lambda done: done.cancelled() or done.exception())
-            return await asyncio.shield(answer)
-        except UsageError:
-            raise
-        except (Exception, asyncio.CancelledError) as error:
-            current = asyncio.current_task()
-            if current is not None and current.cancelling():
-                raise
-            raise UsageError(
-                f"The workers failed ({type(error).__name__}: {scrub(str(error))}). Check that "
-                "they run, and have Phantom Gym installed."
-            ) from error
 
     def _keep(self, record: Record) -> None:
         self._store.append(record)
@@ -186,15 +158,3 @@ class _Driver:
 
 def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
-
-
-def _check_pickles(entrant: Entrant) -> None:
-    import cloudpickle
-
-    try:
-        cloudpickle.dumps(entrant)
-    except Exception as error:
-        raise UsageError(
-            f"{entrant.name} cannot be sent to the cluster ({error}). Have it open its "
-            "connections when it is called, or run without a scheduler."
-        ) from None

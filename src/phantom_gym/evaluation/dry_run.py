@@ -14,7 +14,6 @@ from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan
 from phantom_gym.models.litellm_hooks import litellm
 from phantom_gym.runs.record_file import Index
-from phantom_gym.runs.store import is_finished
 from phantom_gym.runs.tables import dollars
 
 _REPLY_TOKENS = 200
@@ -39,12 +38,8 @@ def forecast(plan: Plan, stored: Index) -> str:
         lines += ["", f"[{message['role']}]", reply_text(message)]
     if dialogue.tools:
         lines += ["", "[tools]", ", ".join(tool["function"]["name"] for tool in dialogue.tools)]
-    missing = {
-        entrant.name: Counter(
-            job.setup.scenario.id for job in plan.jobs(entrant) if not is_finished(stored, job.key)
-        )
-        for entrant in plan.entrants
-    }
+    digests = [entry.digest for entry in stored.entries.values()]
+    missing = {entrant.name: plan.count_missing(entrant, digests) for entrant in plan.entrants}
     lines += [
         "",
         f"Episodes to play: {sum(count.total() for count in missing.values()):,} "

@@ -2,32 +2,68 @@
 
 import dataclasses
 import logging
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError, unknown
 from phantom_gym.core.game import Scenario
+from phantom_gym.core.memory import read_memory
 from phantom_gym.core.registry import (
     all_scenarios,
     check_seed,
     configure,
     find_scenarios,
     game_class,
+    make,
 )
 from phantom_gym.core.text import one_line
-from phantom_gym.dialogue.memory import read_memory
+from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.evaluation.entrants import Entrant, listed, read_entrants
-from phantom_gym.evaluation.playing import Job, Setup
 from phantom_gym.evaluation.settings import Settings
 from phantom_gym.models.credentials import load_env_file
+from phantom_gym.runs.digest import Digest, EpisodeKey
 
 _log = logging.getLogger(__name__)
 
 BUILT_IN_BOARDS = 20
 MAX_EPISODES = 100_000_000
 REWARD_MODES = ("custom", "openenv")
+
+
+class Setup(NamedTuple):
+    """A scenario, as this run plays it."""
+
+    scenario: Scenario
+    options: Mapping[str, Any]
+    rules_version: int
+    chat: Mapping[str, Any]
+    """The keywords of its Dialogue."""
+    openenv_url: str | None
+
+    @classmethod
+    def of(cls, scenario: Scenario, options: Mapping[str, Any], settings: Settings) -> "Setup":
+        names = ("memory", "observation", "tool_calls", "system_prompt")
+        chat = {name: getattr(settings, name) for name in names}
+        version = game_class(scenario.game).rules_version
+        return cls(scenario, options, version, chat, settings.openenv_url)
+
+    def dialogue(self, seed: int, **changes: Any) -> Dialogue:
+        return Dialogue(make(self.scenario, seed, **self.options), **{**self.chat, **changes})
+
+
+class Job(NamedTuple):
+    """An episode to play."""
+
+    entrant: Entrant
+    setup: Setup
+    seed: int
+    rollout: int
+
+    @property
+    def key(self) -> EpisodeKey:
+        return self.entrant.name, self.setup.scenario.id, self.seed, self.rollout
 
 
 @dataclass(frozen=True)
@@ -49,6 +85,22 @@ class Plan:
             for setup in self.setups:
                 for rollout in range(self.settings.rollouts):
                     yield Job(entrant, setup, seed, rollout)
+
+    def jobs_among(self, entrant: Entrant, keys: Iterable[EpisodeKey]) -> Iterator[Job]:
+        """The entrant's jobs that have these keys, in their order."""
+        setups, first = {setup.scenario.id: setup for setup in self.setups}, self.settings.seed
+        for player, scenario, seed, rollout in keys:
+            is_planned = first <= seed < first + self.boards and rollout < self.settings.rollouts
+            if player == entrant.name and scenario in setups and is_planned:
+                yield Job(entrant, setups[scenario], seed, rollout)
+
+    def count_missing(self, entrant: Entrant, stored: Iterable[Digest]) -> Counter[str]:
+        """By scenario, the entrant's episodes that have no result. It walks only what is stored."""
+        each = self.boards * self.settings.rollouts
+        missing = Counter({setup.scenario.id: each for setup in self.setups})
+        finished = (episode.key for episode in stored if episode.status != "error")
+        missing.subtract(job.setup.scenario.id for job in self.jobs_among(entrant, finished))
+        return missing
 
 
 def make_plan(players: Any, scenarios: Any, settings: Settings) -> Plan:

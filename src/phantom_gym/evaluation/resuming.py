@@ -1,6 +1,7 @@
 """What run.json holds, and which changes a run that goes on must refuse."""
 
 import dataclasses
+import hashlib
 import json
 import logging
 import platform
@@ -14,11 +15,11 @@ from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import FORMAT
 from phantom_gym.core.registry import configure
 from phantom_gym.evaluation.entrants import Entrant
-from phantom_gym.evaluation.plan import Plan
-from phantom_gym.evaluation.playing import Setup
+from phantom_gym.evaluation.plan import Plan, Setup
 from phantom_gym.evaluation.settings import Settings
 from phantom_gym.models.credentials import HIDDEN, without_keys
-from phantom_gym.runs.digest import Digest
+from phantom_gym.models.prices import is_price
+from phantom_gym.runs.run import Run
 
 _log = logging.getLogger(__name__)
 
@@ -33,18 +34,17 @@ SHAPE_RESULTS = (
 )
 """The settings that every episode of a run shares."""
 
-_DELIVERY = ("timeout", "num_retries", "input_cost_per_token", "output_cost_per_token")
+_DELIVERY = ("timeout", "num_retries")
 
 
-def describe_run(
-    plan: Plan, stored: Mapping[str, Any], digests: Iterable[Digest]
-) -> dict[str, Any]:
-    """The new run.json. Raises UsageError if the plan contradicts episodes that are finished."""
-    settings = plan.settings
-    finished = [episode for episode in digests if episode.status != "error"]
+def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
+    """The new run.json. Raises UsageError if the plan contradicts results or stored replies."""
+    settings, stored = plan.settings, run.description
+    played = {e.key[:2] for e in run.digests() if e.status != "error" or e.has_replies}
+    played |= {key[:2] for key, game in run.open_games.items() if game.has_replies}
     if stored.get("format", FORMAT) != FORMAT:
         raise UsageError(f"A later version wrote {settings.folder}. Upgrade Phantom Gym.")
-    if finished and not stored:
+    if played and not stored:
         raise UsageError(
             f"{settings.folder} has episodes but no run.json, so their settings are unknown. "
             "Restore it, or choose another --run-id."
@@ -57,15 +57,26 @@ def describe_run(
     }
     fresh = json.loads(json.dumps(fresh, default=plain_value))
     old = {part: stored.get(part, {}) for part in fresh}
-    if finished:
+    if played:
         _require_same("", old["settings"], fresh["settings"], SHAPE_RESULTS, settings)
-    for name in fresh["scenarios"].keys() & {episode.scenario for episode in finished}:
+    reworded = []
+    for name in fresh["scenarios"].keys() & {scenario for _, scenario in played}:
         before, now = old["scenarios"].get(name, {}), fresh["scenarios"][name]
         _require_same(f"{name}: ", before, now, ("game", "rules_version"), settings)
         recipe = before.get("recipe", {})  # An option that a later version adds is no change.
         _require_same(f"{name}: ", recipe, now["recipe"], recipe, settings)
-    for name in fresh["players"].keys() & {episode.player for episode in finished}:
+        if before.get("prompts_hash") not in (None, now["prompts_hash"]):
+            reworded.append(name)
+        now["prompts_hash"] = before.get("prompts_hash")  # Of the prompts that the run began with.
+    for name in fresh["players"].keys() & {player for player, _ in played}:
         _check_player(name, old["players"].get(name, {}), fresh["players"][name], settings)
+    if reworded:
+        _log.warning(
+            "The prompts of %s have changed since the run %s began, so it will hold results of "
+            "both wordings. To keep them apart, choose another --run-id.",
+            ", ".join(sorted(reworded)),
+            settings.run_id,
+        )
     has_model = any(entrant.kind == "model" for entrant in plan.entrants)
     packages = ["phantom-gym", *(["litellm"] if has_model else [])]
     return {
@@ -87,7 +98,25 @@ def _player(entrant: Entrant, settings: Settings) -> dict[str, Any]:
 def _scenario(setup: Setup) -> dict[str, Any]:
     game = configure(setup.scenario, setup.options)
     recipe = dataclasses.asdict(game.options)
-    return {"game": game.name, "rules_version": game.rules_version, "recipe": recipe}
+    return {
+        "game": game.name,
+        "rules_version": game.rules_version,
+        "recipe": recipe,
+        "prompts_hash": _prompts_hash(setup),
+    }
+
+
+def _prompts_hash(setup: Setup) -> str | None:
+    """Of the tools, and of what seed 0 shows first, after an unreadable reply and after a move."""
+    try:
+        dialogue = setup.dialogue(0)
+    except UsageError:  # A recipe that is nearly impossible has no board for some seeds.
+        return None
+    form = dialogue.episode.game.reply_form
+    dialogue.reply("")
+    dialogue.reply(form.write(form.example, "notes" if dialogue.memory.notepad else None))
+    texts = [dialogue.tools, [turn["shown"] for turn in dialogue.turns], dialogue.news]
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16]
 
 
 def _check_player(
@@ -100,7 +129,7 @@ def _check_player(
     shaping = [
         key
         for key, value in (old | new).items()
-        if key not in _DELIVERY and HIDDEN not in json.dumps(value)
+        if key not in _DELIVERY and not is_price(key) and HIDDEN not in json.dumps(value)
     ]
     _require_same(f"{name}: model_args ", old, new, shaping, settings)
     if before.get("base_url") != now.get("base_url"):

@@ -15,6 +15,7 @@ from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.registry import check_seed
 from phantom_gym.core.text import file_name
 from phantom_gym.models.credentials import scrub
+from phantom_gym.models.prices import is_price
 
 MAX_CONCURRENCY = 10_000
 
@@ -85,7 +86,7 @@ class Settings:
                 raise UsageError(f"--model-args cannot set {name!r}, which the runner decides.")
         retries = self.model_args.get("num_retries")
         _check_number("num_retries in --model-args", retries, Integral, 0)
-        for name in ("timeout", "input_cost_per_token", "output_cost_per_token"):
+        for name in ("timeout", *filter(is_price, self.model_args)):
             _check_number(f"{name} in --model-args", self.model_args.get(name), Real, 0)
         if self.scheduler is not None and "api_key" in self.model_args:
             raise UsageError(

@@ -12,6 +12,7 @@ from sys import intern
 from typing import Any, NamedTuple
 
 from phantom_gym.core.results import Verdict
+from phantom_gym.runs.usage import Usage, stored_usage
 
 VERDICTS: tuple[str, ...] = typing.get_args(Verdict)
 
@@ -41,9 +42,25 @@ class Digest(NamedTuple):
     verdict_counts: tuple[int, ...]
     """How many calls got each of VERDICTS."""
     cut_replies: int
-    prompt_tokens: int
-    completion_tokens: int
-    cost: float | None
+    usage: Usage
+    """Of every try at this episode."""
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.usage.prompt_tokens
+
+    @property
+    def completion_tokens(self) -> int:
+        return self.usage.completion_tokens
+
+    @property
+    def cost(self) -> float | None:
+        return self.usage.cost
+
+    @property
+    def has_replies(self) -> bool:
+        """Whether a model or a reply function has played a turn of it."""
+        return bool(self.usage.requests and any(self.verdict_counts))
 
     @property
     def key(self) -> EpisodeKey:
@@ -79,9 +96,7 @@ def digest(record: Mapping[str, Any]) -> Digest:
         metric_values=array("d", metrics.values()),
         verdict_counts=tuple(verdicts[verdict] for verdict in VERDICTS),
         cut_replies=sum(turn["finish_reason"] == "length" for turn in turns),
-        prompt_tokens=int(usage.get("prompt_tokens") or 0),
-        completion_tokens=int(usage.get("completion_tokens") or 0),
-        cost=None if usage.get("cost") is None else _number(usage, "cost"),
+        usage=stored_usage({"requests": sum(bool(turn["usage"]) for turn in turns), **usage}),
     )
 
 

@@ -12,8 +12,11 @@ from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.record import FORMAT, Record
 from phantom_gym.judging.referee import referee
 from phantom_gym.runs.digest import Digest, EpisodeKey, digest
+from phantom_gym.runs.usage import NO_USAGE, Usage, total_usage
 
 _log = logging.getLogger(__name__)
+
+_NOT_ONE_OBJECT = "it is not one JSON object"
 
 
 class Entry(NamedTuple):
@@ -21,32 +24,47 @@ class Entry(NamedTuple):
     offset: int
 
 
-class Index(NamedTuple):
+class Index:
     """Where each episode's last line stands."""
 
-    entries: dict[EpisodeKey, Entry]
-    spent: float
-    """The cost of every line, also of episodes that were played again."""
-    torn_at: int | None
-    """Where a last line begins that was cut short."""
+    def __init__(self) -> None:
+        self.entries: dict[EpisodeKey, Entry] = {}
+        self.torn_at: int | None = None
+        """Where a last line begins that was cut short."""
+
+    def add(self, episode: Digest, offset: int, record: Record) -> None:
+        """Puts a line in the place of any earlier one for the same episode."""
+        if episode.key in self.entries and "requests" not in record["usage"]:
+            # The first release played an episode again from its start, and counted that try alone.
+            episode = episode._replace(usage=total_usage([self.usage(episode.key), episode.usage]))
+        self.entries[episode.key] = Entry(episode, offset)
+
+    def usage(self, key: EpisodeKey) -> Usage:
+        return self.entries[key].digest.usage if key in self.entries else NO_USAGE
+
+    def is_finished(self, key: EpisodeKey) -> bool:
+        """Whether the episode has a result, and need not be played again."""
+        return key in self.entries and self.entries[key].digest.status != "error"
 
 
 def index_records(path: Path, default_player: str) -> Index:
-    """Reads the file once. Damage raises UsageError with its line, but a torn end only warns."""
-    entries: dict[EpisodeKey, Entry] = {}
+    """Reads the file once. Damage raises UsageError with its line, but a torn row only warns."""
+    index = Index()
     hosted: Counter[EpisodeKey] = Counter()
-    spent, torn_at, unrecorded = 0.0, None, 0
+    torn: list[tuple[int, int]] = []
+    unrecorded = 0
     with _open(path) as file:
-        lines = _lines(file)
-        for number, offset, line in lines:
+        for number, offset, line in _lines(file):
             try:
                 row = json.loads(line)
             except (ValueError, RecursionError) as error:
-                if not _looks_torn(line, error) or next(lines, None) is not None:
-                    raise _damaged(path, number, "it is not one JSON object") from None
-                _log.warning("Dropped line %d of %s, the last: it was cut short.", number, path)
-                torn_at = offset
-                break
+                if not _looks_torn(line, error):
+                    raise _damaged(path, number, _NOT_ONE_OBJECT) from None
+                torn.append((number, offset))
+                continue
+            # Our own files tear only at their end. When vf-eval resumes, it writes on after a tear.
+            if torn and not _is_a_hosts(row):
+                raise _damaged(path, torn[0][0], _NOT_ONE_OBJECT)
             try:
                 record = _record_in(row, default_player)
                 episode = None if record is None else digest(record)
@@ -56,19 +74,23 @@ def index_records(path: Path, default_player: str) -> Index:
                 raise UsageError(f"{path}, line {number}: {error}") from None
             except (TypeError, ValueError, AttributeError, OverflowError) as error:
                 raise _damaged(path, number, str(error)) from None
-            if episode is None:
+            if record is None or episode is None:
                 unrecorded += 1
                 continue
             if record is not row:  # A host does not number its rollouts, and replaces none.
                 hosted[episode.key] += 1
                 episode = episode._replace(rollout=hosted[episode.key] - 1)
-            entries[episode.key] = Entry(episode, offset)
-            spent += episode.cost or 0.0
-    if unrecorded and not entries:
+            index.add(episode, offset, record)
+    if len(torn) > 1 and not (hosted or unrecorded):
+        raise _damaged(path, torn[0][0], _NOT_ONE_OBJECT)
+    if unrecorded and not index.entries:
         raise UsageError(f"{path} holds no Phantom Gym records.")
+    for number, offset in torn:
+        index.torn_at = None if hosted else offset
+        _log.warning("Left out line %d of %s: it was cut short.", number, path)
     if unrecorded:
         _log.warning("Left out %d rollouts of %s that hold no record.", unrecorded, path)
-    return Index(entries, spent, torn_at)
+    return index
 
 
 def read_records(path: Path, entries: Iterable[Entry]) -> Iterator[Record]:
@@ -104,11 +126,15 @@ def _looks_torn(line: bytes, error: Exception) -> bool:
     return line.lstrip().startswith((b"{", b"\0")) and getattr(error, "msg", "") != "Extra data"
 
 
+def _is_a_hosts(row: Any) -> bool:
+    return isinstance(row, dict) and "format" not in row and ("info" in row or "traces" in row)
+
+
 def _record_in(row: Any, default_player: str) -> Record | None:
     """The row itself, or the record that verifiers keeps in its `info`, if any."""
     if not isinstance(row, dict):
         raise TypeError("it is not a JSON object")
-    hosted = "format" not in row and ("info" in row or "traces" in row)
+    hosted = _is_a_hosts(row)
     holder = (row.get("traces") or [row])[-1]  # verifiers 0.4 saves traces; 0.3 saves the rollout.
     record = (holder.get("info") or {}).get("record") if hosted else row
     if record is None:

@@ -9,6 +9,7 @@ from typing import Any
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import Record
 from phantom_gym.runs.digest import Digest
+from phantom_gym.runs.open_games import read_open_games
 from phantom_gym.runs.record_file import Entry, Index, index_records, read_records
 from phantom_gym.runs.statistics import Summary, summarise
 
@@ -29,6 +30,9 @@ class Run:
         self.name = _name(path)
         self.settings: dict[str, Any] = description.get("settings", {})
         """As in run.json. Empty for results that another tool saved."""
+        self.description = description
+        self.open_games = read_open_games(self.folder, index) if path.name == EPISODES_FILE else {}
+        """The games that have replies but no record yet."""
         self._entries = _in_order(list(index.entries.values()), description)
 
     def __len__(self) -> int:
@@ -48,7 +52,8 @@ class Run:
 
     def summary(self, by_scenario: bool = True) -> list[Summary]:
         """Statistics for each player on each scenario, or on all scenarios together."""
-        return summarise(self.digests(), by_scenario)
+        unrecorded = [(key[0], key[1], game.usage) for key, game in self.open_games.items()]
+        return summarise(self.digests(), by_scenario, unrecorded)
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from phantom_gym.runs.digest import VERDICTS, BoardKey, Digest
 from phantom_gym.runs.intervals import UNIT, Bounds, Estimate, board_means, estimate
+from phantom_gym.runs.usage import Usage, total_usage
 
 __all__ = ["MISTAKES", "Estimate", "Summary", "summarise"]
 
@@ -53,22 +54,42 @@ class Summary:
     prompt_tokens: int
     completion_tokens: int
     cost: float | None
-    """In US dollars; None if the price is unknown. Tokens and cost include the errors."""
+    """In US dollars; None if the price is unknown. Tokens and cost count every request that
+    was paid for: also those of errors, of earlier tries and of games that are still open."""
+    cached_tokens: int = 0
+    """Of the prompt tokens, those that were read from the provider's cache."""
+    reasoning_tokens: int = 0
+    """Of the completion tokens, those that were reasoning."""
+    unpriced_requests: int = 0
+    """Requests that may be billed but reported no usage, as after a timeout."""
 
     def rate(self, verdict: str) -> float:
         """The share of calls that got this verdict."""
         return self.verdicts[verdict] / max(1, self.calls)
 
 
-def summarise(digests: Iterable[Digest], by_scenario: bool = True) -> list[Summary]:
-    """A summary for each player and scenario, or for each player, in order of first appearance."""
-    groups: dict[tuple[str, str | None], list[Digest]] = defaultdict(list)
+def summarise(
+    digests: Iterable[Digest],
+    by_scenario: bool = True,
+    unrecorded: Iterable[tuple[str, str, Usage]] = (),
+) -> list[Summary]:
+    """A summary for each player and scenario, or for each player, in order of first appearance.
+
+    `unrecorded` is what a player has spent on a scenario's games that have no record yet.
+    """
+    groups: dict[tuple[str, str | None], tuple[list[Digest], list[Usage]]]
+    groups = defaultdict(lambda: ([], []))
     for episode in digests:
-        groups[episode.player, episode.scenario if by_scenario else None].append(episode)
-    return [_summary(player, scenario, group) for (player, scenario), group in groups.items()]
+        groups[episode.player, episode.scenario if by_scenario else None][0].append(episode)
+    for player, scenario, usage in unrecorded:
+        groups[player, scenario if by_scenario else None][1].append(usage)
+    ranks = {player: rank for rank, player in enumerate(dict.fromkeys(p for p, _ in groups))}
+    return [_summary(*key, *groups[key]) for key in sorted(groups, key=lambda key: ranks[key[0]])]
 
 
-def _summary(player: str, scenario: str | None, group: Sequence[Digest]) -> Summary:
+def _summary(
+    player: str, scenario: str | None, group: Sequence[Digest], unrecorded: Sequence[Usage]
+) -> Summary:
     scored = [episode for episode in group if episode.status != "error"]
     boards: dict[BoardKey, list[Digest]] = defaultdict(list)
     for episode in scored:
@@ -84,7 +105,7 @@ def _summary(player: str, scenario: str | None, group: Sequence[Digest]) -> Summ
     }
     metrics, reward_modes = _metrics(scored)
     rollouts = min(map(len, boards.values()), default=0)
-    costs = [episode.cost for episode in group if episode.cost is not None]
+    usage = total_usage([*(episode.usage for episode in group), *unrecorded])
     return Summary(
         player=player,
         scenario=scenario,
@@ -103,9 +124,12 @@ def _summary(player: str, scenario: str | None, group: Sequence[Digest]) -> Summ
         rollouts=rollouts,
         pass_at_k=_pass_at_k(boards.values(), rollouts),
         flat_boards=_flat_share(boards.values()),
-        prompt_tokens=sum(episode.prompt_tokens for episode in group),
-        completion_tokens=sum(episode.completion_tokens for episode in group),
-        cost=math.fsum(costs) if costs else None,
+        prompt_tokens=usage.prompt_tokens,
+        completion_tokens=usage.completion_tokens,
+        cost=usage.cost,
+        cached_tokens=usage.cached_tokens,
+        reasoning_tokens=usage.reasoning_tokens,
+        unpriced_requests=usage.unpriced_requests,
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,11 +10,21 @@ from typing import Any, BinaryIO
 from filelock import FileLock, Timeout
 
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.files import replace_file
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import FORMAT, Record
 from phantom_gym.runs.digest import Digest, EpisodeKey, digest
-from phantom_gym.runs.record_file import Entry, Index, index_records
+from phantom_gym.runs.open_games import (
+    OpenGame,
+    append_request,
+    game_file,
+    read_open_games,
+    read_requests,
+    remove_stale_files,
+)
+from phantom_gym.runs.record_file import Index, index_records, read_records
 from phantom_gym.runs.run import EPISODES_FILE, SETTINGS_FILE, Run, read_description
+from phantom_gym.runs.usage import NO_USAGE, Usage, request_usage, total_usage
 
 _LOCK_FILE = ".lock"
 
@@ -30,10 +40,47 @@ class RunStore:
         self._index = read_index(folder)
         self._closing = closing
         self._file: BinaryIO | None = None
-        self.spent = self._index.spent
+        self.open_games = read_open_games(folder, self._index)
+
+    @property
+    def spent(self) -> float:
+        """All that the run has cost, in US dollars."""
+        recorded = total_usage(episode.usage for episode in self.digests())
+        return total_usage([recorded, *(g.usage for g in self.open_games.values())]).cost or 0.0
 
     def is_finished(self, key: EpisodeKey) -> bool:
-        return is_finished(self._index, key)
+        return self._index.is_finished(key)
+
+    def usage(self, key: EpisodeKey) -> Usage:
+        """All that has been spent on an episode."""
+        since = self.open_games[key].usage if key in self.open_games else NO_USAGE
+        return total_usage([self._index.usage(key), since])
+
+    def begun(self) -> list[EpisodeKey]:
+        """The episodes that have been paid for and lack a result, the furthest first."""
+        failed = (e.key for e in self.digests() if e.status == "error" and e.has_replies)
+        keys = dict.fromkeys([*self.open_games, *failed])
+        return sorted(keys, key=lambda key: (-self.usage(key).requests, key))
+
+    def stored_turns(self, key: EpisodeKey) -> list[Record]:
+        """The turns that an episode without a result has so far."""
+        turns: list[Record] = []
+        if key in self._index.entries:
+            turns = next(read_records(self._path, [self._index.entries[key]]))["turns"]
+        if key in self.open_games:
+            for request in read_requests(game_file(self.folder, key), self._index):
+                if request.turn is not None and request.number == len(turns) + 1:
+                    turns.append(request.turn)
+        return turns
+
+    def add_request(
+        self, key: EpisodeKey, number: int, usage: Mapping[str, Any], turn: Record | None
+    ) -> None:
+        """Stores what a request of an open game used and, if it gave a reply, turn `number`."""
+        append_request(game_file(self.folder, key), self._index, key, number, usage, turn)
+        spent, has_replies = self.open_games.get(key, (NO_USAGE, False))
+        spent = total_usage([spent, request_usage(usage)])
+        self.open_games[key] = OpenGame(spent, has_replies or turn is not None)
 
     def digests(self) -> Iterator[Digest]:
         return (entry.digest for entry in self._index.entries.values())
@@ -52,8 +99,9 @@ class RunStore:
         # ASCII, because a model can send lone surrogates, which UTF-8 cannot hold.
         file.write(json.dumps(record, separators=(",", ":"), default=plain_value).encode() + b"\n")
         file.flush()
-        self._index.entries[episode.key] = Entry(episode, offset)
-        self.spent += episode.cost or 0.0
+        self._index.add(episode, offset, record)
+        if self.open_games.pop(episode.key, None):
+            game_file(self.folder, episode.key).unlink(missing_ok=True)
 
     def run(self) -> Run:
         """The run as it stands, without reading it again."""
@@ -63,6 +111,7 @@ class RunStore:
         if self._file is None:
             self._file = file = self._closing.enter_context(self._path.open("a+b"))
             self._closing.callback(os.fsync, file.fileno())
+            self._closing.callback(remove_stale_files, self.folder, self.open_games)
             if self._index.torn_at is not None:
                 file.truncate(self._index.torn_at)
             if file.seek(0, os.SEEK_END):
@@ -94,16 +143,4 @@ def open_store(folder: str | os.PathLike[str]) -> Iterator[RunStore]:
 
 def read_index(folder: Path) -> Index:
     path = folder / EPISODES_FILE
-    return index_records(path, "model") if os.path.exists(path) else Index({}, 0.0, None)
-
-
-def is_finished(index: Index, key: EpisodeKey) -> bool:
-    """Whether the episode is stored, and need not be played again."""
-    return key in index.entries and index.entries[key].digest.status != "error"
-
-
-def replace_file(path: Path, text: str) -> None:
-    """Writes a whole file or, if the process is killed, leaves the old one."""
-    draft = path.with_name(f".{path.name}.part")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+    return index_records(path, "model") if os.path.exists(path) else Index()

@@ -9,6 +9,13 @@ from phantom_gym.runs.statistics import MISTAKES, Estimate, Summary
 
 NOTHING = "-"
 
+_TOKENS = {
+    "Prompt tokens": "prompt_tokens",
+    "Of them cached": "cached_tokens",
+    "Reply tokens": "completion_tokens",
+    "Of them reasoning": "reasoning_tokens",
+}
+
 
 class Table(NamedTuple):
     title: str
@@ -67,9 +74,9 @@ def total_tables(totals: Sequence[Summary]) -> list[Table]:
         [s.player, *map(str, counts)] for s in totals if any(counts := _cut_short_counts(s))
     ]
     usage = [
-        [s.player, f"{s.prompt_tokens:,}", f"{s.completion_tokens:,}", dollars(s.cost)]
+        [s.player, *(f"{getattr(s, name):,}" for name in _TOKENS.values()), spending(s)]
         for s in totals
-        if s.prompt_tokens or s.completion_tokens
+        if s.prompt_tokens or s.completion_tokens or s.unpriced_requests
     ]
     tables = [
         Table("All scenarios", ["Player", "Episodes", "Score (95%)", "Win rate (95%)"], scores),
@@ -80,7 +87,7 @@ def total_tables(totals: Sequence[Summary]) -> list[Table]:
         Table(
             "Cut short", ["Player", "Forfeits", "Full contexts", "Cut replies", "Errors"], cut_short
         ),
-        Table("Usage", ["Player", "Prompt tokens", "Reply tokens", "Cost"], usage),
+        Table("Usage", ["Player", *_TOKENS, "Cost"], usage),
     ]
     return [table for table in tables if table.rows]
 
@@ -89,6 +96,13 @@ def dollars(cost: float | None) -> str:
     if cost is None:
         return "unknown"
     return f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
+
+
+def spending(summary: Summary) -> str:
+    """The cost, and how many requests it cannot count."""
+    count = summary.unpriced_requests
+    uncounted = f", and {count} request{'s' * (count > 1)} of unknown cost" if count else ""
+    return dollars(summary.cost) + uncounted
 
 
 def _episodes(summary: Summary) -> str:

@@ -6,9 +6,9 @@ from phantom_gym.adapters.trl.boards import Boards, Scenarios
 from phantom_gym.adapters.trl.tool_methods import tool_method
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
+from phantom_gym.core.memory import read_memory
 from phantom_gym.core.record import Record, build_record, step_entry
 from phantom_gym.datasets.splits import Split
-from phantom_gym.dialogue.memory import read_memory
 from phantom_gym.dialogue.parsing import valid
 from phantom_gym.dialogue.prompts import paragraphs
 
@@ -77,7 +77,7 @@ class EnvironmentFactory:
     """
 
     def __init__(self, scenario: Scenarios, *, memory: str | None = None, **settings: Any) -> None:
-        if memory is not None and read_memory(memory).mode != "full":
+        if memory is not None and read_memory(memory).turns_kept is not None:
             raise UsageError(
                 "TRL keeps the whole history of an environment_factory, so memory must be full; "
                 f"got {quote(memory)}. For other modes, use RolloutFunc or verifiers."

@@ -11,11 +11,12 @@ from typing import Any
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.files import replace_file
 from phantom_gym.core.record import Record
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan
 from phantom_gym.evaluation.resuming import describe_run
-from phantom_gym.runs.store import RunStore, open_store, replace_file
+from phantom_gym.runs.store import RunStore, open_store
 
 PLAYER = "human"
 
@@ -39,7 +40,7 @@ class Scorebook:
         if store is None:
             return
         own = replace(plan, entrants=[Entrant(PLAYER, "player", None)])
-        self._description = describe_run(own, store.description, store.digests())
+        self._description = describe_run(own, store.run())
         self._read_seen(store.folder / SEEN_FILE)
         if any(episode.player == PLAYER for episode in store.digests()):
             for record in store.run().episodes(lambda episode: episode.player == PLAYER):

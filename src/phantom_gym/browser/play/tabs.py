@@ -13,7 +13,7 @@ from phantom_gym.browser.play.scorebook import Scorebook
 from phantom_gym.browser.play.sitting import Sitting
 from phantom_gym.core.errors import UsageError, unknown
 from phantom_gym.core.tools import Action
-from phantom_gym.evaluation.playing import Setup
+from phantom_gym.evaluation.plan import Setup
 
 MAX_GAMES = 128
 
@@ -103,6 +103,6 @@ def _writing(sitting: Sitting) -> Iterator[None]:
     try:
         yield
         sitting.fault = ""
-    except OSError as error:
-        sitting.fault = f"The run could not be written: {error.strerror}."
+    except (OSError, UsageError) as error:
+        sitting.fault = f"The run could not be written: {getattr(error, 'strerror', error)}."
         _log.warning("%s", sitting.fault)

@@ -1,0 +1,134 @@
+"""Memory modes: how much of the past a model gets with each prompt."""
+
+import re
+from dataclasses import dataclass
+from typing import ClassVar
+
+from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a prompt holds beside the briefing, the last reply's results and the current view.
+
+    A new mode is a subclass that is listed in `MODES`.
+    """
+
+    size: int = 0
+
+    mode: ClassVar[str]
+    size_name: ClassVar[str] = ""
+    """The letter that stands for the size, as in `window:K`. Empty if the mode has no size."""
+    unit: ClassVar[str] = ""
+    least_size: ClassVar[int] = 0
+
+    notepad: ClassVar[bool] = False
+    """Whether the model writes notes, which come back in its next prompt."""
+    recalls: ClassVar[bool] = False
+    """Whether the view has everything that was shown so far drawn onto it."""
+
+    def __str__(self) -> str:
+        return f"{self.mode}:{self.size}" if self.size_name else self.mode
+
+    @property
+    def turns_kept(self) -> int | None:
+        """How many earlier turns stay in the prompt. None is all of them."""
+        return 0
+
+    @property
+    def holds_everything(self) -> bool:
+        """Whether each prompt still holds all that the player has been shown."""
+        return self.recalls or self.turns_kept is None
+
+    @property
+    def explanation(self) -> str:
+        """What the model is told about its memory."""
+        return ""
+
+    def kept_notes(self, written: str) -> str | None:
+        """What fits of the notes that the model wrote. None in a mode without notes."""
+        return None
+
+    def notes_block(self, written: str) -> str:
+        """The notes as they stand in the next prompt."""
+        return ""
+
+
+class Full(Memory):
+    mode = "full"
+
+    @property
+    def turns_kept(self) -> None:
+        return None
+
+
+class Window(Memory):
+    mode, size_name, unit = "window", "K", "turns"
+
+    @property
+    def turns_kept(self) -> int:
+        return self.size
+
+    @property
+    def explanation(self) -> str:
+        return f"You see only your last {self.size} turns. Earlier ones are dropped."
+
+
+class Notepad(Memory):
+    mode, size_name, unit, least_size = "notepad", "N", "characters", 1
+    notepad = True
+
+    @property
+    def explanation(self) -> str:
+        return (
+            "You will not see earlier turns. Each turn you get the board, the results of your "
+            "last reply, and the notes that you wrote in it. New notes replace the old ones, "
+            f"so write down all that you still need, in at most {self.size} {self.unit}."
+        )
+
+    def kept_notes(self, written: str) -> str:
+        return written[: self.size]
+
+    def notes_block(self, written: str) -> str:
+        kept = self.kept_notes(written)
+        warning = "" if kept == written else f"\nYour notes were cut to {self.size} {self.unit}."
+        return f"Your notes:\n<notes>{kept}</notes>{warning}"
+
+
+class Perfect(Memory):
+    mode = "perfect"
+    recalls = True
+
+    @property
+    def explanation(self) -> str:
+        return (
+            "You will not see earlier turns, and need not: everything that you have been "
+            "shown so far stays drawn on the board."
+        )
+
+
+MODES: tuple[type[Memory], ...] = (Full, Perfect, Window, Notepad)
+
+
+def memory_choices(with_ranges: bool = False) -> str:
+    """The modes in words, for help texts and errors."""
+
+    def named(kind: type[Memory]) -> str:
+        if not kind.size_name:
+            return kind.mode
+        sizes = f" ({kind.size_name} {kind.unit}, from {kind.least_size} to {MAX_TEXT_BYTES})"
+        return f"{kind.mode}:{kind.size_name}{sizes if with_ranges else ''}"
+
+    *others, last = map(named, MODES)
+    return f"{', '.join(others)} or {last}"
+
+
+def read_memory(text: object) -> Memory:
+    """The mode that a text such as `full` or `window:3` names."""
+    if found := re.fullmatch(r"([a-z-]+)(?:\s*:\s*([0-9]{1,7}))?", str(text).strip().lower()):
+        name, size = found[1], int(found[2] or 0)
+        for kind in MODES:
+            is_named = kind.mode == name and bool(kind.size_name) == bool(found[2])
+            if is_named and kind.least_size <= size <= MAX_TEXT_BYTES:
+                return kind(size)
+    raise UsageError(f"memory must be {memory_choices(with_ranges=True)}; got {quote(text)}.")

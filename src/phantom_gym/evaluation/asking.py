@@ -1,0 +1,153 @@
+"""Gets one reply from a model or a user's function, in the driver or on a cluster's worker."""
+
+import asyncio
+import inspect
+import logging
+import pickle
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Executor
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from phantom_gym.core.errors import UsageError
+from phantom_gym.core.executors import free_worker_slot
+from phantom_gym.dialogue.parsing import Message
+from phantom_gym.evaluation.background import run_blocking, submit
+from phantom_gym.evaluation.entrants import Entrant
+from phantom_gym.evaluation.playing import describe
+from phantom_gym.models.completion import Completion, read_completion
+from phantom_gym.models.errors import ContextOverflow, ProviderFault, is_overflow
+
+Charge = Callable[[dict[str, Any]], None]
+"""Takes the usage of a request that gave no reply, but may be billed."""
+
+_log = logging.getLogger(__name__)
+
+
+class Question(NamedTuple):
+    messages: list[Message]
+    tools: list[dict[str, Any]]
+    keeps_history: bool
+
+
+class Asker:
+    """Sends requests, and sees those under way to their end when the run stops."""
+
+    def __init__(self, cluster: Executor | None) -> None:
+        self._cluster = cluster
+        self._under_way: set[asyncio.Task[None]] = set()
+        self._stopping = asyncio.Event()
+        self._packed: dict[str, bytes] = {}
+        self._answered: set[str] = set()
+
+    async def see_through(self, turn: Coroutine[Any, Any, None]) -> None:
+        """Runs `turn`, which asks and stores the reply. Cancelling the caller does not end it."""
+        task = asyncio.create_task(turn)
+        self._under_way.add(task)
+        task.add_done_callback(self._forget)
+        await asyncio.shield(task)
+
+    async def stop(self) -> None:
+        """Waits for the replies that are under way. Cancelling this drops them."""
+        self._stopping.set()
+        try:
+            if self._under_way and (late := (await asyncio.wait(self._under_way, timeout=2))[1]):
+                _log.warning(
+                    "Waiting for the replies under way (%d), so that they are not paid for twice. "
+                    "Ctrl-C drops them.",
+                    len(late),
+                )
+                await asyncio.wait(late)
+        finally:
+            for task in self._under_way:
+                task.cancel()
+
+    async def ask(
+        self, entrant: Entrant, question: Question, charge: Charge, may_retry: Callable[[], bool]
+    ) -> Completion:
+        """Raises ContextOverflow, ProviderFault, or UsageError if the run cannot go on."""
+        if self._cluster is None:
+            return await _ask(entrant, question, charge, partial(self._pause, may_retry))
+        if entrant.name not in self._packed:
+            self._packed[entrant.name] = pack(entrant)
+        task = partial(_ask_on_worker, self._packed[entrant.name], entrant.name in self._answered)
+        answer, charges = await submit(self._cluster, task, question)
+        for usage in charges:
+            charge(usage)
+        if isinstance(answer, Exception):
+            raise answer
+        self._answered.add(entrant.name)
+        return answer
+
+    async def _pause(self, may_retry: Callable[[], bool], seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
+        if self._stopping.is_set() or not may_retry():
+            raise NotSent
+
+    def _forget(self, task: "asyncio.Task[None]") -> None:
+        self._under_way.discard(task)
+        if not task.cancelled():
+            task.exception()  # After a stop nobody waits for it, and asyncio would complain.
+
+
+class NotSent(Exception):
+    """A further try was called off, because the run stops or has reached its cost limit."""
+
+
+def pack(entrant: Entrant) -> bytes:
+    """The entrant as it travels to a cluster. A worker unpacks it once for each run."""
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps((uuid4(), entrant)))
+    except Exception as error:
+        raise UsageError(
+            f"{entrant.name} cannot be sent to the cluster ({error}). Have it open its "
+            "connections when it is called, or run without a scheduler."
+        ) from None
+
+
+async def _ask(
+    entrant: Entrant, question: Question, charge: Charge, pause: Callable[[float], Awaitable[None]]
+) -> Completion:
+    agent, (messages, tools, keeps_history) = entrant.agent, question
+    if entrant.kind == "model":
+        completion: Completion = await agent(
+            messages, tools, keeps_history=keeps_history, pause=pause, charge=charge
+        )
+        return completion
+    try:
+        if inspect.iscoroutinefunction(agent):
+            answer = agent(messages, tools)
+        else:
+            answer = await asyncio.to_thread(agent, messages, tools)
+        return read_completion(await answer if inspect.isawaitable(answer) else answer)
+    except Exception as error:
+        raise (
+            ContextOverflow() if is_overflow(error) else ProviderFault(describe(error))
+        ) from None
+
+
+def _ask_on_worker(
+    packed: bytes, has_answered: bool, question: Question
+) -> tuple[Completion | Exception, list[dict[str, Any]]]:
+    entrant = _unpacked(packed)
+    if has_answered and entrant.kind == "model":
+        entrant.agent.has_answered()
+    free_worker_slot()
+    charges: list[dict[str, Any]] = []
+    try:
+        return run_blocking(_ask(entrant, question, charges.append, asyncio.sleep)), charges
+    except (ContextOverflow, ProviderFault, UsageError) as error:
+        return error, charges
+
+
+@lru_cache(maxsize=16)
+def _unpacked(packed: bytes) -> Entrant:
+    entrant: Entrant = pickle.loads(packed)[1]
+    if entrant.kind == "model":
+        entrant.agent.check_key()
+    return entrant

@@ -1,0 +1,101 @@
+"""The replies of games that have not ended, stored as they arrive so that none is paid for twice.
+
+Each open game has a file, with a line for each request. The file goes when the game's record is
+stored. Every line says how many requests the episode's stored record had when it was written, so
+a file that a kill left behind is known to be in the newer record already.
+"""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from phantom_gym.core.errors import UsageError
+from phantom_gym.core.options import plain_value
+from phantom_gym.runs.digest import EpisodeKey
+from phantom_gym.runs.record_file import Index
+from phantom_gym.runs.usage import Usage, request_usage, total_usage
+
+FOLDER = "open"
+
+_log = logging.getLogger(__name__)
+
+
+class Request(NamedTuple):
+    key: EpisodeKey
+    usage: Usage
+    number: int
+    """How many turns the game had after it."""
+    turn: dict[str, Any] | None
+    """As in a record. None if the request gave no reply."""
+
+
+class OpenGame(NamedTuple):
+    """What a game's file adds to the stored records."""
+
+    usage: Usage
+    has_replies: bool
+
+
+def game_file(run_folder: Path, key: EpisodeKey) -> Path:
+    name = hashlib.blake2b(json.dumps(key).encode(), digest_size=12).hexdigest()
+    return run_folder / FOLDER / f"{name}.jsonl"
+
+
+def append_request(
+    path: Path,
+    index: Index,
+    key: EpisodeKey,
+    number: int,
+    usage: Mapping[str, Any],
+    turn: Mapping[str, Any] | None,
+) -> None:
+    line = {"episode": key, "after": index.usage(key).requests, "number": number}
+    text = json.dumps(line | {"usage": usage, "turn": turn}, default=plain_value)
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("ab") as file:
+            file.write(b"\n" + text.encode())  # The break comes first, to close a torn line.
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def read_requests(path: Path, index: Index) -> Iterator[Request]:
+    """The requests in a file that no stored record holds."""
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:  # It has none, or its game has just ended in another process.
+        return
+    with file:
+        for text in filter(bytes.strip, file):
+            try:
+                line = json.loads(text)
+                key: EpisodeKey = tuple(line["episode"])
+                request = Request(key, request_usage(line["usage"]), line["number"], line["turn"])
+                is_new = not index.is_finished(key) and line["after"] == index.usage(key).requests
+            except (ValueError, LookupError, TypeError, AttributeError):
+                _log.info("Passed over a line of %s that was cut short.", path)
+                continue
+            if is_new:
+                yield request
+
+
+def read_open_games(run_folder: Path, index: Index) -> dict[EpisodeKey, OpenGame]:
+    games = {}
+    for path in sorted((run_folder / FOLDER).glob("*.jsonl")):
+        if lines := [(r.key, r.usage, r.turn is not None) for r in read_requests(path, index)]:
+            keys, usages, replies = zip(*lines, strict=True)
+            games[keys[0]] = OpenGame(total_usage(usages), any(replies))
+    return games
+
+
+def remove_stale_files(run_folder: Path, still_open: Iterable[EpisodeKey]) -> None:
+    """Removes the files that a kill left behind, and the folder once no game is open."""
+    wanted = {game_file(run_folder, key) for key in still_open}
+    with suppress(OSError):
+        for path in set((run_folder / FOLDER).glob("*.jsonl")) - wanted:
+            path.unlink()
+        (run_folder / FOLDER).rmdir()

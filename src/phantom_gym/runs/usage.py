@@ -1,0 +1,44 @@
+"""Tokens and money, added up over requests."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+
+class Usage(NamedTuple):
+    requests: int = 0
+    """Those that gave a reply, and those that gave none but may be billed."""
+    unpriced_requests: int = 0
+    """Those that ended without a word on what they used, as after a timeout."""
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    completion_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost: float | None = None
+    """In US dollars. None if no price is known."""
+
+
+NO_USAGE = Usage()
+
+
+def stored_usage(stored: Mapping[str, Any]) -> Usage:
+    """From a record's `usage`. Raises TypeError or ValueError if it is damaged."""
+    cost = stored.get("cost")
+    if cost is not None and not math.isfinite(cost):
+        raise ValueError("cost is not finite")
+    counts = [int(stored.get(name) or 0) for name in Usage._fields[:-1]]
+    usage = Usage._make([*counts, cost])
+    return NO_USAGE if usage == NO_USAGE else usage  # One object serves all built-in players.
+
+
+def request_usage(reported: Mapping[str, Any]) -> Usage:
+    """From what one request reported, which is empty if its cost is unknown."""
+    return stored_usage(reported)._replace(requests=1, unpriced_requests=int(not reported))
+
+
+def total_usage(parts: Iterable[Usage]) -> Usage:
+    *counts, costs = zip(NO_USAGE, *parts, strict=True)
+    known = [cost for cost in costs if cost is not None]
+    # Rounded, so that a sum does not depend on where a run was stopped and resumed.
+    return Usage._make([*map(sum, counts), round(math.fsum(known), 12) if known else None])
