@@ -32,7 +32,7 @@ def own_strengths(rng, shape, edge):
 class Case(NamedTuple):
     scores: Callable
     edge: float
-    """A true difference that 20 boards a scenario show about half the time."""
+    """A true difference that 20 boards a scenario show a third to half of the time."""
     scenarios: int = 1
     all_zero: int = 0
     rollouts: tuple[int, int] = (1, 1)
