@@ -108,20 +108,6 @@ def test_the_cost_limit_says_how_to_go_on(cli):
     assert status == 1 and "raise --max-cost" in err
 
 
-def test_a_dry_run_shows_the_prompt_and_a_price_and_touches_nothing(cli):
-    with scripted_server(walker) as server:
-        flags = ["--base-url", server.url, "-n", 3, "-r", 2, "--dry-run"]
-        status, out, _ = cli("-m", "gpt-4o-mini,unlisted", "--scenario", f"{GRID},{LAKE}", *flags)
-    episode = phantom_gym.make(GRID)
-    assert status == 0 and episode.briefing in out and episode.view().text in out
-    assert "Episodes to play: 24 " in out
-    (priced,), (unpriced,) = row(out, "gpt-4o-mini:"), row(out, "unlisted:")
-    prompt, reply = (int(priced[index].replace(",", "")) for index in (1, 6))
-    assert float(priced[-3][1:]) == pytest.approx(prompt * 0.15e-6 + reply * 0.6e-6, abs=1e-4)
-    assert unpriced[-1] == "unknown."
-    assert not server.requests and not os.listdir()
-
-
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

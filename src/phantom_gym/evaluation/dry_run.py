@@ -1,36 +1,53 @@
 """What a run would send and cost, worked out without a request."""
 
 import json
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import NamedTuple
 
+from phantom_gym.core.memory import Memory
 from phantom_gym.core.players import Reference
 from phantom_gym.core.text import terminal_text
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message, reply_text
 from phantom_gym.dialogue.speaking import as_reply
-from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan
 from phantom_gym.models.litellm_hooks import litellm
+from phantom_gym.models.prices import Price
 from phantom_gym.runs.record_file import Index
 from phantom_gym.runs.tables import dollars
 
 _REPLY_TOKENS = 200
 _PICTURE_TOKENS = 500
+_MESSAGE_TOKENS = 4  # A message's role and delimiters.
+_SAMPLED_BOARDS = 3
+_SHORTEST_CACHED = 1024  # OpenAI's minimum, for models of which LiteLLM's list gives none.
 
 
-class _Forecast(NamedTuple):
-    """One episode: as long as the reference player's, and as long as the step budget allows."""
+class _Game(NamedTuple):
+    """The prompts of one of the reference player's games, in tokens."""
 
-    short_turns: int
-    short_tokens: int
-    long_turns: int
-    long_tokens: int
+    fixed: int
+    """The tools and the system prompt, with which every prompt begins."""
+    prompts: list[int]
+    longest_turn: int
+    """The most that one turn adds to a prompt, apart from the text of its reply."""
+    steps: int
+    """The step budget."""
+    memory: Memory
+
+
+class _Request(NamedTuple):
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 def forecast(plan: Plan, stored: Index) -> str:
-    """The first prompt, the number of episodes, and each model's likely tokens and cost."""
+    """The first prompt, the number of episodes, and each model's likely and highest cost."""
     settings, first = plan.settings, plan.setups[0]
     dialogue = first.dialogue(settings.seed)
     lines = [f"The first prompt ({first.scenario.id}, seed {settings.seed}):"]
@@ -47,59 +64,118 @@ def forecast(plan: Plan, stored: Index) -> str:
         f"rollouts: {settings.rollouts}).",
     ]
     if talkers := [entrant for entrant in plan.entrants if entrant.reads_prompts]:
-        reply = min(_REPLY_TOKENS, settings.max_tokens or _REPLY_TOKENS)
-        each = {s.scenario.id: _forecast(s.dialogue(settings.seed), reply) for s in plan.setups}
-        lines += [_estimate(entrant, missing[entrant.name], each, reply) for entrant in talkers]
-        lines.append(
-            "The range runs from games as short as the reference player's to games that use every "
-            f"step, at {reply} tokens a reply. Long reasoning costs more; caching costs less."
-        )
+        limit = settings.model_args.get("max_tokens", settings.max_tokens)
+        longest = limit if isinstance(limit, int) else _REPLY_TOKENS
+        usual = min(_REPLY_TOKENS, longest)
+        seeds = range(settings.seed, settings.seed + min(plan.boards, _SAMPLED_BOARDS))
+        games = {
+            setup.scenario.id: [_measure(setup.dialogue(seed), usual) for seed in seeds]
+            for setup in plan.setups
+        }
+        for entrant in talkers:
+            price = entrant.agent.price if entrant.kind == "model" else None
+            likely: dict[_Request, float] = defaultdict(float)
+            bound: dict[_Request, float] = defaultdict(float)
+            for scenario, episodes in missing[entrant.name].items():
+                for game in games[scenario]:
+                    for request in _likely_requests(game, usual, price, settings.model_args):
+                        likely[request] += episodes / len(seeds)
+                for request in _most_requests(games[scenario], longest, price):
+                    bound[request] += episodes
+            lines += [
+                "",
+                f"{entrant.name}:",
+                f"  Likely: {_total(likely, price)}",
+                f"  At most: {_total(bound, price)}",
+            ]
+        lines += [
+            "",
+            f"The likely figure is for games as long as the reference player's, at {usual:,} "
+            "tokens a reply, with caching where the provider has it.",
+            f"The bound is for games that use every step, at {longest:,} tokens a reply, with no "
+            "cache hit. It assumes that every reply is readable, and that no turn shows more than "
+            "the reference player's longest.",
+            "Long reasoning costs more than either, unless --max-tokens limits it. Tokens are "
+            "counted with OpenAI's tokenizer. --max-cost limits the spending.",
+        ]
     return terminal_text("\n".join(lines))
 
 
-def _estimate(
-    entrant: Entrant, episodes: Counter[str], each: dict[str, _Forecast], reply: int
-) -> str:
-    total = _Forecast(
-        *(sum(each[name][i] * count for name, count in episodes.items()) for i in range(4))
-    )
-    price = entrant.agent.price if entrant.kind == "model" else None
+def _likely_requests(
+    game: _Game, reply: int, price: Price | None, model_args: Mapping[str, object]
+) -> Iterator[_Request]:
+    """Each game starts with an empty cache, which then holds what the last prompt stored."""
+    declined = model_args.get("cache_control") is False
+    if price is None or declined or "cache_read_input_token_cost" not in price.listing:
+        yield from (_Request(prompt, reply) for prompt in game.prompts)
+        return
+    shortest = price.listing.get("prompt_cache_min_tokens", _SHORTEST_CACHED)
+    kept = game.memory.turns_kept
+    # Claude stores only what it is asked to. Others store every prompt.
+    stores_all = kept is None or "claude" not in price.route.model.lower()
+    last_stored = 0
+    for turn, prompt in enumerate(game.prompts):
+        shared = last_stored if kept is None or turn <= kept else min(last_stored, game.fixed)
+        last_stored = prompt if stores_all else game.fixed
+        cached = shared if shared >= shortest else 0
+        yield _Request(
+            prompt, reply, cached, last_stored - cached if last_stored >= shortest else 0
+        )
+
+
+def _most_requests(games: list[_Game], reply: int, price: Price | None) -> Iterator[_Request]:
+    """One request a step, each as large and as dear as it can be."""
+    listing = {} if price is None else price.listing
+    premium = listing.get("cache_creation_input_token_cost", 0) > (price.prompt if price else 0)
+    memory, turn = games[0].memory, max(game.longest_turn for game in games)
+    first = max(game.fixed for game in games) + turn + (reply if memory.notepad else 0)
+    for step in range(max(game.steps for game in games)):
+        history = step if memory.turns_kept is None else min(step, memory.turns_kept)
+        prompt = first + history * (reply + turn)
+        prompt = min(prompt, int(listing.get("max_input_tokens") or prompt))
+        yield _Request(prompt, reply, 0, prompt if premium else 0)
+
+
+def _total(requests: Mapping[_Request, float], price: Price | None) -> str:
+    def added(measure: Callable[[_Request], float]) -> float:
+        return sum(measure(request) * times for request, times in requests.items())
+
     cost = "price unknown"
     if price is not None:
-        low = price.of(total.short_tokens, total.short_turns * reply)
-        high = price.of(total.long_tokens, total.long_turns * reply)
-        cost = f"{dollars(low)} to {dollars(high)}"
+        cost = dollars(added(lambda request: price.of_reply(request._asdict())))
+    prompt, cached = added(lambda r: r.prompt_tokens), added(lambda r: r.cached_tokens)
+    share = f" ({cached / prompt:.0%} cached)" if cached else ""
     return (
-        f"{entrant.name}: {total.short_tokens:,} to {total.long_tokens:,} prompt tokens, "
-        f"{total.short_turns * reply:,} to {total.long_turns * reply:,} reply tokens, {cost}."
+        f"{cost}, for {sum(requests.values()):,.0f} requests, {prompt:,.0f} prompt tokens{share} "
+        f"and {added(lambda r: r.completion_tokens):,.0f} reply tokens."
     )
 
 
-def _forecast(dialogue: Dialogue, reply: int) -> _Forecast:
+def _measure(dialogue: Dialogue, reply: int) -> _Game:
     episode, reference = dialogue.episode, Reference()
-    idler, budget = episode.fork(), 0
+    idler, steps = episode.fork(), 0
     while not idler.done:  # Every game charges a step for a refused call.
         idler.act("")
-        budget += 1
-    tools = _tokens(json.dumps(dialogue.tools))
-    sizes = []
+        steps += 1
+    tools = _tokens(json.dumps(dialogue.tools)) if dialogue.tools else 0
+    fixed = tools + _size(dialogue.messages()[0], reply)
+    prompts, longest_turn = [], 0
     while not dialogue.done:
-        sizes.append(tools + sum(_size(message, reply) for message in dialogue.messages()))
+        _, *messages = dialogue.messages()
+        prompts.append(fixed + sum(_size(message, reply) for message in messages))
+        news = takewhile(lambda message: message["role"] != "assistant", reversed(messages))
+        longest_turn = max(longest_turn, sum(_size(message, reply) for message in news))
         last = episode.last_step
         action = reference.act(episode.view(), None if last is None else last.result)
         dialogue.reply(as_reply(dialogue, action, reference.knowledge.notes()))  # type: ignore[union-attr]
-    more, kept = max(0, budget - len(sizes)), dialogue.memory.turns_kept
-    growth = (sizes[-1] - sizes[0]) / max(1, len(sizes) - 1)
-    growing = more if kept is None else max(0, kept - len(sizes) + 1)
-    later = sum(sizes[-1] + growth * min(turn + 1, growing) for turn in range(more))
-    return _Forecast(len(sizes), sum(sizes), len(sizes) + more, round(sum(sizes) + later))
+    return _Game(fixed, prompts, longest_turn + _MESSAGE_TOKENS, steps, dialogue.memory)
 
 
 def _size(message: Message, reply: int) -> int:
     if message["role"] == "assistant":
-        return reply
-    content: Any = message["content"]
-    return _tokens(reply_text(message)) + (_PICTURE_TOKENS if isinstance(content, list) else 0)
+        return _MESSAGE_TOKENS + reply
+    picture = _PICTURE_TOKENS if isinstance(message["content"], list) else 0
+    return _MESSAGE_TOKENS + _tokens(reply_text(message)) + picture
 
 
 @lru_cache(maxsize=4096)
