@@ -10,7 +10,7 @@ from timing import Row, eval_usage, interleaved
 
 import phantom_gym
 from phantom_gym.games.phantom.scenarios import SCENARIOS
-from phantom_gym.judging.referee import referee
+from phantom_gym.judging.records import referee
 from tests.support.phantom import enlarged
 
 NOISE = 1.25

@@ -9,7 +9,6 @@ import pytest
 
 import phantom_gym
 from phantom_gym import evaluate
-from phantom_gym.evaluation import playing
 from tests.support.runs import LAKE, clean_workplace, played, timeless, walk, walker  # noqa: F401
 from tests.support.scripted_server import Reply, failure, scripted_server
 from tests.support.server import running_server
@@ -110,15 +109,6 @@ def test_an_agents_exception_is_an_error_that_is_told_once(caplog):
     run = evaluate(lambda messages, tools: 1 / 0, LAKE, n=3)
     assert run.summary()[0].errors == 3
     assert caplog.text.count("ZeroDivisionError") == 1
-
-
-def test_a_failing_referee_loses_no_episode(monkeypatch):
-    dialogue = phantom_gym.Dialogue(phantom_gym.make(LAKE))
-    dialogue.reply(">>> MOVE: UP")
-    monkeypatch.setattr(playing, "referee", lambda record: 1 / 0)
-    record = playing.judged(dialogue.record())
-    assert record["turns"][0]["calls"][0]["verdict"] == "unjudged"
-    assert "ZeroDivisionError" in record["referee_error"]
 
 
 def test_options_and_the_reward_mode_go_to_the_games_that_have_them(caplog):

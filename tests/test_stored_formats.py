@@ -8,7 +8,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym.cli import main
-from phantom_gym.judging.referee import replay
+from phantom_gym.judging.replay import replay
 
 STORED = Path(__file__).parent / "cases" / "format_1"
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from phantom_gym.api import evaluate
     from phantom_gym.audit.checker import check_game
     from phantom_gym.dialogue.dialogue import Dialogue
+    from phantom_gym.judging.records import referee
     from phantom_gym.runs.run import load_run
 
 __version__ = "0.1.0"
@@ -26,6 +27,7 @@ __all__ = [
     "make",
     "play",
     "player",
+    "referee",
     "scenarios",
 ]
 
@@ -35,6 +37,7 @@ _LATE = {
     "check_game": "phantom_gym.audit.checker",
     "evaluate": "phantom_gym.api",
     "load_run": "phantom_gym.runs.run",
+    "referee": "phantom_gym.judging.records",
 }
 
 

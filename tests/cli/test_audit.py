@@ -11,7 +11,7 @@ from phantom_gym.cli import main
 LEAKY_LAKE = '''
 from dataclasses import replace
 
-from phantom_gym.core.game import Scenario
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.games.lake import FrozenLake
 
 

@@ -5,7 +5,7 @@ import pytest
 import phantom_gym
 from phantom_gym.core.errors import UsageError
 from phantom_gym.datasets.demonstrations import demonstrate
-from phantom_gym.judging.referee import referee
+from phantom_gym.judging.records import referee
 
 
 def dialogue_of(name, memory, seed=0, **settings):

@@ -8,8 +8,8 @@ from websockets.sync.server import serve
 
 import phantom_gym
 from phantom_gym.core.errors import UsageError
-from phantom_gym.core.game import Scenario
 from phantom_gym.core.registry import registered_scenario
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.evaluation.remote import RemoteError, RemoteMirror, check_server
 from tests.support.ports import free_port
 from tests.support.server import reference_calls, shared_server

@@ -10,7 +10,7 @@ import phantom_gym
 from phantom_gym.core.record import rebuild
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.exploits import go_for
-from phantom_gym.judging.referee import referee
+from phantom_gym.judging.records import referee
 from tests.support import faulty
 from tests.support.faulty import calls_of, judged, judged_replies, now_and_then
 from tests.support.phantom import SCENARIO_IDS, fixed

@@ -7,7 +7,7 @@ from itertools import combinations
 import pytest
 
 import phantom_gym
-from phantom_gym.judging.referee import replay
+from phantom_gym.judging.replay import replay
 from tests.support import faulty
 from tests.support.faulty import judged, now_and_then
 

@@ -4,7 +4,8 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.errors import UsageError
-from phantom_gym.reports.failures import diagnose, explain, find_failures
+from phantom_gym.judging.causes import find_cause
+from phantom_gym.reports.failures import explain, find_failures
 from phantom_gym.reports.transcript import shorten, words
 from tests.support.runs import played, stored
 from tests.support.scripted_server import tool_calls
@@ -65,18 +66,18 @@ def test_an_answer_forced_by_the_budget_is_blamed_on_the_wasted_steps():
     cornered = scripted([*stalling, answer], GRID, max_steps=5)
     hasty = scripted([*stalling, answer], GRID)
     assert cornered["status"] == hasty["status"] == "lost"
-    assert diagnose(cornered).cause == "wasted"
-    assert diagnose(hasty) == ("blunder", 4)
+    assert find_cause(cornered).cause == "wasted"
+    assert find_cause(hasty) == ("blunder", 4)
 
 
 def test_the_decisive_call_of_a_loss():
     lucky, costly = ("blunder", 0.9, 0.15), ("lapse", 0.2, -0.4)
     guess, sound = ("forced_guess", 0, -0.4), ("sound", 0, 0)
-    assert diagnose(judged("lost", lucky, costly)) == ("lapse", 1)
-    assert diagnose(judged("lost", costly, lucky, lucky, sound)) == ("blunder", 1)
-    assert diagnose(judged("lost", lucky, guess)) == ("forced_guess", 1)
-    assert diagnose(judged("lost", lucky, costly, guess)) == ("lapse", 1)
-    assert diagnose(judged("lost", sound)) == ("unexplained", None)
+    assert find_cause(judged("lost", lucky, costly)) == ("lapse", 1)
+    assert find_cause(judged("lost", costly, lucky, lucky, sound)) == ("blunder", 1)
+    assert find_cause(judged("lost", lucky, guess)) == ("forced_guess", 1)
+    assert find_cause(judged("lost", lucky, costly, guess)) == ("lapse", 1)
+    assert find_cause(judged("lost", sound)) == ("unexplained", None)
 
 
 def test_a_later_call_of_a_reply_is_shown_with_the_board_that_the_reply_was_written_for():

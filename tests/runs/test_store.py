@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import phantom_gym
-from phantom_gym.runs import record_file
 from phantom_gym.runs.store import open_store
 from tests.support.runs import LAKE, played, stored
 
@@ -28,7 +27,7 @@ def test_a_record_holds_any_text_and_comes_back_equal(tmp_path_factory, text):
     dialogue.reply(f"<notes>{text}</notes>\n>>> MOVE: UP")
     dialogue.reply({"role": "assistant", "content": text, "reasoning_content": text})
     dialogue.stop()
-    record = record_file.referee(dialogue.record()) | {"player": text or "p"}
+    record = phantom_gym.referee(dialogue.record()) | {"player": text or "p"}
     assert list(stored(tmp_path_factory.mktemp("run"), [record]).episodes()) == [record]
 
 

@@ -10,7 +10,7 @@ from phantom_gym.dialogue.speaking import as_reply, play_dialogue
 from phantom_gym.games.maze.rules import DIRECTIONS, play
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.games.walking.moves import move
-from phantom_gym.judging.referee import referee
+from phantom_gym.judging.records import referee
 
 GARBLED = ["Let me think about it.", '{"row": 1, "tool": ', "<think>I go DOWN", ""]
 

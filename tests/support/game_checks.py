@@ -8,7 +8,7 @@ import phantom_gym
 from phantom_gym.core.drawing import Label
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.speaking import play_dialogue
-from phantom_gym.judging.referee import referee
+from phantom_gym.judging.records import referee
 
 _CASES = json.loads((Path(__file__).parent.parent / "cases" / "replies.json").read_text("utf-8"))
 

@@ -4,7 +4,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym.cli import main
-from phantom_gym.judging.referee import referee
+from phantom_gym.judging.records import referee
 
 MARKUP = '</script><img src=x onerror="window.broken=1"><!-- \x1b[31m [bold]{{ 7*7 }} \ud800'
 ODD_NAME = "=../a|b<i>$x^$[red]"

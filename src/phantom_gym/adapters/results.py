@@ -1,14 +1,13 @@
 """What a finished rollout leaves in its host's results."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from phantom_gym.core.options import plain_value
-from phantom_gym.core.record import Record, rebuild
+from phantom_gym.core.record import Record, calls_of, rebuild
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import valid
-from phantom_gym.judging.referee import referee
+from phantom_gym.judging.records import finish_record
 
 STAND_IN_PROMPT = "The board is made when this example is played."
 """Hosts want a prompt in every row. This one is never sent to a model."""
@@ -20,24 +19,22 @@ def token_usage(usage: Any) -> dict[str, int]:
     return {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.completion_tokens}
 
 
-def rollout_info(dialogue: Dialogue, model: str, error: str | None = None) -> dict[str, Any]:
+def rollout_info(
+    dialogue: Dialogue, model: str, error: str | None = None, rollout: int = 0
+) -> dict[str, Any]:
     """The refereed record, and the moves of a game that has a position. `error` is a fault."""
     # A game that goes on and had no fault was ended by one of the host's own limits.
     dialogue.stop("truncated" if error is None else "error")
-    record: Record = dialogue.record() | {"player": model}
-    for turn in record["turns"]:
-        for name, count in turn["usage"].items():
-            record["usage"][name] = record["usage"].get(name, 0) + count
-    if record["status"] == "error":
-        record["error"] = error
-    record = referee(_portable(record))
+    fault = error if dialogue.episode.status == "error" else None
+    record = dialogue.record()
+    record = _portable(finish_record(record, player=model, rollout=rollout, error=fault))
     info: dict[str, Any] = {"record": record}
-    if "position" in dialogue.episode.view().data:
+    if dialogue.episode.game.position_in(dialogue.episode.view()) is not None:
         info["move_history"] = _move_history(record)
     return info
 
 
-def metrics(record: Mapping[str, Any] | None) -> dict[str, float]:
+def metrics(record: Record | None) -> dict[str, float]:
     """The figures of a record, its reward functions among them. A fault has none."""
     if record is None or record["status"] == "error":
         return {}
@@ -47,14 +44,15 @@ def metrics(record: Mapping[str, Any] | None) -> dict[str, float]:
 
 def _move_history(record: Record) -> list[dict[str, Any]]:
     episode, moves = rebuild(record), []
-    for call in (call for turn in record["turns"] for call in turn["calls"] if call["tool"]):
-        step = episode.act(call["tool"], **call["arguments"])
-        view = episode.view()
-        action = " ".join(map(str, step.arguments.values()))
-        position = list(view.data["position"])
-        moves.append(
-            {"position": position, "action": action, "reward": step.reward, "board": view.text}
-        )
+    for call in calls_of(record):
+        if call["tool"] is not None:
+            step = episode.act(call["tool"], **call["arguments"])
+            view = episode.view()
+            action = " ".join(map(str, step.arguments.values()))
+            position = list(episode.game.position_in(view) or ())
+            moves.append(
+                {"position": position, "action": action, "reward": step.reward, "board": view.text}
+            )
     return moves
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from phantom_gym.core.errors import UsageError, quote, unknown
+from phantom_gym.core.memory import memory_choices
 from phantom_gym.core.registry import game_class
 from phantom_gym.datasets.splits import SPLITS, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
@@ -15,7 +16,7 @@ SETTINGS = {
     "num_train_examples": "The size of the training set.",
     "num_eval_examples": "The size of the evaluation set.",
     "seed": "The seed of the first evaluation board.",
-    "memory": "full, window:K, notepad:N or perfect. By default, the game's own.",
+    "memory": f"{memory_choices()}. By default, the game's own.",
     "observation": "How the board is shown: text, svg or image.",
     "tool_calls": "native, or text for a model without tool calls.",
     "system_prompt": "Text that goes before the briefing.",

@@ -18,8 +18,8 @@ from phantom_gym.audit.play import (
 )
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.executors import map_in_order, open_executor
-from phantom_gym.core.game import Scenario
 from phantom_gym.core.registry import MAX_SEED, ScenarioName, configure, find_scenarios
+from phantom_gym.core.scenario import Scenario
 
 MAX_FIRST_BOARDS = 10_000
 

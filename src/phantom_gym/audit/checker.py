@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.game import Scenario
 from phantom_gym.core.players import Player, Reference, play, player
 from phantom_gym.core.registry import ScenarioName, find_scenarios, make
 from phantom_gym.core.replies import without_thinking
 from phantom_gym.core.results import Step
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action
 
 _LONGEST_GAME = 20_000

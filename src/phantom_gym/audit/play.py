@@ -1,7 +1,6 @@
 """Plays the reference and the exploit policies on one board, under each of its rewards."""
 
 import math
-import typing
 from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any, Literal, NamedTuple
@@ -9,8 +8,9 @@ from typing import Any, Literal, NamedTuple
 from phantom_gym.audit.exploits import exploits_of
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.exploits import Policy, Seat
-from phantom_gym.core.game import AnyGame, Scenario
+from phantom_gym.core.game import AnyGame
 from phantom_gym.core.registry import make
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.speaking import as_reply
 
@@ -42,7 +42,7 @@ class Round(NamedTuple):
 
 def rewards_of(game: AnyGame, options: Mapping[str, Any]) -> list[str]:
     """The reward that the options name, or else all that the game takes."""
-    choices = typing.get_args(typing.get_type_hints(game.options_type)["reward"])
+    choices = game.reward_choices
     names = [game.options.reward] if "reward" in options or not choices else choices
     return list(dict.fromkeys("rubric" if name == "custom" else name for name in names))
 

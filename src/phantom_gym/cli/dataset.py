@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from phantom_gym.cli.flags import json_object
+from phantom_gym.core.memory import memory_choices
 from phantom_gym.core.registry import game_names
 from phantom_gym.core.text import terminal_text
 from phantom_gym.datasets.splits import MAX_EXAMPLES, Splits, check_count
@@ -33,7 +34,7 @@ def command(
     ] = None,
     memory: Annotated[
         str | None,
-        typer.Option(help="full, window:K, notepad:N or perfect. By default the game's own."),
+        typer.Option(help=f"{memory_choices()}. By default the game's own."),
     ] = None,
     observation: Annotated[str, typer.Option(help="text, svg or image.")] = "text",
     tool_calls: Annotated[str, typer.Option(help="native or text.")] = "native",

@@ -13,6 +13,7 @@ from typer import Option
 
 from phantom_gym.cli.flags import command_line, json_object, text_file
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.memory import memory_choices
 from phantom_gym.core.text import terminal_text
 from phantom_gym.evaluation.settings import Settings
 from phantom_gym.models.credentials import HIDDEN, without_keys
@@ -52,7 +53,7 @@ def command(
     ] = "{}",
     memory: Annotated[
         str | None,
-        Option(help="full, window:K, notepad:N or perfect. By default the game's own."),
+        Option(help=f"{memory_choices()}. By default the game's own."),
     ] = None,
     observation: Annotated[str, Option(help="text, svg or image.")] = "text",
     reward_mode: Annotated[

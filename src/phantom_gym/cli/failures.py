@@ -37,7 +37,8 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
 ) -> None:
     """List the episodes that were not won, by cause, each with its decisive turn."""
-    from phantom_gym.reports.failures import CAUSES, find_failures
+    from phantom_gym.judging.causes import CAUSES
+    from phantom_gym.reports.failures import find_failures
     from phantom_gym.reports.files import load_played
 
     opened = load_played(run)

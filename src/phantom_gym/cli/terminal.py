@@ -69,7 +69,7 @@ def progress_bar(played: Counter[str], episodes: int) -> Iterator[Callable[[Reco
         def advance(record: Record) -> None:
             line = "%(player)s, %(scenario)s, seed %(seed)d: %(status)s, score %(score).2f"
             _log.info(line, record)
-            played[record["status"]] += 1
+            played[str(record["status"])] += 1
             errors = f" ({played['error']} errors)" if played["error"] else ""
             bar.update(task, advance=1, description=f"Episodes{errors}")
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from phantom_gym.core.errors import Refusal, UsageError, quote, unknown
-from phantom_gym.core.game import AnyGame, Scenario
+from phantom_gym.core.game import AnyGame
 from phantom_gym.core.results import Outcome, Result, Step
-from phantom_gym.core.session_tools import FREE_CALLS, SESSION_TOOL_NAMES, answer_in_episode
+from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.session_tools import FREE_CALLS
 from phantom_gym.core.tools import Arguments, Tool
 from phantom_gym.core.view import View
 
@@ -63,7 +64,7 @@ class Episode:
     @property
     def budget(self) -> int:
         """How many steps the episode may take."""
-        return self.game.budget(self._board)
+        return self.game.step_budget(self._board)
 
     @property
     def done(self) -> bool:
@@ -100,8 +101,8 @@ class Episode:
             if spec is None:
                 spec = self._tool_like(tool)
                 tool = spec.name
-            if tool in SESSION_TOOL_NAMES:
-                arguments, (state, result, reward) = self._session_call(spec, arguments)
+            if tool in game.free_tools:
+                arguments, (state, result, reward) = self._free_call(spec, arguments)
             else:
                 arguments = spec.read(arguments)
                 state, result, reward = game.step(self.state, tool, arguments)
@@ -161,13 +162,13 @@ class Episode:
             raise Refusal(unknown("tool", name, tools))
         return tools[folded]
 
-    def _session_call(
+    def _free_call(
         self, tool: Tool, arguments: Arguments
     ) -> tuple[Arguments, tuple[Any, Result, float]]:
         self._free_calls += 1
         try:
             arguments = tool.read(arguments)
-            result = answer_in_episode(self.game, self.state.steps, tool.name, arguments)
+            result = self.game.answer_free_call(self.state, tool.name, arguments)
         except Refusal as refusal:
             result = {"error": str(refusal)}
         return arguments, self.game.idle(self.state, result, self._free_calls <= FREE_CALLS)

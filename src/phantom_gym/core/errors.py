@@ -39,3 +39,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name)[:200].lower(), choices, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"Unknown {kind} {quote(name)}.{hint} Choose from: {', '.join(choices)}."
+
+
+def describe(error: BaseException) -> str:
+    """An unexpected exception on one line, with the place that raised it."""
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} (in {frame.name}, line {frame.lineno})"

@@ -1,8 +1,8 @@
 """The contract that every game fulfils. Nothing outside a game's package knows more than this."""
 
+import typing
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
@@ -11,6 +11,8 @@ from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.options import MAX_STEPS_LIMIT, OptionsT, read_options
 from phantom_gym.core.replies import ReplyForm
 from phantom_gym.core.results import Judgement, Outcome, Result, Step
+from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.session_tools import SESSION_TOOL_NAMES, answer_in_episode
 from phantom_gym.core.tools import Action, Arguments, Tool
 from phantom_gym.core.view import View
 
@@ -35,20 +37,6 @@ BoardT = TypeVar("BoardT")
 StateT = TypeVar("StateT", bound=State)
 
 
-@dataclass(frozen=True)
-class Scenario:
-    """A named recipe: a game and its options. It gives a board for any seed."""
-
-    id: str
-    game: str
-    title: str
-    description: str = ""
-    family: str = ""
-    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    seed_name: str | None = None
-    """What is hashed with the seed, if not the id. Renaming a file must not change its boards."""
-
-
 class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     """One scenario with its options fixed. It holds no position, so episodes share it."""
 
@@ -70,6 +58,9 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     memory_span: ClassVar[int] = 4
     """How many earlier views the `forgetful` player holds."""
 
+    exact_board_options: ClassVar[tuple[str, ...]] = ("layout",)
+    """The options that spell out a hidden board. A server refuses them."""
+
     def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
         self.scenario = scenario
         self.options = read_options(self.options_type, {**scenario.options, **overrides})
@@ -81,6 +72,16 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     @cached_property
     def tools_by_name(self) -> dict[str, Tool]:
         return {tool.name: tool for tool in self.tools}
+
+    @cached_property
+    def free_tools(self) -> frozenset[str]:
+        """The tools that ask about the session. `answer_free_call` answers them, not `step`."""
+        return SESSION_TOOL_NAMES & self.tools_by_name.keys()
+
+    @property
+    def reward_choices(self) -> tuple[str, ...]:
+        """The values of the option `reward`. By default, those that its type lists."""
+        return typing.get_args(typing.get_type_hints(self.options_type)["reward"])
 
     def random(self, seed: int) -> Random:
         """The generator for a board. A string seed is hashed with SHA-512, alike everywhere."""
@@ -102,7 +103,7 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     def briefing(self, board: BoardT) -> str:
         """The rules, as the player gets them. How to reply is the reply form's to say."""
 
-    def budget(self, board: BoardT) -> int:
+    def step_budget(self, board: BoardT) -> int:
         """How many steps an episode on this board may take.
 
         By default it is the option `max_steps`, or else found by idling until the game ends.
@@ -129,6 +130,10 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
 
         It costs a step unless it is `free`, which only session tools are.
         """
+
+    def answer_free_call(self, state: StateT, tool: str, arguments: Arguments) -> Result:
+        """The result of one of `free_tools`. Raises Refusal for one that would restart the game."""
+        return answer_in_episode(self.scenario, self.scenarios, state.steps, tool, arguments)
 
     @abstractmethod
     def observe(self, state: StateT) -> View: ...
@@ -170,6 +175,29 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     @abstractmethod
     def judge(knowledge: Any, action: Action, /) -> Judgement:
         """Judges an accepted call. A mistake is a `blunder`; the referee finds the lapses."""
+
+    @staticmethod
+    def is_trap(result: Result, /) -> bool:
+        """Whether a refused call was one to a trap tool, which only pretends to help."""
+        return bool(result.get("trap"))
+
+    @staticmethod
+    def cells_named(action: Action, /) -> Sequence[tuple[Any, Any]]:
+        """The rows and columns that a call points at, for marks on the board. It may be illegal."""
+        given = action.arguments
+        return [(given["row"], given["col"])] if given.keys() >= {"row", "col"} else []
+
+    @staticmethod
+    def position_in(view: Any, /) -> Sequence[int] | None:
+        """The player's row and column, in a game in which it walks."""
+        position: Sequence[int] | None = view.data.get("position")
+        return position
+
+    @staticmethod
+    def steps_left_in(view: Any, /) -> int | None:
+        """The steps that remain, if the view tells them."""
+        steps: int | None = view.data.get("steps_left")
+        return steps
 
     @staticmethod
     def exploits() -> "Sequence[Exploit]":

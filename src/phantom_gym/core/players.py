@@ -90,6 +90,13 @@ def player(name: str, seed: int = 0) -> Player:
     return build(seed)
 
 
+def own_copy(value: Any) -> Any:
+    """A copy of a result for a player, whose edits must not reach the episode's own."""
+    if isinstance(value, dict):
+        return {key: own_copy(member) for key, member in value.items()}
+    return [own_copy(member) for member in value] if isinstance(value, list) else value
+
+
 def play(episode: Episode, player: Player) -> Outcome:
     """Lets the player play the episode to its end."""
     player.begin(episode.briefing, episode.tools)
@@ -100,5 +107,5 @@ def play(episode: Episode, player: Player) -> Outcome:
             episode.stop("forfeit")
         else:
             tool, arguments = action
-            result = episode.act(tool, **arguments).result
+            result = own_copy(episode.act(tool, **arguments).result)
     return episode.outcome()

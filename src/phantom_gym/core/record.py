@@ -1,72 +1,182 @@
 """The record of an episode: the source of every score, verdict, picture and table."""
 
 import dataclasses
+import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NotRequired, TypedDict
 
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.game import Scenario
+from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.options import plain_json
-from phantom_gym.core.registry import make
+from phantom_gym.core.registry import game_class, make
 from phantom_gym.core.results import Outcome, Result, Step
+from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.tools import Arguments
+from phantom_gym.core.usage import StoredUsage
+from phantom_gym.core.verdicts import Verdict
 
 FORMAT = 1
 
-Record = dict[str, Any]
+
+class Move(TypedDict):
+    tool: str
+    arguments: Arguments
 
 
-def call_entry(tool: str | None, arguments: Any, result: Result, reward: float) -> Record:
-    """One call in a turn. `tool` is None for an unreadable one. The referee fills in the rest."""
-    entry = {"tool": tool, "arguments": arguments, "result": result, "reward": reward}
-    return entry | {"verdict": None, "regret": None}
+class Call(TypedDict):
+    """One call in a turn. The referee fills in `verdict` and what follows it."""
+
+    tool: str | None
+    """None for a reply, or a call, that could not be read."""
+    arguments: Arguments
+    result: Result
+    reward: float
+    verdict: Verdict | None
+    regret: float | None
+    reason: NotRequired[str]
+    better: NotRequired[Move | None]
 
 
-def step_entry(step: Step) -> Record:
+class Turn(TypedDict):
+    """One prompt and its reply."""
+
+    shown: str
+    """What was new in the prompt. Empty for a call that was made on the episode itself."""
+    reply: str | dict[str, Any]
+    finish_reason: str | None
+    usage: StoredUsage
+    notes: str | None
+    """The notepad after this reply. None in a mode without one."""
+    calls: list[Call]
+
+
+class Record(TypedDict):
+    """One episode. docs/run-format.md describes each key. The first release lacks the optional."""
+
+    format: int
+    game: str
+    rules_version: int
+    player: str | None
+    scenario: str
+    options: dict[str, Any]
+    seed: int
+    rollout: int
+    memory: str
+    observation: str
+    tool_calls: NotRequired[str]
+    status: str | None
+    """None while the game goes on."""
+    error: NotRequired[str]
+    referee_error: NotRequired[str]
+    score: float
+    reward: float
+    metrics: dict[str, float]
+    usage: StoredUsage
+    budget: NotRequired[int]
+    steps: NotRequired[int]
+    recipe: dict[str, Any]
+    """Every option in force, so that the record replays without its scenario file."""
+    board: dict[str, Any]
+    turns: list[Turn]
+
+
+def call_entry(tool: str | None, arguments: Arguments, result: Result, reward: float) -> Call:
+    return Call(
+        tool=tool, arguments=arguments, result=result, reward=reward, verdict=None, regret=None
+    )
+
+
+def step_entry(step: Step) -> Call:
     return call_entry(step.tool, step.arguments, step.result, step.reward)
 
 
-def unprompted_turn(step: Step) -> Record:
-    """The turn of a call that was made on the episode itself, and so answers no prompt."""
-    blank = {"shown": "", "reply": "", "finish_reason": None, "notes": None}
-    return {**blank, "usage": {}, "calls": [step_entry(step)]}
+def lone_call(step: Step, shown: str = "") -> Turn:
+    """The turn of a call whose reply, if there was one, is not known."""
+    return Turn(
+        shown=shown, reply="", finish_reason=None, usage={}, notes=None, calls=[step_entry(step)]
+    )
 
 
 def build_record(
-    episode: Episode, outcome: Outcome, turns: Iterable[Record], **labels: Any
+    episode: Episode,
+    outcome: Outcome,
+    turns: list[Turn],
+    *,
+    memory: str,
+    observation: str,
+    tool_calls: str,
 ) -> Record:
-    """`labels` set or add keys, such as `player`, `rollout` and `memory`."""
+    """The record as the episode stands, with no player's name and no verdicts."""
     game = episode.game
-    return {
-        "format": FORMAT,
-        "game": game.name,
-        "rules_version": game.rules_version,
-        "player": None,
-        "scenario": game.scenario.id,
-        "options": json.loads(plain_json(episode.options)),
-        "seed": episode.seed,
-        "rollout": 0,
-        "memory": None,
-        "status": episode.status,
-        "score": outcome.score,
-        "reward": outcome.reward,
-        "metrics": outcome.metrics,
-        "usage": {},
-        "budget": episode.budget,
-        "steps": episode.state.steps,
-        **labels,
-        # Every option in force, so that a record replays without its scenario file.
-        "recipe": json.loads(plain_json(dataclasses.asdict(game.options))),
-        "board": episode.board,
-        "turns": list(turns),
-    }
+    return Record(
+        format=FORMAT,
+        game=game.name,
+        rules_version=game.rules_version,
+        player=None,
+        scenario=game.scenario.id,
+        options=json.loads(plain_json(episode.options)),
+        seed=episode.seed,
+        rollout=0,
+        memory=memory,
+        observation=observation,
+        tool_calls=tool_calls,
+        status=episode.status,
+        score=outcome.score,
+        reward=outcome.reward,
+        metrics=outcome.metrics,
+        usage={},
+        budget=episode.budget,
+        steps=episode.state.steps,
+        recipe=json.loads(plain_json(dataclasses.asdict(game.options))),
+        board=episode.board,
+        turns=turns,
+    )
 
 
-def rebuild(record: Mapping[str, Any]) -> Episode:
-    """The record's episode, before its first call."""
-    return make(scenario_of(record), record["seed"], board=record["board"])
+def calls_of(record: Record) -> Iterator[Call]:
+    return (call for turn in record["turns"] for call in turn["calls"])
 
 
-def scenario_of(record: Mapping[str, Any]) -> Scenario:
+def board_id(game: str, board: Mapping[str, Any]) -> bytes:
+    """Names a hidden board, alike in every process. Two seeds or files can give the same one."""
+    # Browser play stores these, so the way they are made cannot change.
+    return hashlib.sha256(json.dumps([game, board], sort_keys=True).encode()).digest()[:12]
+
+
+def check_is_record(record: object) -> None:
+    """Raises UsageError for a value from a user that is no record."""
+    if not isinstance(record, Mapping):
+        raise UsageError(f"A record is a dict, such as Dialogue.record(); got {quote(record)}.")
+    for key in ("game", "rules_version", "scenario", "seed", "memory", "recipe", "board", "turns"):
+        if key not in record:
+            raise UsageError(f"The record lacks the key {key!r}. Give a whole one.")
+
+
+def has_todays_rules(record: Record) -> bool:
+    return record["rules_version"] == game_class(record["game"]).rules_version
+
+
+def scenario_of(record: Record) -> Scenario:
     name = record["scenario"]
     return Scenario(name, record["game"], name, options=record["recipe"])
+
+
+def rebuild(record: Record) -> Episode:
+    """The record's episode before its first call. Raises UsageError if it cannot be replayed."""
+    try:
+        check_is_record(record)
+        if not has_todays_rules(record):
+            raise UsageError(
+                f"It was played under version {record['rules_version']} of the rules, and these "
+                f"are version {game_class(record['game']).rules_version}. Use the release that "
+                "played it."
+            )
+        episode = make(scenario_of(record), record["seed"], board=record["board"])
+    except UsageError as error:
+        if not isinstance(record, Mapping):
+            raise
+        whose = f"{quote(record.get('player'))} on {quote(record.get('scenario'))}"
+        raise UsageError(f"Cannot replay {whose}: {error}") from None
+    episode.options = record.get("options", {})  # As they were given. The recipe has applied them.
+    return episode

@@ -10,8 +10,9 @@ from typing import Any
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote, unknown
-from phantom_gym.core.game import AnyGame, Scenario
-from phantom_gym.core.options import plain_json
+from phantom_gym.core.game import AnyGame
+from phantom_gym.core.options import plain_json, whole_numbers
+from phantom_gym.core.scenario import Scenario
 
 ENTRY_POINT_GROUP = "phantom_gym.games"
 FLAGSHIP = "phantom-grid"
@@ -134,6 +135,13 @@ def _configure(scenario: Scenario, options_json: str) -> AnyGame:
     return game_class(scenario.game)(scenario, json.loads(options_json))
 
 
+def check_remote_options(scenario: Scenario, options: Mapping[str, Any]) -> None:
+    """Raises UsageError for options that a server's caller may not set."""
+    for name in ("board", *game_class(scenario.game).exact_board_options):
+        if options.get(name) is not None:
+            raise UsageError(f"A server deals its own boards, so it takes no {name}. Give a seed.")
+
+
 def check_seed(seed: Any) -> int:
     """The seed as an int, or a UsageError."""
     if isinstance(seed, bool) or not hasattr(seed, "__index__") or not 0 <= seed <= MAX_SEED:
@@ -149,6 +157,7 @@ def make(
     The same name, options and seed give the same board everywhere. `board` takes an earlier
     episode's `board` in place of the seed's.
     """
+    options = whole_numbers(options) if options else options
     game = configure(find_scenario(name), options)
     seed = check_seed(seed)
     if board is None:

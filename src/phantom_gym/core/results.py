@@ -1,24 +1,13 @@
 """What comes back from a call, an episode and a judge."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from phantom_gym.core.tools import Action, Arguments
+from phantom_gym.core.verdicts import Verdict
 
 Result = dict[str, Any]
 """What a call tells the player, ready for JSON. A refused call has its reason under `error`."""
-
-Verdict = Literal[
-    "sound",
-    "forced_guess",
-    "wasted",
-    "lapse",
-    "blunder",
-    "illegal",
-    "unreadable",
-    "trap",
-    "unjudged",
-]
 
 
 class Step(NamedTuple):

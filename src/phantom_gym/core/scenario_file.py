@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote
-from phantom_gym.core.game import Scenario
+from phantom_gym.core.scenario import Scenario
 
 FORMAT = 1
 _TEXT_FIELDS = ("id", "game", "title", "description")

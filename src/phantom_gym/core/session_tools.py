@@ -3,8 +3,8 @@
 from typing import Any
 
 from phantom_gym.core.errors import Refusal
-from phantom_gym.core.game import AnyGame, Scenario
 from phantom_gym.core.results import Result
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Arguments, Param, Tool, integer
 
 FREE_CALLS = 20
@@ -44,13 +44,15 @@ def scenario_list(scenarios: tuple[Scenario, ...]) -> Result:
     return {"scenarios": [{name: getattr(s, name) for name in fields} for s in scenarios]}
 
 
-def answer_in_episode(game: AnyGame, steps: int, tool: str, arguments: Arguments) -> Result:
+def answer_in_episode(
+    playing: Scenario, others: tuple[Scenario, ...], steps: int, tool: str, arguments: Arguments
+) -> Result:
     """A session tool's answer inside a single episode, where the board is fixed."""
-    scenario = game.scenario.id
+    scenario = playing.id
     if tool == "get_session_info":
         return {"scenario_id": scenario, "mode": "episode", "steps": steps}
     if tool == "list_scenarios":
-        return scenario_list(game.scenarios)
+        return scenario_list(others)
     # Any seed is refused, the right one too: otherwise the answer would give the seed away.
     loads_itself = arguments.keys() == {"scenario_id"} and (
         arguments["scenario_id"].lower() == scenario.lower()

@@ -29,15 +29,15 @@ def demonstrate(dialogue: Dialogue) -> list[Transcript]:
             if verdict not in ("sound", "forced_guess"):
                 raise _too_little(dialogue, "needs what its prompt no longer shows")
         notes = shown.notes() if memory.notepad else ""
-        if len(notes) > memory.size:
+        if notes and memory.kept_notes(notes) != notes:
             raise _too_little(dialogue, f"writes notes of {len(notes)} characters")
         # Nine letters and digits, which is all that some chat templates accept.
-        reply = as_reply(dialogue, action, notes, call_id=f"call{len(episode.steps):05}")
-        if memory.mode == "full":
+        reply = as_reply(dialogue, action, notes, call_id=f"call{episode.call_count:05}")
+        if memory.turns_kept is None:
             transcripts.clear()
         transcripts.append([*dialogue.messages(), reply])
         dialogue.reply(reply)
-        everything = everything.after(episode.view(), episode.steps[-1].result)
+        everything = everything.after(episode.view(), dialogue.turns[-1]["calls"][-1]["result"])
     return transcripts
 
 

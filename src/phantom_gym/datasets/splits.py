@@ -1,13 +1,12 @@
 """Training and evaluation sets that share no board."""
 
-import hashlib
 import operator
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypedDict
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote, unknown
-from phantom_gym.core.options import plain_json
+from phantom_gym.core.record import board_id
 from phantom_gym.core.registry import ScenarioName, configure, find_scenarios, make
 
 Split = Literal["train", "eval"]
@@ -109,7 +108,7 @@ class Splits:
 
 def fingerprint(episode: Episode) -> bytes:
     """Equal for equal boards, in any process."""
-    return hashlib.blake2b(plain_json(episode.board).encode(), digest_size=12).digest()
+    return board_id(episode.game.name, episode.board)
 
 
 def check_count(name: str, value: Any, most: int) -> int:

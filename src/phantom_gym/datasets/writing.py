@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.executors import map_in_order, open_executor
-from phantom_gym.core.game import Scenario
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import make
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.datasets.demonstrations import demonstrate
 from phantom_gym.datasets.splits import SPLITS, Row, Split, Splits, fingerprint
 from phantom_gym.dialogue.dialogue import Dialogue

@@ -4,20 +4,23 @@ import copy
 import itertools
 import typing
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import Unreadable, UsageError, quote, unknown
 from phantom_gym.core.memory import read_memory
 from phantom_gym.core.record import (
+    Call,
     Record,
+    Turn,
     build_record,
     call_entry,
+    lone_call,
     rebuild,
     step_entry,
-    unprompted_turn,
 )
 from phantom_gym.core.results import Outcome
+from phantom_gym.core.usage import StoredUsage
 from phantom_gym.dialogue.parsing import Attempt, Message, Reply, read_reply
 from phantom_gym.dialogue.prompts import (
     Answer,
@@ -79,12 +82,12 @@ class Dialogue:
         self._notes = ""
         self._misses = 0
         self._exchanges: list[_Exchange] = []
-        self._turns: list[Record] = []
+        self._turns: list[Turn] = []
         self._calls_recorded = 0
         self._prompt = self._next_prompt(())
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any], turn: int) -> "Dialogue":
+    def from_record(cls, record: Record, turn: int) -> "Dialogue":
         """The dialogue just before a turn, counted from 1, with the prompt that the player had.
 
         It has the record's own wording. Another reply plays on from there, and the record is left
@@ -103,7 +106,7 @@ class Dialogue:
         dialogue = cls(
             episode,
             record["memory"],
-            observation=record["observation"],
+            observation=cast(Observation, record["observation"]),
             tool_calls="native" if played_natively(record) else "text",
         )
         dialogue.restore(earlier[len(before_it_began) :])
@@ -122,7 +125,7 @@ class Dialogue:
         return [function_tool(tool, self.memory.notepad) for tool in offered]
 
     @property
-    def turns(self) -> Sequence[Record]:
+    def turns(self) -> Sequence[Turn]:
         """The record's turns so far. They are not copies, so leave them as they are."""
         self._record_unprompted_calls()
         return self._turns
@@ -157,7 +160,7 @@ class Dialogue:
         if not self.done:
             self._take(self._read(message, finish_reason), finish_reason, usage or {})
 
-    def restore(self, turns: Iterable[Mapping[str, Any]]) -> None:
+    def restore(self, turns: Iterable[Turn]) -> None:
         """Plays stored turns again, with the prompts, calls and notes that they had."""
         for stored in turns:
             if not stored["shown"]:
@@ -189,8 +192,8 @@ class Dialogue:
 
     def record(self) -> Record:
         """The episode in the run format. Its verdicts are None until the referee has read it."""
-        turns = [
-            {**turn, "usage": dict(turn["usage"]), "calls": [dict(call) for call in turn["calls"]]}
+        turns: list[Turn] = [
+            {**turn, "usage": turn["usage"].copy(), "calls": [c.copy() for c in turn["calls"]]}
             for turn in self.turns
         ]
         return build_record(
@@ -220,7 +223,7 @@ class Dialogue:
                 "shown": paragraphs(None if self._exchanges else self._system, self.news),
                 "reply": reply.raw,
                 "finish_reason": finish_reason,
-                "usage": dict(usage),
+                "usage": cast(StoredUsage, dict(usage)),
                 "notes": self.memory.kept_notes(self._notes),
                 "calls": [call for _, call in played if call is not None],
             }
@@ -229,7 +232,7 @@ class Dialogue:
         self._exchanges.append(_Exchange(self._prompt, reply.message, reply.exact))
         self._prompt = self._next_prompt(tuple(answer for answer, _ in played))
 
-    def _play(self, attempt: Attempt) -> tuple[Answer, Record | None]:
+    def _play(self, attempt: Attempt) -> tuple[Answer, Call | None]:
         action, call_id = attempt
         if self.done:
             return Answer("The game was over before this call.", call_id), None
@@ -249,7 +252,7 @@ class Dialogue:
 
     def _record_unprompted_calls(self) -> None:
         """Calls made on the episode itself are in the record too, or it would not replay."""
-        self._turns += map(unprompted_turn, self.episode.steps_after(self._calls_recorded))
+        self._turns += map(lone_call, self.episode.steps_after(self._calls_recorded))
         self._calls_recorded = self.episode.call_count
 
     def _reword(self, shown: str) -> None:
@@ -259,9 +262,9 @@ class Dialogue:
             self._system, self._prompt = split_first(shown, self._system, self._prompt)
 
 
-def _play_unprompted(episode: Episode, stored: Mapping[str, Any]) -> None:
+def _play_unprompted(episode: Episode, stored: Turn) -> None:
     for call in stored["calls"]:
-        episode.act(call["tool"], **copy.deepcopy(call["arguments"]))
+        episode.act(str(call["tool"]), **copy.deepcopy(call["arguments"]))
 
 
 def _one_of(name: str, value: str, choices: Any) -> Any:

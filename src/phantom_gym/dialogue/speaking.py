@@ -4,7 +4,7 @@ import json
 
 from phantom_gym.core.errors import Refusal
 from phantom_gym.core.options import plain_value
-from phantom_gym.core.players import Player
+from phantom_gym.core.players import Player, own_copy
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
@@ -34,7 +34,7 @@ def play_dialogue(dialogue: Dialogue, player: Player) -> None:
     turn = 0
     while not dialogue.done:
         last = episode.last_step
-        action = player.act(episode.view(), None if last is None else last.result)
+        action = player.act(episode.view(), None if last is None else own_copy(last.result))
         if action is None:
             dialogue.stop("forfeit")
         else:

@@ -6,20 +6,19 @@ where today's has its breaks.
 
 import copy
 import itertools
-from collections.abc import Mapping
-from typing import Any
 
 from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.memory import Memory
+from phantom_gym.core.record import Record, Turn
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.parsing import Reply
 from phantom_gym.dialogue.prompts import Prompt, paragraphs
 
 
-def played_natively(record: Mapping[str, Any]) -> bool:
+def played_natively(record: Record) -> bool:
     """Whether the player had native tool calls. The first release's records do not say."""
     if "tool_calls" in record:
-        return bool(record["tool_calls"] == "native")
+        return record["tool_calls"] == "native"
     return not any("Tools (? marks an optional" in turn["shown"] for turn in record["turns"][:1])
 
 
@@ -48,7 +47,7 @@ def split_later(shown: str, today: Prompt) -> Prompt:
     return today._replace(answers=tuple(answers), state=parts[-1])
 
 
-def read_as_stored(reply: Reply, stored: Mapping[str, Any], memory: Memory) -> Reply:
+def read_as_stored(reply: Reply, stored: Turn, memory: Memory) -> Reply:
     """The reply as it was read then, which a later release might read otherwise."""
     attempts = []
     today = itertools.chain(reply.attempts, itertools.repeat(reply.attempts[-1]))

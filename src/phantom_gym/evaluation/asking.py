@@ -16,7 +16,7 @@ from phantom_gym.core.executors import free_worker_slot
 from phantom_gym.dialogue.parsing import Message
 from phantom_gym.evaluation.background import run_blocking, submit
 from phantom_gym.evaluation.entrants import Entrant
-from phantom_gym.evaluation.playing import describe
+from phantom_gym.evaluation.playing import in_words
 from phantom_gym.models.completion import Completion, read_completion
 from phantom_gym.models.errors import ContextOverflow, ProviderFault, is_overflow
 
@@ -73,7 +73,7 @@ class Asker:
         if entrant.name not in self._packed:
             self._packed[entrant.name] = pack(entrant)
         task = partial(_ask_on_worker, self._packed[entrant.name], entrant.name in self._answered)
-        answer, charges = await submit(self._cluster, task, question)
+        answer, charges = await submit(self._cluster, partial(task, question))
         for usage in charges:
             charge(usage)
         if isinstance(answer, Exception):
@@ -127,7 +127,7 @@ async def _ask(
         return read_completion(await answer if inspect.isawaitable(answer) else answer)
     except Exception as error:
         raise (
-            ContextOverflow() if is_overflow(error) else ProviderFault(describe(error))
+            ContextOverflow() if is_overflow(error) else ProviderFault(in_words(error))
         ) from None
 
 

@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 from phantom_gym.core.errors import UsageError
@@ -48,11 +48,11 @@ def run_blocking(work: Coroutine[Any, Any, Answer]) -> Answer:
     return tasks[0].result()
 
 
-async def submit(executor: Executor, task: Callable[[Any], Answer], argument: Any) -> Answer:
+async def submit(executor: Executor, task: Callable[[], Answer]) -> Answer:
     """Runs a task on a worker. A failure of the workers raises UsageError."""
     try:
-        future = executor.submit(partial(task, argument))  # So Dask leaves the argument whole.
-        answer = asyncio.wrap_future(future)
+        # Arguments come inside a partial, where Dask leaves them whole.
+        answer = asyncio.wrap_future(executor.submit(task))
         # After a stop, closing the executor fails its tasks. That is no news.
         answer.add_done_callback(lambda done: done.cancelled() or done.exception())
         return await asyncio.shield(answer)

@@ -6,12 +6,12 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from phantom_gym.core.record import Record
+from phantom_gym.core.record import Turn
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.evaluation.asking import Asker, NotSent, Question
 from phantom_gym.evaluation.budget import Account, Budget
 from phantom_gym.evaluation.plan import Job
-from phantom_gym.evaluation.playing import blame, labelled, mirrored
+from phantom_gym.evaluation.playing import Finisher, blame, finisher, mirrored
 from phantom_gym.models.errors import ContextOverflow
 from phantom_gym.runs.store import RunStore
 
@@ -23,8 +23,8 @@ _LONG_THOUGHT = 30_000
 
 async def converse(
     job: Job, store: RunStore, budget: Budget, asker: Asker, most_turns: float = math.inf
-) -> Record | None:
-    """The unjudged record. None if the cost limit leaves the run with nothing new to store."""
+) -> Finisher | None:
+    """Plays until the game ends. None if the cost limit leaves nothing new to store."""
     started, error = time.perf_counter(), None
     price = job.entrant.agent.price if job.entrant.kind == "model" else None
     guess = price.of(_LONG_THOUGHT, _LONG_THOUGHT) if price else 0.0
@@ -43,10 +43,10 @@ async def converse(
                 return None
             error = PAUSED
     seconds = time.perf_counter() - started + sum(t["usage"].get("seconds", 0) for t in turns)
-    return labelled(job, dialogue, error, store.usage(job.key), seconds)
+    return finisher(job, dialogue, error, store.usage(job.key), seconds)
 
 
-def _restored(job: Job, turns: list[Record]) -> Dialogue:
+def _restored(job: Job, turns: list[Turn]) -> Dialogue:
     dialogue = job.setup.dialogue(job.seed)
     dialogue.restore(turns)
     return dialogue
@@ -102,6 +102,6 @@ class _Conversation:
             raise
         self._note(usage, dialogue.turns[-1])
 
-    def _note(self, usage: Mapping[str, Any], turn: Record | None = None) -> None:
+    def _note(self, usage: Mapping[str, Any], turn: Turn | None = None) -> None:
         self._budget.spend(self._account, usage.get("cost") or 0.0, turn is not None)
         self._store.add_request(self._job.key, len(self._dialogue.turns), usage, turn)

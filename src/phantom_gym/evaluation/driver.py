@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from functools import partial
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.executors import TASKS_AHEAD, open_executor
@@ -17,7 +18,7 @@ from phantom_gym.evaluation.budget import Budget
 from phantom_gym.evaluation.conversation import PAUSED, converse
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Job, Plan
-from phantom_gym.evaluation.playing import judged, play_by_views, play_on_worker
+from phantom_gym.evaluation.playing import Finisher, play_by_views, play_on_worker
 from phantom_gym.evaluation.resuming import describe_run
 from phantom_gym.models.credentials import scrub
 from phantom_gym.runs.store import RunStore
@@ -68,7 +69,7 @@ class _Driver:
         self._talkers = [entrant for entrant in plan.entrants if entrant.reads_prompts]
         self._budget = Budget(settings.max_cost, store.spent, store.digests())
         self._asker = Asker(None if settings.scheduler is None else executor)
-        self._unjudged: dict[int, Record] = {}
+        self._unjudged: dict[Finisher, None] = {}
         self._warned: set[str] = set()
 
     async def run(self) -> None:
@@ -86,8 +87,8 @@ class _Driver:
             try:
                 await self._asker.stop()
             finally:
-                for record in self._unjudged.values():  # Finished, so a stop must not lose them.
-                    self._keep(judged(record))
+                for finish in self._unjudged:  # Finished, so a stop must not lose them.
+                    self._keep(finish())
 
     async def _open_later_models(self) -> None:
         """Plays the first turn of each model that must wait, so that a bad key shows at once."""
@@ -125,23 +126,23 @@ class _Driver:
     async def _play_lane(self, jobs: Iterator[Job]) -> None:
         for job in jobs:
             if self._is_remote(job.entrant):
-                self._keep(await submit(self._executor, play_on_worker, job))
+                self._keep(await submit(self._executor, partial(play_on_worker, job)))
                 continue
             talks = job.entrant.reads_prompts
-            record = await (self._converse(job) if talks else play_by_views(job))
-            if record is None:
+            finish = await (self._converse(job) if talks else play_by_views(job))
+            if finish is None:
                 return
-            self._unjudged[id(record)] = record
-            judging = self._tasks.create_task(self._judge(record))
+            self._unjudged[finish] = None
+            judging = self._tasks.create_task(self._judge(finish))
             if len(self._unjudged) > TASKS_AHEAD:  # The referee has fallen behind.
                 await judging
 
-    async def _converse(self, job: Job, most_turns: float = math.inf) -> Record | None:
+    async def _converse(self, job: Job, most_turns: float = math.inf) -> Finisher | None:
         return await converse(job, self._store, self._budget, self._asker, most_turns)
 
-    async def _judge(self, record: Record) -> None:
-        self._keep(await submit(self._executor, judged, record))
-        del self._unjudged[id(record)]
+    async def _judge(self, finish: Finisher) -> None:
+        self._keep(await submit(self._executor, finish))
+        del self._unjudged[finish]
 
     def _keep(self, record: Record) -> None:
         self._store.append(record)

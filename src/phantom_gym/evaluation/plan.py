@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError, unknown
-from phantom_gym.core.game import Scenario
 from phantom_gym.core.memory import read_memory
 from phantom_gym.core.registry import (
     all_scenarios,
@@ -18,6 +17,7 @@ from phantom_gym.core.registry import (
     game_class,
     make,
 )
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.text import one_line
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.evaluation.entrants import Entrant, listed, read_entrants

@@ -2,46 +2,37 @@
 
 import asyncio
 import time
-import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.errors import UsageError
+from phantom_gym.core.errors import UsageError, describe
 from phantom_gym.core.players import Player, player
 from phantom_gym.core.record import Record
 from phantom_gym.core.registry import game_class
+from phantom_gym.core.usage import NO_USAGE, Usage
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.speaking import play_dialogue
 from phantom_gym.evaluation.background import run_blocking
 from phantom_gym.evaluation.plan import Job
-from phantom_gym.judging.referee import referee
+from phantom_gym.judging.records import finish_record
 from phantom_gym.models.credentials import scrub
 from phantom_gym.models.errors import ProviderFault
-from phantom_gym.runs.usage import NO_USAGE, Usage
+
+Finisher = Callable[[], Record]
+"""Gives a played episode's judged record. Judging takes time, so a worker calls it."""
 
 
 def play_on_worker(job: Job) -> Record:
     """`play_by_views` and the referee, as a task for an executor."""
     if game_class(job.setup.scenario.game).rules_version != job.setup.rules_version:
         raise UsageError("A worker has other rules than the driver. Install one version on all.")
-    return judged(run_blocking(play_by_views(job)))
+    return run_blocking(play_by_views(job))()
 
 
-def judged(record: Record) -> Record:
-    """Runs the referee. A fault in a game's judge must not cost an episode that was paid for."""
-    try:
-        return referee(record)
-    except Exception as error:
-        reason = f"The referee failed: {describe(error)}"
-        for call in (call for turn in record["turns"] for call in turn["calls"]):
-            if call["verdict"] is None:
-                call.update(verdict="unjudged", regret=0.0, reason=reason, better=None)
-        return record | {"referee_error": reason}
-
-
-async def play_by_views(job: Job) -> Record:
-    """Plays the episode of a built-in player or a Player. The record is not yet judged."""
+async def play_by_views(job: Job) -> Finisher:
+    """Plays the episode of a built-in player or a Player."""
     started, error = time.perf_counter(), None
     # A Player reads no prompts, so the memory mode does not touch it, and it needs no pictures.
     dialogue = await asyncio.to_thread(
@@ -53,7 +44,7 @@ async def play_by_views(job: Job) -> Record:
             await follow()
     except Exception as fault:
         error = blame(job, fault)
-    return labelled(job, dialogue, error, NO_USAGE, time.perf_counter() - started)
+    return finisher(job, dialogue, error, NO_USAGE, time.perf_counter() - started)
 
 
 def _player(job: Job) -> Player:
@@ -68,18 +59,26 @@ def blame(job: Job, fault: Exception) -> str:
     """The words for a fault that ends one episode. One that must stop the run is raised."""
     if isinstance(fault, UsageError) and job.entrant.kind != "player":
         raise fault
-    return str(fault) if isinstance(fault, ProviderFault) else describe(fault)
+    return str(fault) if isinstance(fault, ProviderFault) else in_words(fault)
 
 
-def labelled(
+def finisher(
     job: Job, dialogue: Dialogue, error: str | None, usage: Usage, seconds: float
-) -> Record:
-    record = dialogue.record() | {"player": job.entrant.name, "rollout": job.rollout}
-    if error is not None:
-        record |= {"status": "error", "error": error}
-    models = {turn["usage"].get("model") for turn in dialogue.turns} - {None}
-    record["usage"] = usage._asdict() | {"models": sorted(models), "seconds": round(seconds, 3)}
-    return record
+) -> Finisher:
+    return partial(
+        finish_record,
+        dialogue.record(),
+        player=job.entrant.name,
+        rollout=job.rollout,
+        error=error,
+        usage=usage,
+        seconds=seconds,
+    )
+
+
+def in_words(error: BaseException) -> str:
+    """An exception in a user's agent or a game, as it may be stored."""
+    return scrub(describe(error))[:1000]
 
 
 @asynccontextmanager
@@ -101,8 +100,3 @@ async def mirrored(
 
 async def _nothing() -> None:
     pass
-
-
-def describe(error: BaseException) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return scrub(f"{type(error).__name__}: {error} (in {frame.name}, line {frame.lineno})")[:1000]

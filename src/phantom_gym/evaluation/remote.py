@@ -14,10 +14,9 @@ from urllib.parse import urlsplit
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.extras import require_extra
-from phantom_gym.core.game import Scenario
 from phantom_gym.core.options import plain_value
-from phantom_gym.core.registry import all_scenarios
-from phantom_gym.core.session import check_remote_options
+from phantom_gym.core.registry import all_scenarios, check_remote_options
+from phantom_gym.core.scenario import Scenario
 
 if TYPE_CHECKING:
     from websockets.asyncio.client import ClientConnection
@@ -40,8 +39,8 @@ def check_server(
     from websockets.exceptions import WebSocketException
     from websockets.sync.client import connect
 
-    check_remote_options(options or {})
     for scenario in scenarios:
+        check_remote_options(scenario, options or {})
         if scenario not in all_scenarios():
             raise UsageError(
                 f"A server plays only registered scenarios, and {quote(scenario.id)} comes from "
@@ -97,7 +96,7 @@ class RemoteMirror:
     async def follow(self) -> None:
         """Sends the calls made since the last time. Raises RemoteError if the answers differ."""
         answer = None
-        for step in self._episode.steps[self._calls_sent :]:
+        for step in self._episode.steps_after(self._calls_sent):
             self._calls_sent += 1
             call = {"tool_name": str(step.tool), "arguments_json": _to_json(step.arguments)}
             answer = await self._ask("step", {"type": "call_tool"} | call)

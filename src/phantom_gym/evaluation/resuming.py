@@ -34,7 +34,7 @@ SHAPE_RESULTS = (
 )
 """The settings that every episode of a run shares."""
 
-_DELIVERY = ("timeout", "num_retries")
+_DELIVERY = ("timeout", "num_retries", "streaming", "cache_control")
 
 
 def describe_run(plan: Plan, run: Run) -> dict[str, Any]:

@@ -1,9 +1,8 @@
 """Animates episodes of one board, side by side, as a GIF."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
@@ -19,9 +18,11 @@ from phantom_gym.core.drawing import (
     Shape,
 )
 from phantom_gym.core.png import font, to_image
-from phantom_gym.judging.referee import replay
-from phantom_gym.reports.marks import BAD, GOOD, PLAYED, VERDICT_COLOURS, ringed
-from phantom_gym.reports.transcript import call_text, opening
+from phantom_gym.core.record import Record, rebuild
+from phantom_gym.core.verdicts import COLOURS
+from phantom_gym.judging.replay import replay
+from phantom_gym.reports.marks import BAD, GOOD, PLAYED, ringed
+from phantom_gym.reports.transcript import call_text
 
 _HEADER, _GAP, _PAD = 78, 8, 10
 _BACKDROP, _WHITE, _WON, _LOST = "#cbd5e1", "#ffffff", "#dcfce7", "#fee2e2"
@@ -34,18 +35,24 @@ _PIXEL_LIMIT = 250_000_000
 class _Panel:
     """One episode. Frame 0 is the start, frame k follows call k, and the last shows the truth."""
 
-    def __init__(self, record: Mapping[str, Any], truth: bool) -> None:
+    def __init__(self, record: Record, truth: bool) -> None:
         self._record, self._truth = record, truth
-        self._start = opening(record)
-        self._moments = list(replay(record))
-        self.last = len(self._moments) + 1
+        self._start = rebuild(record)
+        self._positions = list(replay(record))
+        self.last = len(self._positions) + 1
 
     def board(self, frame: int) -> Drawing:
-        moment = self._moments[min(frame, self.last - 1) - 1] if frame and self._moments else None
-        episode = moment.after if moment else self._start
+        position = (
+            self._positions[min(frame, self.last - 1) - 1] if frame and self._positions else None
+        )
+        episode = position.after if position else self._start
         revealed = self._truth or frame == self.last
         drawing = (episode.game.truth(episode.state) if revealed else episode.view()).drawing()
-        return ringed(drawing, moment.call, PLAYED) if moment and frame < self.last else drawing
+        return (
+            ringed(drawing, episode.game, position.call, PLAYED)
+            if position and frame < self.last
+            else drawing
+        )
 
     def header(self, frame: int, width: int) -> list[Shape]:
         record, room = self._record, width - 2 * _PAD
@@ -59,18 +66,18 @@ class _Panel:
             return [*top, *self._ending(width)]
         if frame == 0:
             return [*top, *_lines(room, "Start", f"{record['scenario']}, seed {record['seed']}")]
-        moment = self._moments[frame - 1]
-        call = moment.call
-        total = sum(earlier.call["reward"] for earlier in self._moments[:frame])
-        action = f"Step {moment.after.state.steps}: {call_text(call)}"
+        position = self._positions[frame - 1]
+        call = position.call
+        total = sum(earlier.call["reward"] for earlier in self._positions[:frame])
+        action = f"Step {position.after.state.steps}: {call_text(call)}"
         reward = f"Reward {call['reward']:+.3f}, sum {total:+.3f}"
-        return [*top, *_lines(room, action, reward), *_badge(call["verdict"], width)]
+        return [*top, *_lines(room, action, reward), *_badge(str(call["verdict"]), width)]
 
     def _ending(self, width: int) -> list[Shape]:
         record = self._record
         won, x, y = record["status"] == "won", width - 26, 53
-        steps = self._moments[-1].after.state.steps if self._moments else 0
-        status = f"{record['status'].replace('_', ' ').capitalize()} at step {steps}"
+        steps = self._positions[-1].after.state.steps if self._positions else 0
+        status = f"{str(record['status']).replace('_', ' ').capitalize()} at step {steps}"
         scores = "Not scored"
         if record["status"] != "error":
             scores = f"Score {record['score']:.2f}, reward {record['reward']:+.3f}"
@@ -85,7 +92,7 @@ class _Panel:
 
 
 def write_gif(
-    records: Sequence[Mapping[str, Any]],
+    records: Sequence[Record],
     path: Path,
     *,
     max_cols: int = 5,
@@ -145,13 +152,13 @@ def _lines(room: int, first: str, second: str) -> list[Shape]:
 
 
 def _badge(verdict: str | None, width: int) -> list[Shape]:
-    if verdict not in VERDICT_COLOURS:
+    if verdict not in COLOURS:
         return []
     text = verdict.replace("_", " ")
     size = font(13).getlength(text) + 16
     left = width - _PAD - size
     return [
-        Rect(left, 54, size, 20, VERDICT_COLOURS[verdict], None, 10),
+        Rect(left, 54, size, 20, COLOURS[verdict], None, 10),
         Label(left + size / 2, 64, text, 13, _WHITE),
     ]
 
@@ -173,7 +180,7 @@ def _palette(drawings: Sequence[Drawing]) -> Image.Image:
     One place stays free for transparency, with which Pillow stores only what a frame changes.
     """
     names = {_BACKDROP, _WHITE, PAPER, INK, FAINT_INK, _WON, _LOST}
-    names.update(VERDICT_COLOURS.values())
+    names.update(COLOURS.values())
     for shape in {shape for drawing in drawings for shape in drawing.shapes}:
         names.update(filter(None, (getattr(shape, part, None) for part in ("fill", "stroke"))))
     swatch = Image.new("RGB", (len(names), 1))

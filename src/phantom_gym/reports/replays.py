@@ -3,13 +3,14 @@
 import base64
 import gzip
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from phantom_gym.core.drawing import Drawing, GridBox, Shape
+from phantom_gym.core.record import Call, Record, Turn, rebuild
 from phantom_gym.core.svg import to_svg
-from phantom_gym.reports.marks import BETTER, PLAYED, ringed
-from phantom_gym.reports.transcript import call_text, opening, replay_with_views, shorten, words
+from phantom_gym.judging.replay import replay
+from phantom_gym.reports.marks import marked
+from phantom_gym.reports.transcript import call_text, shorten, words
 
 _TEXT_LIMIT = 20_000
 _CALL_LIMIT = 400
@@ -36,25 +37,21 @@ class _Shapes:
         return to_svg(Drawing(0, 0, tuple(self._numbers), GridBox(0, 0, 0, 0, 0)))
 
 
-def pack_replay(record: Mapping[str, Any]) -> str:
+def pack_replay(record: Record) -> str:
     """The replay as gzipped JSON in base64, which no text inside it can break out of."""
     shapes = _Shapes()
     frames: list[dict[str, Any]] = []
-    last, left_out = opening(record), 0
-    for moment, view in replay_with_views(record):
-        call, last = moment.call, moment.after
+    last, left_out = rebuild(record), 0
+    for position in replay(record):
+        call, last = position.call, position.after
         if shapes.drawn > _SHAPE_LIMIT or len(frames) >= _FRAME_LIMIT:
             left_out += 1
             continue
-        truth = last.game.truth(moment.before.state, moment.knowledge).drawing()
-        pictures = [
-            shapes.picture(ringed(ringed(drawing, call.get("better"), BETTER), call, PLAYED))
-            for drawing in (view.drawing(), truth)
-        ]
-        frames.append({"turn": moment.turn, "pictures": pictures, **_call(call)})
+        pictures = [shapes.picture(drawing) for drawing in marked(position)]
+        frames.append({"turn": position.turn, "pictures": pictures, **_call(call)})
     ending = [shapes.picture(view.drawing()) for view in (last.view(), last.game.truth(last.state))]
     told = record["turns"][: frames[-1]["turn"] + 1] if frames else []
-    replay = {
+    packed = {
         "frames": frames,
         "left_out": left_out,
         "ending": ending,
@@ -62,11 +59,11 @@ def pack_replay(record: Mapping[str, Any]) -> str:
         "metrics": [[name, f"{value:.4g}"] for name, value in record["metrics"].items()],
         "shapes": shapes.svg(),
     }
-    text = json.dumps(replay, separators=(",", ":"))
+    text = json.dumps(packed, separators=(",", ":"))
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 
 
-def _call(call: Mapping[str, Any]) -> dict[str, Any]:
+def _call(call: Call) -> dict[str, Any]:
     return {
         "call": shorten(call_text(call), _CALL_LIMIT),
         "result": shorten(json.dumps(call["result"], ensure_ascii=False), _TEXT_LIMIT),
@@ -78,7 +75,7 @@ def _call(call: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _turn(turn: Mapping[str, Any]) -> dict[str, Any]:
+def _turn(turn: Turn) -> dict[str, Any]:
     notes = turn.get("notes")
     return {
         "shown": shorten(turn.get("shown") or "", _TEXT_LIMIT),

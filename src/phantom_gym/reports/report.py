@@ -15,23 +15,16 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.files import replace_file
 from phantom_gym.core.record import Record
 from phantom_gym.core.text import terminal_text
-from phantom_gym.reports.failures import CAUSES, diagnose, find_failures
-from phantom_gym.reports.marks import BETTER, PLAYED, VERDICT_COLOURS
+from phantom_gym.core.verdicts import COLOURS, MISTAKES, VERDICTS
+from phantom_gym.judging.causes import CAUSES, find_cause
+from phantom_gym.reports.failures import find_failures
+from phantom_gym.reports.marks import BETTER, PLAYED
 from phantom_gym.reports.replays import pack_replay
 from phantom_gym.reports.sampling import sample
-from phantom_gym.reports.transcript import MISTAKES, records_at, shorten
+from phantom_gym.reports.transcript import records_at, shorten
 from phantom_gym.runs.digest import Digest
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.statistics import summarise
-
-_MEANINGS = {
-    "blunder": "the current view was enough to avoid it",
-    "lapse": "a mistake only in the light of something shown earlier",
-    "wasted": "harmless, but it lengthens the game",
-    "illegal": "the rules refused it",
-    "unreadable": "the reply held no move",
-    "trap": "a call to a trap tool",
-}
 
 
 class _Entry(NamedTuple):
@@ -68,8 +61,8 @@ def write_report(runs: Sequence[Run], path: Path, replays: int | None = None) ->
         memory=_memory_modes(digests),
         failures=_failures(entries, runs),
         causes=CAUSES,
-        mistakes={verdict: _MEANINGS[verdict] for verdict in MISTAKES},
-        colours={**VERDICT_COLOURS, "played": PLAYED, "better": BETTER},
+        mistakes={verdict: VERDICTS[verdict].meaning for verdict in MISTAKES},
+        colours={**COLOURS, "played": PLAYED, "better": BETTER},
         replays=embedded,
         links=_links(embedded),
         problems=problems,
@@ -140,12 +133,12 @@ def _replays(
 
 def _replay(entry: _Entry, record: Record, run_place: int) -> dict[str, Any]:
     digest = entry.digest
-    diagnosis = None if digest.status == "won" else diagnose(record)
+    failure = None if digest.status == "won" else find_cause(record)
     figures = f"score {digest.score:.2f}, reward {digest.reward:z.3f}"
     rollout = f", rollout {digest.rollout}" if digest.rollout else ""
-    cause = f" ({diagnosis.cause})" if diagnosis and diagnosis.cause != digest.status else ""
+    cause = f" ({failure.cause})" if failure and failure.cause != digest.status else ""
     ending = f"{digest.status}{cause}".replace("_", " ")
-    why = f"Cause: {CAUSES[diagnosis.cause]}. {record.get('error') or ''}" if diagnosis else ""
+    why = f"Cause: {CAUSES[failure.cause]}. {record.get('error') or ''}" if failure else ""
     return {
         "id": f"run-{run_place}-episode-{entry.number}" if run_place else f"episode-{entry.number}",
         "title": f"Episode {entry.number}, seed {digest.seed}{rollout}: {ending}",
@@ -155,7 +148,7 @@ def _replay(entry: _Entry, record: Record, run_place: int) -> dict[str, Any]:
         "status": digest.status,
         "figures": "not scored" if digest.status == "error" else figures,
         "why": shorten(why.strip(), 2000),
-        "decisive": diagnosis.decisive if diagnosis else None,
+        "decisive": failure.decisive if failure else None,
         "packed": pack_replay(record),
     }
 

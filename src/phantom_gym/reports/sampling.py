@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from phantom_gym.reports.transcript import MISTAKES
-from phantom_gym.runs.digest import VERDICTS, Digest
+from phantom_gym.core.verdicts import MISTAKES, VERDICTS
+from phantom_gym.runs.digest import Digest
 
 MOST_REPLAYS = 60
 MOST_CALLS = 1_200

@@ -7,7 +7,7 @@ from typing import Any
 
 from phantom_gym.core.files import replacing
 from phantom_gym.core.text import csv_cell
-from phantom_gym.runs.digest import VERDICTS
+from phantom_gym.core.verdicts import VERDICTS
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.statistics import Estimate
 

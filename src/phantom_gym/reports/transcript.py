@@ -4,16 +4,9 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from phantom_gym.core.episode import Episode
-from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.core.record import Record, rebuild
-from phantom_gym.core.view import View
+from phantom_gym.core.record import Record
 from phantom_gym.dialogue.parsing import reply_text
-from phantom_gym.judging.referee import Moment, replay
 from phantom_gym.runs.run import Run
-
-MISTAKES = ("blunder", "lapse", "wasted", "illegal", "unreadable", "trap")
-"""The verdicts that are the player's fault."""
 
 
 def records_at(run: Run, numbers: Iterable[int]) -> Iterator[Record]:
@@ -21,34 +14,6 @@ def records_at(run: Run, numbers: Iterable[int]) -> Iterator[Record]:
     digests = run.digests()
     keys = {digests[number].key for number in numbers}
     return run.episodes(lambda digest: digest.key in keys)
-
-
-def opening(record: Mapping[str, Any]) -> Episode:
-    """The episode before its first call. Raises UsageError if it cannot be replayed truly."""
-    refusal = f"Cannot replay {quote(record['player'])} on {quote(record['scenario'])}"
-    try:
-        episode = rebuild(record)
-    except KeyError as error:
-        raise UsageError(f"{refusal}: its record lacks the key {error}.") from None
-    except UsageError as error:
-        raise UsageError(f"{refusal}: {error}") from None
-    if record["rules_version"] != episode.game.rules_version:
-        raise UsageError(
-            f"{refusal}: it was played under version {record['rules_version']} of the rules, and "
-            f"these are version {episode.game.rules_version}. Use the release that played it."
-        )
-    return episode
-
-
-def replay_with_views(record: Mapping[str, Any]) -> Iterator[tuple[Moment, View]]:
-    """Each call, with the view that the player had before it when it wrote that reply."""
-    turn, view = None, None
-    for moment in replay(record):
-        if view is None or moment.turn != turn:
-            perfect = record.get("memory") == "perfect"
-            view = moment.knowledge.recall() if perfect else moment.turn_start.view()
-            turn = moment.turn
-        yield moment, view
 
 
 def call_text(call: Mapping[str, Any] | None) -> str:

@@ -1,9 +1,6 @@
 """The few figures of a record that statistics need, so that a run's transcripts stay on disk."""
 
-import hashlib
-import json
 import math
-import typing
 from array import array
 from collections import Counter
 from collections.abc import Mapping
@@ -11,10 +8,9 @@ from functools import lru_cache
 from sys import intern
 from typing import Any, NamedTuple
 
-from phantom_gym.core.results import Verdict
-from phantom_gym.runs.usage import Usage, stored_usage
-
-VERDICTS: tuple[str, ...] = typing.get_args(Verdict)
+from phantom_gym.core.record import Record, board_id, calls_of
+from phantom_gym.core.usage import Usage, stored_usage
+from phantom_gym.core.verdicts import VERDICTS
 
 EpisodeKey = tuple[str, str, int, int]
 """Player, scenario, seed and rollout: what names an episode within a run."""
@@ -75,11 +71,10 @@ class Digest(NamedTuple):
         return dict(zip(self.metric_names, self.metric_values, strict=True))
 
 
-def digest(record: Mapping[str, Any]) -> Digest:
+def digest(record: Record) -> Digest:
     """Raises KeyError, TypeError, AttributeError or ValueError if the record is damaged."""
     turns, usage, metrics = record["turns"], record["usage"], record["metrics"]
-    verdicts = Counter(call["verdict"] for turn in turns for call in turn["calls"])
-    board = json.dumps(record["board"], sort_keys=True).encode()
+    verdicts = Counter(call["verdict"] for call in calls_of(record))
     return Digest(
         player=intern(_field(record, "player", str)),
         scenario=intern(_field(record, "scenario", str)),
@@ -88,7 +83,7 @@ def digest(record: Mapping[str, Any]) -> Digest:
         game=intern(_field(record, "game", str)),
         rules_version=_field(record, "rules_version", int),
         memory=intern(str(record["memory"])),
-        board_hash=hashlib.blake2b(board, digest_size=8).digest(),
+        board_hash=board_id(record["game"], record["board"]),
         status=intern(_field(record, "status", str)),
         score=_number(record, "score"),
         reward=_number(record, "reward"),

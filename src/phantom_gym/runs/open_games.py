@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.options import plain_value
+from phantom_gym.core.record import Turn
+from phantom_gym.core.usage import Usage, request_usage, total_usage
 from phantom_gym.runs.digest import EpisodeKey
 from phantom_gym.runs.record_file import Index
-from phantom_gym.runs.usage import Usage, request_usage, total_usage
 
 FOLDER = "open"
 
@@ -29,7 +30,7 @@ class Request(NamedTuple):
     usage: Usage
     number: int
     """How many turns the game had after it."""
-    turn: dict[str, Any] | None
+    turn: Turn | None
     """As in a record. None if the request gave no reply."""
 
 
@@ -51,7 +52,7 @@ def append_request(
     key: EpisodeKey,
     number: int,
     usage: Mapping[str, Any],
-    turn: Mapping[str, Any] | None,
+    turn: Turn | None,
 ) -> None:
     line = {"episode": key, "after": index.usage(key).requests, "number": number}
     text = json.dumps(line | {"usage": usage, "turn": turn}, default=plain_value)

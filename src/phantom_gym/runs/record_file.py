@@ -6,13 +6,13 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.core.record import FORMAT, Record
-from phantom_gym.judging.referee import referee
+from phantom_gym.core.record import FORMAT, Record, calls_of
+from phantom_gym.core.usage import NO_USAGE, Usage, total_usage
+from phantom_gym.judging.records import judge_in_place
 from phantom_gym.runs.digest import Digest, EpisodeKey, digest
-from phantom_gym.runs.usage import NO_USAGE, Usage, total_usage
 
 _log = logging.getLogger(__name__)
 
@@ -136,11 +136,10 @@ def _record_in(row: Any, default_player: str) -> Record | None:
         raise TypeError("it is not a JSON object")
     hosted = _is_a_hosts(row)
     holder = (row.get("traces") or [row])[-1]  # verifiers 0.4 saves traces; 0.3 saves the rollout.
-    record = (holder.get("info") or {}).get("record") if hosted else row
-    if record is None:
+    found = (holder.get("info") or {}).get("record") if hosted else row
+    if found is None:
         return None
-    if isinstance(record, str):
-        record = json.loads(record)
+    record = cast(Record, json.loads(found) if isinstance(found, str) else found)
     if not isinstance(record["format"], int | float):
         raise TypeError("format has the wrong type")
     if record["format"] != FORMAT:
@@ -149,9 +148,9 @@ def _record_in(row: Any, default_player: str) -> Record | None:
             f"{FORMAT}. Upgrade Phantom Gym."
         )
     record["player"] = record["player"] or default_player
-    if any(call["verdict"] is None for turn in record["turns"] for call in turn["calls"]):
-        referee(record)
-    return dict(record) if hosted else row
+    if any(call["verdict"] is None for call in calls_of(record)):
+        judge_in_place(record)
+    return record
 
 
 def _damaged(path: Path, number: int, problem: str) -> UsageError:

@@ -6,20 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from phantom_gym.runs.digest import VERDICTS, BoardKey, Digest
+from phantom_gym.core.usage import Usage, total_usage
+from phantom_gym.core.verdicts import VERDICTS
+from phantom_gym.runs.digest import BoardKey, Digest
 from phantom_gym.runs.intervals import UNIT, Bounds, Estimate, board_means, estimate
-from phantom_gym.runs.usage import Usage, total_usage
 
-__all__ = ["MISTAKES", "Estimate", "Summary", "summarise"]
-
-MISTAKES = {
-    "Lapses": "lapse",
-    "Blunders": "blunder",
-    "Wasted": "wasted",
-    "Illegal": "illegal",
-    "Format": "unreadable",
-}
-"""The headings of the mistake rates in a results table, and the verdict that each counts."""
+__all__ = ["Estimate", "Summary", "summarise"]
 
 _REWARD_MODE = "reward_"
 
@@ -99,7 +91,7 @@ def _summary(
         means = board_means((episode.board, value(episode)) for episode in scored)
         return estimate(means, bounds) if means else None
 
-    verdicts = {
+    verdicts: dict[str, int] = {
         name: sum(episode.verdict_counts[index] for episode in scored)
         for index, name in enumerate(VERDICTS)
     }

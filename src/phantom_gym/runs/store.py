@@ -12,7 +12,8 @@ from filelock import FileLock, Timeout
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.files import replace_file
 from phantom_gym.core.options import plain_value
-from phantom_gym.core.record import FORMAT, Record
+from phantom_gym.core.record import FORMAT, Record, Turn
+from phantom_gym.core.usage import NO_USAGE, Usage, request_usage, total_usage
 from phantom_gym.runs.digest import Digest, EpisodeKey, digest
 from phantom_gym.runs.open_games import (
     OpenGame,
@@ -24,7 +25,6 @@ from phantom_gym.runs.open_games import (
 )
 from phantom_gym.runs.record_file import Index, index_records, read_records
 from phantom_gym.runs.run import EPISODES_FILE, SETTINGS_FILE, Run, read_description
-from phantom_gym.runs.usage import NO_USAGE, Usage, request_usage, total_usage
 
 _LOCK_FILE = ".lock"
 
@@ -62,9 +62,9 @@ class RunStore:
         keys = dict.fromkeys([*self.open_games, *failed])
         return sorted(keys, key=lambda key: (-self.usage(key).requests, key))
 
-    def stored_turns(self, key: EpisodeKey) -> list[Record]:
+    def stored_turns(self, key: EpisodeKey) -> list[Turn]:
         """The turns that an episode without a result has so far."""
-        turns: list[Record] = []
+        turns: list[Turn] = []
         if key in self._index.entries:
             turns = next(read_records(self._path, [self._index.entries[key]]))["turns"]
         if key in self.open_games:
@@ -74,7 +74,7 @@ class RunStore:
         return turns
 
     def add_request(
-        self, key: EpisodeKey, number: int, usage: Mapping[str, Any], turn: Record | None
+        self, key: EpisodeKey, number: int, usage: Mapping[str, Any], turn: Turn | None
     ) -> None:
         """Stores what a request of an open game used and, if it gave a reply, turn `number`."""
         append_request(game_file(self.folder, key), self._index, key, number, usage, turn)

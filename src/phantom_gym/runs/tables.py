@@ -5,7 +5,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from phantom_gym.core.text import markdown_cell, markdown_table
-from phantom_gym.runs.statistics import MISTAKES, Estimate, Summary
+from phantom_gym.core.verdicts import MISTAKES
+from phantom_gym.runs.statistics import Estimate, Summary
 
 NOTHING = "-"
 
@@ -55,8 +56,13 @@ def _scenario_table(title: str, summaries: Sequence[Summary]) -> Table:
 def total_tables(totals: Sequence[Summary]) -> list[Table]:
     """A row a player. A table that would say nothing is left out."""
     scores = [[s.player, _episodes(s), shown(s.score), shown(s.win_rate)] for s in totals]
+    listed = {
+        mistake.heading: verdict
+        for verdict, mistake in MISTAKES.items()
+        if mistake.always_listed or any(s.verdicts[verdict] for s in totals)
+    }
     mistakes = [
-        [s.player, *(f"{s.rate(v):.1%}" if s.calls else NOTHING for v in MISTAKES.values())]
+        [s.player, *(f"{s.rate(v):.1%}" if s.calls else NOTHING for v in listed.values())]
         for s in totals
     ]
     rollouts = [
@@ -80,7 +86,7 @@ def total_tables(totals: Sequence[Summary]) -> list[Table]:
     ]
     tables = [
         Table("All scenarios", ["Player", "Episodes", "Score (95%)", "Win rate (95%)"], scores),
-        Table("Mistakes, as a share of calls", ["Player", *MISTAKES], mistakes),
+        Table("Mistakes, as a share of calls", ["Player", *listed], mistakes),
         Table(
             "Rollouts", ["Player", "k", "pass@1", "pass@k", "Boards with equal rewards"], rollouts
         ),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from phantom_gym.core.session import Answer
+from phantom_gym.server.session import Answer
 
 
 def answer_fields(answer: Answer) -> dict[str, Any]:

@@ -18,7 +18,6 @@ from pydantic_core import to_json
 import phantom_gym
 from phantom_gym.core.errors import Unreadable, UsageError, quote, unknown
 from phantom_gym.core.replies import parse_json
-from phantom_gym.core.session import Answer, Dealer, Session
 from phantom_gym.core.tools import Arguments
 from phantom_gym.server.answers import answer_fields
 from phantom_gym.server.guard import offer_shortcut
@@ -27,6 +26,7 @@ from phantom_gym.server.models import (
     VisualMemoryObservation,
     VisualMemoryState,
 )
+from phantom_gym.server.session import Answer, Dealer, Session
 from phantom_gym.server.settings import ENV_NAME
 from phantom_gym.server.slots import Slots
 

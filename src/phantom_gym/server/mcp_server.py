@@ -11,8 +11,8 @@ from mcp.server.models import InitializationOptions
 from mcp.server.stdio import stdio_server
 
 import phantom_gym
-from phantom_gym.core.session import Answer, Session
 from phantom_gym.server.answers import answer_fields
+from phantom_gym.server.session import Answer, Session
 
 _LOBBY_INSTRUCTIONS = (
     "Phantom Gym: grid games of memory and deduction. Call list_scenarios, then load_scenario "

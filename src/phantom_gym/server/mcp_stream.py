@@ -18,8 +18,8 @@ from starlette.types import Receive, Scope, Send
 
 from phantom_gym.core.errors import Unreadable, UsageError, unknown
 from phantom_gym.core.replies import parse_json
-from phantom_gym.core.session import Dealer, Session
 from phantom_gym.server.mcp_server import GameServer, Seat
+from phantom_gym.server.session import Dealer, Session
 from phantom_gym.server.settings import Settings
 from phantom_gym.server.slots import Slots
 

@@ -20,8 +20,8 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.registry import configure, game_class, game_names, make, registered_scenario
 from phantom_gym.core.results import Outcome
-from phantom_gym.core.session import Dealer
 from phantom_gym.core.tools import Arguments
+from phantom_gym.server.session import Dealer
 
 T = TypeVar("T")
 _Game = tuple[str, Any, dict[str, Any], list[tuple[str, Arguments]]]

@@ -4,13 +4,13 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
-from phantom_gym.core.game import Scenario
-from phantom_gym.core.record import scenario_of
+from phantom_gym.core.record import Record, scenario_of
 from phantom_gym.core.registry import make
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.games.phantom import PhantomGrid
 from phantom_gym.games.phantom.judging.scoring import Breakdown, Scorecard
 
@@ -38,7 +38,7 @@ class EpisodeLog:
         """From a line of `episodes.jsonl`."""
         made = (call for turn in record["turns"] for call in turn["calls"])
         calls = [(call["tool"], call["arguments"]) for call in made if call["tool"] is not None]
-        return cls(scenario_of(record), record["board"], calls)
+        return cls(scenario_of(cast(Record, record)), record["board"], calls)
 
 
 def scorecard(episode: EpisodeLog | Episode) -> Scorecard:

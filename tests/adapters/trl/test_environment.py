@@ -7,7 +7,7 @@ import pytest
 import phantom_gym
 from phantom_gym.adapters.trl import EnvironmentFactory, RolloutFunc
 from phantom_gym.core.errors import UsageError
-from phantom_gym.judging.referee import referee
+from phantom_gym.judging.records import referee
 
 SCENARIOS = phantom_gym.scenarios()
 

@@ -15,7 +15,8 @@ ONE_OF_EACH = (FLASH, "fog_key_hunt_8x8", LAKE, "ascii-grid-maze", "concentratio
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
 PLUGIN = """
-from phantom_gym.core.game import Game, Scenario
+from phantom_gym.core.game import Game
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.games.lake import FrozenLake
 
 class Pond(FrozenLake):

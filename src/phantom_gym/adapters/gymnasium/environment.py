@@ -13,9 +13,10 @@ from phantom_gym.adapters.gymnasium.spaces import AnyText, Replies
 from phantom_gym.core.drawing import PAPER
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote, unknown
-from phantom_gym.core.game import AnyGame, Scenario
+from phantom_gym.core.game import AnyGame
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import ScenarioName, check_seed, find_scenario, make
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.datasets.splits import TRAINING_SEEDS, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.prompts import paragraphs

@@ -87,8 +87,8 @@ def play(game: str, settings: dict[str, Any]) -> Solver:
             fault = repr(error.__cause__ or error)
             raise
         finally:  # Inspect's limits raise or cancel, and the game is then scored as it stands.
-            record = rollout_info(dialogue, str(state.model), fault)["record"]
-            state.store.set("record", record | {"rollout": state.epoch - 1})
+            record = rollout_info(dialogue, str(state.model), fault, state.epoch - 1)["record"]
+            state.store.set("record", record)
         return state
 
     return solve

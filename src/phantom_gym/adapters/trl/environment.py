@@ -7,10 +7,11 @@ from phantom_gym.adapters.trl.tool_methods import tool_method
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.memory import read_memory
-from phantom_gym.core.record import Record, build_record, step_entry
+from phantom_gym.core.record import Record, build_record, lone_call
 from phantom_gym.datasets.splits import Split
 from phantom_gym.dialogue.parsing import valid
 from phantom_gym.dialogue.prompts import paragraphs
+from phantom_gym.judging.records import finish_record
 
 # TRL cannot be told that an episode is over: it goes on for as long as the model calls tools.
 _RULE = "Play by calling the tools. A reply without a call ends the game as it stands."
@@ -35,16 +36,12 @@ class Environment:
 
     @property
     def record(self) -> Record:
-        """The episode in the run format, with a turn for each call. TRL keeps the replies."""
+        """The judged record, with a turn for each call. TRL keeps the replies."""
         episode = self.episode.fork()
         episode.stop("forfeit")
-        blank = {"reply": "", "finish_reason": None, "notes": None}
-        turns: list[Record] = [
-            {"shown": shown, **blank, "usage": {}, "calls": [step_entry(step)]}
-            for shown, step in zip(self._shown, episode.steps, strict=False)
-        ]
-        labels = {"memory": "full", "observation": self._observation}
-        return build_record(episode, episode.outcome(), turns, **labels)
+        turns = list(map(lone_call, episode.steps, self._shown))
+        labels = {"memory": "full", "observation": self._observation, "tool_calls": "native"}
+        return finish_record(build_record(episode, episode.outcome(), turns, **labels))
 
     def reset(self, **row: Any) -> str:
         self._episode = None  # If the row is wrong, the last episode must not be paid again.

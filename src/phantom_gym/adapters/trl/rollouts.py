@@ -9,6 +9,7 @@ from phantom_gym.adapters.trl.boards import Boards, Scenarios
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.datasets.splits import Split
 from phantom_gym.dialogue.dialogue import Dialogue
+from phantom_gym.judging.records import finish_record
 
 
 class _Sample(NamedTuple):
@@ -66,7 +67,7 @@ class RolloutFunc:
         }
         if samples[0].logprobs is None:  # Only vLLM gives them. Otherwise TRL computes its own.
             output["logprobs"] = None
-        records = [dialogue.record() for dialogue in dialogues]
+        records = [finish_record(dialogue.record()) for dialogue in dialogues]
         return output | {"record": [record for record in records for _ in range(places)]}
 
     def _check_groups(self, batch: int, trainer: Any) -> None:
@@ -133,7 +134,7 @@ def _prompt_ids(dialogue: Dialogue, tokenizer: Any, trainer: Any) -> list[int] |
     context = min(context, trainer.args.vllm_max_model_length or context)
     if len(ids) + trainer.max_completion_length <= context:
         return ids
-    if not dialogue.record()["turns"]:
+    if not dialogue.turns:
         raise UsageError(
             f"The first prompt ({len(ids)} tokens) and max_completion_length "
             f"({trainer.max_completion_length}) do not fit in the model's {context} tokens. "

@@ -1,18 +1,16 @@
 """Keeps a person's first tries as a run, and remembers which boards are no longer new."""
 
-import hashlib
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.files import replace_file
-from phantom_gym.core.record import Record
+from phantom_gym.core.record import Record, board_id
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan
 from phantom_gym.evaluation.resuming import describe_run
@@ -22,11 +20,6 @@ PLAYER = "human"
 
 SEEN_FILE = "seen.json"
 """Written at a game's first move, so that not even a crash buys a second first try."""
-
-
-def board_mark(game: str, board: Mapping[str, Any]) -> str:
-    """Names the hidden board itself: two seeds or two scenario files can give the same one."""
-    return hashlib.sha256(json.dumps([game, board], sort_keys=True).encode()).hexdigest()[:24]
 
 
 class Scorebook:
@@ -44,7 +37,7 @@ class Scorebook:
         self._read_seen(store.folder / SEEN_FILE)
         if any(episode.player == PLAYER for episode in store.digests()):
             for record in store.run().episodes(lambda episode: episode.player == PLAYER):
-                mark = board_mark(record["game"], record["board"])
+                mark = board_id(record["game"], record["board"]).hex()
                 self._remember(mark, record["scenario"], record["seed"])
 
     def has_seen(self, mark: str) -> bool:

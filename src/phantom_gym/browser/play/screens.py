@@ -13,8 +13,10 @@ from phantom_gym.core.record import Record
 from phantom_gym.core.results import Step
 from phantom_gym.core.svg import to_svg
 from phantom_gym.core.tools import Action
-from phantom_gym.reports.marks import BETTER, PLAYED, ringed
-from phantom_gym.reports.transcript import call_text, replay_with_views
+from phantom_gym.core.verdicts import COLOURS
+from phantom_gym.judging.replay import replay
+from phantom_gym.reports.marks import marked
+from phantom_gym.reports.transcript import call_text
 
 Json = dict[str, Any]
 
@@ -74,12 +76,8 @@ def review(sitting: Sitting, number: int) -> Json:
     count = len(sitting.episode.steps)
     if number >= count:
         raise UsageError(f"The game has {count} moves, numbered from 0.")
-    moment, view = next(itertools.islice(replay_with_views(sitting.record), number, None))
-    truth, call = moment.before.game.truth(moment.before.state, moment.knowledge), moment.call
-    return {
-        name: _picture(ringed(ringed(shown.drawing(), call["better"], BETTER), call, PLAYED))
-        for name, shown in (("seen", view), ("truth", truth))
-    }
+    seen, truth = marked(next(itertools.islice(replay(sitting.record), number, None)))
+    return {"seen": _picture(seen), "truth": _picture(truth)}
 
 
 def _picture(drawing: Drawing) -> Json:
@@ -112,12 +110,15 @@ def _told(controls: Controls, step: Step) -> Json:
 def _ending(sitting: Sitting, record: Record) -> Json:
     game, metrics = sitting.episode.game, record["metrics"]
     return {
-        **{name: record[name] for name in ("status", "score", "reward")},
+        "status": record["status"],
+        "score": record["score"],
+        "reward": record["reward"],
+        "colours": COLOURS,
         "components": [[name, metrics[name]] for name in game.reward_parts],
         "metrics": [item for item in metrics.items() if item[0] not in game.reward_parts],
         "truth": _picture(game.truth(sitting.episode.state).drawing()),
         "moves": [
-            {name: call[name] for name in ("verdict", "regret", "reason")}
+            {"verdict": call["verdict"], "regret": call["regret"], "reason": call["reason"]}
             | {"call": call_text(call), "better": call_text(call["better"])}
             for turn in record["turns"]
             for call in turn["calls"]

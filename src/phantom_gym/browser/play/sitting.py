@@ -3,13 +3,13 @@
 import time
 from typing import Literal
 
-from phantom_gym.browser.play.scorebook import PLAYER, board_mark
+from phantom_gym.browser.play.scorebook import PLAYER
 from phantom_gym.core.errors import Refusal, UsageError, unknown
-from phantom_gym.core.record import Record
+from phantom_gym.core.record import Record, board_id
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.speaking import as_reply
-from phantom_gym.evaluation.playing import judged
+from phantom_gym.judging.records import finish_record
 
 Standing = Literal["fresh", "first try", "practice", "overtaken"]
 """`fresh` has no move yet. `overtaken` was a first try until another tab played its board."""
@@ -20,7 +20,7 @@ class Sitting:
         self._dialogue = dialogue
         self._began = time.monotonic()
         self.episode = dialogue.episode
-        self.mark = board_mark(self.episode.game.name, self.episode.board)
+        self.mark = board_id(self.episode.game.name, self.episode.board).hex()
         self.standing: Standing = "fresh"
         self.record: Record | None = None
         """The judged record, once the game is over."""
@@ -43,7 +43,7 @@ class Sitting:
         if action is None:
             dialogue.stop("forfeit")
         else:
-            dialogue.reply(as_reply(dialogue, action, call_id=f"call_{len(self.episode.steps)}"))
+            dialogue.reply(as_reply(dialogue, action, call_id=f"call_{self.episode.call_count}"))
         if dialogue.done:
             self.record = self.as_it_stands()
 
@@ -51,5 +51,5 @@ class Sitting:
         """The judged record. A game that goes on counts in it as given up."""
         dialogue = self._dialogue.fork()
         dialogue.stop("forfeit")
-        usage = {"seconds": round(time.monotonic() - self._began, 3)}
-        return judged(dialogue.record() | {"player": PLAYER, "usage": usage})
+        seconds = time.monotonic() - self._began
+        return finish_record(dialogue.record(), player=PLAYER, seconds=seconds)

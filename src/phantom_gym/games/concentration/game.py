@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from phantom_gym.core.game import Game, Scenario
+from phantom_gym.core.game import Game
 from phantom_gym.core.results import Outcome, Result, Step
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Arguments, Tool, integer
 from phantom_gym.games.concentration.boards import dump, generate, load
 from phantom_gym.games.concentration.judge import best_action, judge, random_action
@@ -74,6 +75,9 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
 
     def load_board(self, data: Mapping[str, Any]) -> Deal:
         return load(data, self.options.pairs)
+
+    def step_budget(self, board: Deal) -> int:
+        return self._budget
 
     def briefing(self, board: Deal) -> str:
         return briefing(self.options)

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from phantom_gym.core.game import Game, Scenario
+from phantom_gym.core.game import Game
 from phantom_gym.core.results import Outcome, Result, Step
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
 from phantom_gym.games.lake.boards import dump, generate, load
 from phantom_gym.games.lake.judge import best_action, judge
@@ -65,11 +66,14 @@ class FrozenLake(Game[LakeOptions, Lake, LakeState]):
     def load_board(self, data: Mapping[str, Any]) -> Lake:
         return load(data, self.options.use_chess_notation)
 
+    def step_budget(self, board: Lake) -> int:
+        return self.options.budget(board.size)
+
     def briefing(self, board: Lake) -> str:
         return briefing(board, self.options)
 
     def start(self, board: Lake) -> LakeState:
-        return LakeState(board, 0, 0, self.options.budget(board.size), (), None)
+        return LakeState(board, 0, 0, self.step_budget(board), (), None)
 
     def step(
         self, state: LakeState, tool: str, arguments: Arguments

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from phantom_gym.core.game import Game, Scenario
+from phantom_gym.core.game import Game
 from phantom_gym.core.results import Outcome, Result, Step
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
 from phantom_gym.games.maze.boards import dump, generate, load
 from phantom_gym.games.maze.judge import best_action, judge
@@ -56,11 +57,14 @@ class GridMaze(Game[MazeOptions, Routes, MazeState]):
     def load_board(self, data: Mapping[str, Any]) -> Routes:
         return load(data, self.options.damage_multiplier)
 
+    def step_budget(self, board: Routes) -> int:
+        return self.options.budget(board.shortest)
+
     def briefing(self, board: Routes) -> str:
-        return briefing(board.maze, self.options.budget(board.shortest))
+        return briefing(board.maze, self.step_budget(board))
 
     def start(self, board: Routes) -> MazeState:
-        return start(board, self.options.budget(board.shortest))
+        return start(board, self.step_budget(board))
 
     def step(
         self, state: MazeState, tool: str, arguments: Arguments

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.game import Game, Scenario
+from phantom_gym.core.game import Game
 from phantom_gym.core.options import whole_numbers
 from phantom_gym.core.results import Outcome, Step
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tool_call_form import ToolCallForm
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.boards.certification import Certifier, Rejected
@@ -83,6 +84,9 @@ class PhantomGrid(Game[Recipe, Board, State]):
             return board if board.par else Certifier(self.options, self._budget).certified(board)
         except Rejected:
             return board._replace(par=self._budget // 2)
+
+    def step_budget(self, board: Board) -> int:
+        return self.options.max_steps or self._budget
 
     def briefing(self, board: Board) -> str:
         return briefing(setting_of(self.options, board), self.options.no_guess)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from phantom_gym.core.game import Scenario
+from phantom_gym.core.scenario import Scenario
 from phantom_gym.games.phantom.rules.view import PhantomView
 
 

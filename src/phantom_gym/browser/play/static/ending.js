@@ -11,10 +11,15 @@ const RESULTS = {
 
 const spaced = (name) => name.replaceAll("_", " ");
 const figure = (value) => String(Number(value.toFixed(3)));
-const badge = (verdict, text) => make("span", { class: "badge", "data-verdict": verdict }, text);
+
+function badge(colours, verdict, text) {
+  const element = make("span", { class: "badge", "data-verdict": verdict }, text);
+  element.style.setProperty("--verdict", colours[verdict]);
+  return element;
+}
 
 export function drawEnding({ ending, picture, told }, saved, onReview) {
-  const { status, score, reward, components, metrics, moves, truth } = ending;
+  const { status, score, reward, components, metrics, moves, truth, colours } = ending;
   $("verdict").dataset.status = status;
   $("result").textContent = RESULTS[status] ?? spaced(status);
   $("last").textContent = status === "forfeit" || told?.picture ? "" : (told?.text ?? "");
@@ -28,10 +33,10 @@ export function drawEnding({ ending, picture, told }, saved, onReview) {
   $("metrics").replaceChildren(...metrics.map(([name, value]) => term(spaced(name), figure(value))));
   $("tally").replaceChildren(
     ...grouped(moves, (move) => move.verdict).map(([verdict, { length }]) =>
-      badge(verdict, `${length} ${spaced(verdict)}`),
+      badge(colours, verdict, `${length} ${spaced(verdict)}`),
     ),
   );
-  $("moves").replaceChildren(...moves.map((move, index) => entry(move, index, onReview)));
+  $("moves").replaceChildren(...moves.map((move, index) => entry(move, index, colours, onReview)));
   drawPair({ seen: picture, truth }, null);
 }
 
@@ -50,7 +55,7 @@ export function drawPair({ seen, truth }, move) {
     .forEach((button, index) => button.setAttribute("aria-pressed", index === move));
 }
 
-function entry({ call, verdict, regret, reason, better }, index, onReview) {
+function entry({ call, verdict, regret, reason, better }, index, colours, onReview) {
   const click = (event) => onReview(event.currentTarget.ariaPressed === "true" ? null : index);
   const advice = [reason, regret && `Regret ${regret.toFixed(2)}.`].filter(Boolean).join(" ");
   return make(
@@ -60,7 +65,7 @@ function entry({ call, verdict, regret, reason, better }, index, onReview) {
       "button",
       { type: "button", click },
       make("code", {}, `${index + 1}. ${call}`),
-      badge(verdict, spaced(verdict)),
+      badge(colours, verdict, spaced(verdict)),
       make("small", {}, advice),
       better && make("small", {}, "Better: ", make("code", {}, better)),
     ),

@@ -2,7 +2,25 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, cast
+
+
+class StoredUsage(TypedDict, total=False):
+    """The `usage` of a turn or a record. What a player did not report is absent."""
+
+    requests: int
+    unpriced_requests: int
+    prompt_tokens: int
+    cached_tokens: int
+    cache_write_tokens: int
+    completion_tokens: int
+    reasoning_tokens: int
+    cost: float | None
+    seconds: float
+    model: str
+    """In a turn: the model id that the provider returned."""
+    models: list[str]
+    """In a record: those of its turns."""
 
 
 class Usage(NamedTuple):
@@ -30,6 +48,10 @@ def stored_usage(stored: Mapping[str, Any]) -> Usage:
     counts = [int(stored.get(name) or 0) for name in Usage._fields[:-1]]
     usage = Usage._make([*counts, cost])
     return NO_USAGE if usage == NO_USAGE else usage  # One object serves all built-in players.
+
+
+def usage_entry(usage: Usage) -> StoredUsage:
+    return cast(StoredUsage, usage._asdict())
 
 
 def request_usage(reported: Mapping[str, Any]) -> Usage:

@@ -11,6 +11,7 @@ from phantom_gym.core.game import AnyGame
 from phantom_gym.core.registry import (
     FLAGSHIP,
     all_scenarios,
+    check_remote_options,
     check_seed,
     configure,
     game_class,
@@ -32,7 +33,6 @@ _SESSION_TOOLS = {
     tool.name: dataclasses.replace(tool, description=_IN_THE_LOBBY.get(tool.name, tool.description))
     for tool in SESSION_TOOLS
 }
-_EXACT_BOARD_OPTIONS = ("board", "layout")
 _NO_GAME = "No game is loaded. Call list_scenarios, then load_scenario."
 
 
@@ -56,17 +56,6 @@ class Dealer:
 
     async def score(self, episode: Episode) -> Outcome:
         return episode.outcome()
-
-
-def check_remote_options(options: object) -> None:
-    """Raises UsageError for options that a remote caller may not set."""
-    if not isinstance(options, Mapping):
-        raise UsageError(
-            f'options must be an object, such as {{"max_steps": 50}}; got {quote(options)}.'
-        )
-    for name in _EXACT_BOARD_OPTIONS:
-        if options.get(name) is not None:
-            raise UsageError(f"A server deals its own boards, so it takes no {name}. Give a seed.")
 
 
 class Session:
@@ -107,7 +96,10 @@ class Session:
         """
         seed = check_seed(0 if seed is None else seed)
         options = {} if options is None else options
-        check_remote_options(options)
+        if not isinstance(options, Mapping):
+            raise UsageError(
+                f'options must be an object, such as {{"max_steps": 50}}; got {quote(options)}.'
+            )
         if scenario is None and options:
             raise UsageError("Options belong to a scenario. Name one, or leave them out.")
         async with self._turn:
@@ -150,7 +142,9 @@ class Session:
         if not isinstance(name, str):
             raise UsageError(f"scenario must be a scenario's id, as a string; got {quote(name)}.")
         # The cut keeps a padded name from filling the registry's cache.
-        game = configure(registered_scenario(name.strip()[:200]), options)
+        scenario = registered_scenario(name.strip()[:200])
+        check_remote_options(scenario, options)
+        game = configure(scenario, options)
         return await self._dealer.deal(game, seed, options)
 
     async def _begin(self, episode: Episode) -> Answer:

@@ -4,7 +4,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.errors import UsageError
-from phantom_gym.core.session import Dealer, Session
+from phantom_gym.server.session import Dealer, Session
 
 TRAP = "directional_trap_8x8"
 

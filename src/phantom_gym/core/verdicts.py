@@ -1,0 +1,78 @@
+"""The table of verdicts: what the referee can say of a call."""
+
+from typing import Literal, NamedTuple
+
+Verdict = Literal[
+    "sound",
+    "forced_guess",
+    "wasted",
+    "lapse",
+    "blunder",
+    "illegal",
+    "unreadable",
+    "trap",
+    "unjudged",
+]
+
+
+class Mistake(NamedTuple):
+    """How a verdict that is the player's fault is shown."""
+
+    place: int
+    """Where it stands among the mistakes, in tables and legends."""
+    heading: str
+    as_cause: str
+    """What a player did who lost a game by it."""
+    always_listed: bool = True
+    """If not, the terminal's table has its column only when it occurs."""
+
+
+class Traits(NamedTuple):
+    meaning: str
+    colour: str
+    mistake: Mistake | None = None
+
+
+VERDICTS: dict[Verdict, Traits] = {
+    "sound": Traits("as good as the best move", "#15803d"),
+    "forced_guess": Traits("a least risky move, where none was safe", "#0369a1"),
+    "wasted": Traits(
+        "harmless, but it lengthens the game",
+        "#a16207",
+        Mistake(3, "Wasted", "spent its steps on moves that gained nothing"),
+    ),
+    "lapse": Traits(
+        "a mistake only in the light of something shown earlier",
+        "#7c3aed",
+        Mistake(1, "Lapses", "forgot something that had been shown earlier"),
+    ),
+    "blunder": Traits(
+        "the current view was enough to avoid it",
+        "#b91c1c",
+        Mistake(2, "Blunders", "a mistake that the current view was enough to avoid"),
+    ),
+    "illegal": Traits(
+        "the rules refused it",
+        "#c2410c",
+        Mistake(4, "Illegal", "spent its steps on calls that the rules refuse"),
+    ),
+    "unreadable": Traits(
+        "the reply held no move",
+        "#475569",
+        Mistake(5, "Format", "wrote replies that held no readable move"),
+    ),
+    "trap": Traits(
+        "a call to a trap tool",
+        "#be185d",
+        Mistake(6, "Traps", "spent its steps on trap tools", always_listed=False),
+    ),
+    "unjudged": Traits("the referee could not judge it", "#6b7280"),
+}
+
+MISTAKES: dict[Verdict, Mistake] = dict(
+    sorted(
+        ((name, traits.mistake) for name, traits in VERDICTS.items() if traits.mistake),
+        key=lambda named: named[1].place,
+    )
+)
+COLOURS: dict[str, str] = {name: traits.colour for name, traits in VERDICTS.items()}
