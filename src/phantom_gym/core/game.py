@@ -7,6 +7,7 @@ from functools import cached_property
 from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
+from phantom_gym.core.facts import Fact, fewest
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.options import MAX_STEPS_LIMIT, OptionsT, read_options
 from phantom_gym.core.replies import ReplyForm
@@ -57,6 +58,16 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
 
     memory_span: ClassVar[int] = 4
     """How many earlier views the `forgetful` player holds."""
+
+    is_ladder: ClassVar[bool] = False
+    """Whether it has the option `level`, and must not be winnable without memory."""
+
+    is_sealed: ClassVar[bool] = False
+    """Whether only a reply's first call is played, and nothing that a player wrote comes back to
+    it outside its notes."""
+
+    in_default_set: ClassVar[bool] = True
+    """Whether `eval` and `dataset` play its scenarios when none is named."""
 
     exact_board_options: ClassVar[tuple[str, ...]] = ("layout",)
     """The options that spell out a hidden board. A server refuses them."""
@@ -175,6 +186,30 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     @abstractmethod
     def judge(knowledge: Any, action: Action, /) -> Judgement:
         """Judges an accepted call. A mistake is a `blunder`; the referee finds the lapses."""
+
+    @classmethod
+    def needed_facts(
+        cls, knowledge: Any, sound: Action | None, mistake: Action | None, /
+    ) -> Sequence[Fact]:
+        """The fewest facts out of view that show `sound` to be sound and `mistake` to be one.
+
+        By default they are found by asking `judge`. A game may know a quicker way.
+        """
+        facts = knowledge.live_facts()
+        in_view = [fact for fact in facts if fact.in_view]
+        moves = [move for move in (sound, mistake) if move is not None]
+        verdicts = [cls.judge(knowledge, move).verdict for move in moves]
+
+        def are_enough(some: Sequence[Fact]) -> bool:
+            partial = knowledge.with_only([*in_view, *some])
+            return [cls.judge(partial, move).verdict for move in moves] == verdicts
+
+        return fewest([fact for fact in facts if not fact.in_view], are_enough)
+
+    @staticmethod
+    def fact_in_words(fact: Fact, /) -> str:
+        """What a cell was shown as, in a reason such as "(3,2) was shown as a hazard"."""
+        return fact.content
 
     @staticmethod
     def is_trap(result: Result, /) -> bool:

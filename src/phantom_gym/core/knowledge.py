@@ -1,8 +1,10 @@
 """What a perfect memory would hold."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Self
 
+from phantom_gym.core.facts import Fact
 from phantom_gym.core.results import Result
 from phantom_gym.core.tools import Action
 from phantom_gym.core.view import View
@@ -38,6 +40,21 @@ class Knowledge(ABC):
 
     def with_notes(self, notes: str) -> Self:
         """This knowledge, joined with what `notes()` wrote down a turn earlier."""
+        return self
+
+    def live_facts(self) -> Sequence[Fact] | None:
+        """The facts that it holds and that can still matter, those most worth keeping first.
+
+        None if this game, or this scenario, gives no facts.
+        """
+        return None
+
+    def with_only(self, facts: Sequence[Fact]) -> Self:
+        """The same position, known through these facts and no others. They may be false.
+
+        It keeps what the current view tells of the position, such as whose turn it is, but a fact
+        in view that is left out is gone from the next turn on.
+        """
         return self
 
     def expecting(self, action: Action) -> Self:

@@ -1,0 +1,53 @@
+"""What the ladders share. A ladder is a game whose option `level` sets how much must be held."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from random import Random
+from typing import TypeVar
+
+from phantom_gym.core.game import BoardT, Ending, Game, StateT
+from phantom_gym.core.options import Options, option
+from phantom_gym.core.results import Outcome
+
+PAIRS = (4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128, 181)
+SIDES = (6, 7, 8, 10, 12, 14, 17, 20, 24, 28, 34, 40)
+"""By level, from 1. Each level holds about 1.4 times as many tiles or cells as the one before."""
+
+NOTEPAD = "notepad:200b"
+ROUNDS = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class LadderOptions(Options):
+    level: int = option(
+        3, "How much there is to remember: about 1.4 times more at each level.", ge=1, le=len(SIDES)
+    )
+
+
+LadderOptionsT = TypeVar("LadderOptionsT", bound=LadderOptions)
+
+
+class Ladder(Game[LadderOptionsT, BoardT, StateT]):
+    """One tool, one call a turn and one life. Only the notepad carries anything forward."""
+
+    is_ladder = True
+    is_sealed = True
+    in_default_set = False
+
+    @property
+    def default_memory(self) -> str:
+        return NOTEPAD
+
+    def random(self, seed: int) -> Random:
+        scenario = self.scenario
+        return Random(f"{scenario.seed_name or scenario.id}/level {self.options.level}/{seed}")
+
+
+def ladder_score(end: Ending | None, share_done: float) -> float:
+    """A win scores 1, and any other end half the share that was done."""
+    return 1.0 if end == "won" else share_done / 2
+
+
+def ladder_outcome(end: Ending | None, share_done: float, metrics: Mapping[str, float]) -> Outcome:
+    score = ladder_score(end, share_done)
+    return Outcome(end == "won", score, score, {"share_done": share_done, **metrics})
