@@ -5,6 +5,7 @@ from phantom_gym.core.controls import Button, Controls, Legend, Mode, Told
 from phantom_gym.core.drawing import Circle, Drawing, Label, Line, Polygon, Rect, draw_board
 from phantom_gym.core.errors import Refusal, Unreadable, UsageError
 from phantom_gym.core.exploits import Exploit, Seat
+from phantom_gym.core.facts import Fact
 from phantom_gym.core.game import Ending, Game
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.options import Options, option
@@ -23,6 +24,7 @@ __all__ = [
     "Drawing",
     "Ending",
     "Exploit",
+    "Fact",
     "Game",
     "Judgement",
     "Knowledge",

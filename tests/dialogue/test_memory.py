@@ -75,6 +75,28 @@ def test_long_notes_are_cut_and_survive_an_unreadable_reply():
     assert [turn["notes"] for turn in dialogue.record()["turns"]] == [" a\nb ", " a\nb ", ""]
 
 
+@pytest.mark.parametrize(
+    ("written", "kept", "was_cut"),
+    [
+        ("abcde", "abcde", False),
+        ("abcdef", "abcde", True),
+        ("ab\ud55c", "ab\ud55c", False),
+        ("abc\ud55c", "abc", True),
+        ("\U0001f34e\U0001f34e", "\U0001f34e", True),
+        ("abcd\ud83e", "abcd?", False),
+    ],
+)
+def test_a_notepad_in_bytes_never_splits_a_character(written, kept, was_cut):
+    dialogue = Dialogue(phantom_gym.make("frozen-lake"), " Notepad: 5B ")
+    assert "in at most 5 bytes" in dialogue.messages()[0]["content"]
+    dialogue.reply(f"<notes>{written}</notes>\n>>> MOVE: LEFT")
+    assert f"<notes>{kept}</notes>" in prompt(dialogue)
+    assert ("Your notes were cut to 5 bytes." in prompt(dialogue)) == was_cut
+    record = dialogue.record()
+    assert (record["memory"], record["turns"][0]["notes"]) == ("notepad:5b", kept)
+    assert Dialogue.from_record(record, 2).messages() == dialogue.messages()
+
+
 def test_notes_never_come_back_through_the_history_tool():
     dialogue, _ = talk("fog_labyrinth_10x10", "notepad:50")
     assert all("notes" in tool["function"]["parameters"]["properties"] for tool in dialogue.tools)
@@ -104,7 +126,21 @@ def test_perfect_memory_draws_old_flashes_and_old_windows():
     }
 
 
-@pytest.mark.parametrize("memory", ["notepad", "notepad:0", "window:-1", "window:x", "all", 3])
+@pytest.mark.parametrize(
+    "memory",
+    [
+        "notepad",
+        "notepad:0",
+        "notepad:0b",
+        "notepad:b",
+        "notepad:2kb",
+        "window:3b",
+        "window:-1",
+        "window:x",
+        "all",
+        3,
+    ],
+)
 def test_a_wrong_mode_is_explained(memory):
     with pytest.raises(ValueError, match="memory must be full, perfect, window:K"):
         Dialogue(phantom_gym.make("frozen-lake"), memory)

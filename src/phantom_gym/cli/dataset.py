@@ -7,7 +7,7 @@ import typer
 
 from phantom_gym.cli.flags import json_object
 from phantom_gym.core.memory import memory_choices
-from phantom_gym.core.registry import game_names
+from phantom_gym.core.registry import default_scenarios
 from phantom_gym.core.text import terminal_text
 from phantom_gym.datasets.splits import MAX_EXAMPLES, Splits, check_count
 
@@ -15,7 +15,9 @@ from phantom_gym.datasets.splits import MAX_EXAMPLES, Splits, check_count
 def command(
     scenario: Annotated[
         str | None,
-        typer.Option(help="Scenarios, games or scenario files, parted by commas. By default all."),
+        typer.Option(
+            help="Scenarios, games or scenario files, comma-separated. By default `eval`'s."
+        ),
     ] = None,
     demonstrations: Annotated[
         bool,
@@ -55,7 +57,7 @@ def command(
     from phantom_gym.datasets.writing import Contents, write_dataset
 
     splits = Splits(
-        game_names() if scenario is None else scenario,
+        default_scenarios() if scenario is None else scenario,
         json_object("-a", options, '{"pairs": 6}'),
         num_train_examples=check_count("--train", train, MAX_EXAMPLES["train"]),
         num_eval_examples=check_count("--eval", evaluation, MAX_EXAMPLES["eval"]),

@@ -104,7 +104,7 @@ class Episode:
             if tool in game.free_tools:
                 arguments, (state, result, reward) = self._free_call(spec, arguments)
             else:
-                arguments = spec.read(arguments)
+                arguments = spec.read(arguments, may_quote=not game.is_sealed)
                 state, result, reward = game.step(self.state, tool, arguments)
         except Refusal as refusal:
             state, result, reward = game.idle(self.state, {"error": str(refusal)}, False)
@@ -114,6 +114,14 @@ class Episode:
         self._log = (step, self._log)
         self.call_count += 1
         return step
+
+    def tell(self, step: Step) -> str:
+        """A call's result, as a model reads it."""
+        game = self.game
+        if game.is_sealed:
+            tool = step.tool if step.tool in game.tools_by_name else "call"
+            step = step._replace(tool=tool, arguments={})
+        return game.reply_form.tell(step)
 
     def fork(self) -> "Episode":
         """An independent copy. State is immutable, so this copies a few references."""
@@ -158,16 +166,18 @@ class Episode:
     def _tool_like(self, name: object) -> Tool:
         tools = self.game.tools_by_name
         folded = str(name).strip().lower()
-        if folded not in tools:
-            raise Refusal(unknown("tool", name, tools))
-        return tools[folded]
+        if folded in tools:
+            return tools[folded]
+        if self.game.is_sealed:
+            raise Refusal(f"Unknown tool. Choose from: {', '.join(tools)}.")
+        raise Refusal(unknown("tool", name, tools))
 
     def _free_call(
         self, tool: Tool, arguments: Arguments
     ) -> tuple[Arguments, tuple[Any, Result, float]]:
         self._free_calls += 1
         try:
-            arguments = tool.read(arguments)
+            arguments = tool.read(arguments, may_quote=not self.game.is_sealed)
             result = self.game.answer_free_call(self.state, tool.name, arguments)
         except Refusal as refusal:
             result = {"error": str(refusal)}

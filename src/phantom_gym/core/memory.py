@@ -6,6 +6,8 @@ from typing import ClassVar
 
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote
 
+_MODE = re.compile(r"([a-z-]+)(?:\s*:\s*([0-9]{1,7})\s*([a-z]*))?")
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -19,6 +21,8 @@ class Memory:
     mode: ClassVar[str]
     size_name: ClassVar[str] = ""
     """The letter that stands for the size, as in `window:K`. Empty if the mode has no size."""
+    suffix: ClassVar[str] = ""
+    """What follows the size, as in `notepad:200b`."""
     unit: ClassVar[str] = ""
     least_size: ClassVar[int] = 0
 
@@ -28,7 +32,7 @@ class Memory:
     """Whether the view has everything that was shown so far drawn onto it."""
 
     def __str__(self) -> str:
-        return f"{self.mode}:{self.size}" if self.size_name else self.mode
+        return f"{self.mode}:{self.size}{self.suffix}" if self.size_name else self.mode
 
     @property
     def turns_kept(self) -> int | None:
@@ -91,8 +95,23 @@ class Notepad(Memory):
 
     def notes_block(self, written: str) -> str:
         kept = self.kept_notes(written)
-        warning = "" if kept == written else f"\nYour notes were cut to {self.size} {self.unit}."
+        was_cut = len(kept) < len(written)
+        warning = f"\nYour notes were cut to {self.size} {self.unit}." if was_cut else ""
         return f"Your notes:\n<notes>{kept}</notes>{warning}"
+
+
+class ByteNotepad(Notepad):
+    """A notepad whose limit no choice of alphabet can stretch."""
+
+    suffix, unit = "b", "bytes"
+
+    @property
+    def explanation(self) -> str:
+        return f"{super().explanation} In UTF-8, an ASCII character takes 1 byte and others 2 to 4."
+
+    def kept_notes(self, written: str) -> str:
+        # A lone surrogate becomes "?", as in any prompt. A character that the cut splits is lost.
+        return written.encode(errors="replace")[: self.size].decode(errors="ignore")
 
 
 class Perfect(Memory):
@@ -107,7 +126,7 @@ class Perfect(Memory):
         )
 
 
-MODES: tuple[type[Memory], ...] = (Full, Perfect, Window, Notepad)
+MODES: tuple[type[Memory], ...] = (Full, Perfect, Window, Notepad, ByteNotepad)
 
 
 def memory_choices(with_ranges: bool = False) -> str:
@@ -117,7 +136,7 @@ def memory_choices(with_ranges: bool = False) -> str:
         if not kind.size_name:
             return kind.mode
         sizes = f" ({kind.size_name} {kind.unit}, from {kind.least_size} to {MAX_TEXT_BYTES})"
-        return f"{kind.mode}:{kind.size_name}{sizes if with_ranges else ''}"
+        return f"{kind.mode}:{kind.size_name}{kind.suffix}{sizes if with_ranges else ''}"
 
     *others, last = map(named, MODES)
     return f"{', '.join(others)} or {last}"
@@ -125,10 +144,14 @@ def memory_choices(with_ranges: bool = False) -> str:
 
 def read_memory(text: object) -> Memory:
     """The mode that a text such as `full` or `window:3` names."""
-    if found := re.fullmatch(r"([a-z-]+)(?:\s*:\s*([0-9]{1,7}))?", str(text).strip().lower()):
-        name, size = found[1], int(found[2] or 0)
+    if found := _MODE.fullmatch(str(text).strip().lower()):
+        name, size, suffix = found[1], int(found[2] or 0), found[3] or ""
         for kind in MODES:
-            is_named = kind.mode == name and bool(kind.size_name) == bool(found[2])
+            is_named = (kind.mode, bool(kind.size_name), kind.suffix) == (
+                name,
+                bool(found[2]),
+                suffix,
+            )
             if is_named and kind.least_size <= size <= MAX_TEXT_BYTES:
                 return kind(size)
     raise UsageError(f"memory must be {memory_choices(with_ranges=True)}; got {quote(text)}.")

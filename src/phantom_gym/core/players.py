@@ -1,12 +1,15 @@
 """The Player protocol, the built-in players, and `play`."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import chain, zip_longest
 from random import Random
 from typing import Any, Protocol, runtime_checkable
 
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.errors import UsageError, unknown
+from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.registry import game_class
 from phantom_gym.core.results import Outcome, Result
@@ -75,19 +78,98 @@ class RandomPlayer:
         return game_class(view.game).random_action(view, self._rng)
 
 
-BUILT_IN_PLAYERS: dict[str, Callable[[int], Player]] = {
+class Span:
+    """The reference, holding at most `size` facts from one turn to the next.
+
+    In a game that gives no facts, it forgets everything once it knows more cells than that.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._held: Knowledge | None = None
+
+    def begin(self, briefing: str, tools: Sequence[Tool]) -> None:
+        self._held = None
+
+    def act(self, view: View, result: Result | None) -> Action:
+        game, held = game_class(view.game), self._held
+        knowledge = game.knowledge(view) if held is None else held.after(view, result or {})
+        facts = knowledge.live_facts()
+        if facts is not None:
+            self._held = knowledge.with_only(facts[: self.size])
+        elif self.size and _cells_out_of_view(knowledge, view) <= self.size:
+            self._held = knowledge
+        else:
+            self._held, knowledge = None, game.knowledge(view)
+        return game.best_action(knowledge)
+
+
+def _cells_out_of_view(knowledge: Knowledge, view: View) -> int:
+    known, shown = (chain(*each.data.get("cells", ())) for each in (knowledge.recall(), view))
+    return sum(one != other for one, other in zip_longest(known, shown))
+
+
+class Sloppy(Reference):
+    """Remembers everything, and moves at random with probability `chance`."""
+
+    def __init__(self, chance: float, seed: int) -> None:
+        super().__init__()
+        self.chance = chance
+        self._rng = Random(f"sloppy/{seed}")
+
+    def act(self, view: View, result: Result | None) -> Action:
+        best = super().act(view, result)
+        slips = self._rng.random() < self.chance
+        return game_class(view.game).random_action(view, self._rng) if slips else best
+
+
+DEFAULT_PLAYERS: dict[str, Callable[[int], Player]] = {
     "reference": lambda seed: Reference(),
     "forgetful": lambda seed: Forgetful(),
     "random": RandomPlayer,
 }
+"""Those that a run plays when none is named."""
+
+BUILT_IN_PLAYERS = (*DEFAULT_PLAYERS, "span:N", "sloppy:P")
+MAX_SPAN = 1_000_000
+
+
+def built_in_name(text: str) -> str | None:
+    """A built-in player's name in its one spelling, or None if the text names no such player.
+
+    Raises UsageError for `span` or `sloppy` with a wrong number.
+    """
+    name = text.strip().lower()
+    kind, _, number = (part.strip() for part in name.partition(":"))
+    if kind == "span":
+        if re.fullmatch("[0-9]{1,7}", number) and int(number) <= MAX_SPAN:
+            return f"span:{int(number)}"
+        raise UsageError(
+            f"span:N takes a whole number of facts from 0 to {MAX_SPAN}, as in span:16; "
+            f"got {quote(text)}."
+        )
+    if kind == "sloppy":
+        with suppress(ValueError):
+            if 0 <= (chance := float(number)) <= 1:
+                return f"sloppy:{abs(chance)}".removesuffix(".0")
+        raise UsageError(
+            f"sloppy:P takes a probability from 0 to 1, as in sloppy:0.1; got {quote(text)}."
+        )
+    return name if name in DEFAULT_PLAYERS else None
 
 
 def player(name: str, seed: int = 0) -> Player:
-    """A built-in player for any game: `reference`, `forgetful` or `random`."""
-    build = BUILT_IN_PLAYERS.get(str(name).strip().lower())
-    if build is None:
+    """A built-in player for any game: `reference`, `forgetful`, `random`, `span:N` or `sloppy:P`.
+
+    `span:N` holds at most N facts. `sloppy:P` moves at random with probability P.
+    """
+    found = built_in_name(str(name))
+    if found is None:
         raise UsageError(unknown("player", name, BUILT_IN_PLAYERS))
-    return build(seed)
+    kind, _, number = found.partition(":")
+    if kind == "span":
+        return Span(int(number))
+    return Sloppy(float(number), seed) if kind == "sloppy" else DEFAULT_PLAYERS[kind](seed)
 
 
 def own_copy(value: Any) -> Any:

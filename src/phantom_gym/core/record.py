@@ -24,6 +24,18 @@ class Move(TypedDict):
     arguments: Arguments
 
 
+class NeededFact(TypedDict):
+    """A fact that was out of view, and that a call's verdict rests on."""
+
+    cell: list[int]
+    """The row and the column."""
+    content: str
+    shown: int
+    """The last turn, counted from 1, whose prompt showed it or announced its move."""
+    changes: int
+    """How often what the cell holds had been overwritten."""
+
+
 class Call(TypedDict):
     """One call in a turn. The referee fills in `verdict` and what follows it."""
 
@@ -36,6 +48,9 @@ class Call(TypedDict):
     regret: float | None
     reason: NotRequired[str]
     better: NotRequired[Move | None]
+    load: NotRequired[int]
+    """How many live facts were out of view. Only a game that gives facts has this and `needed`."""
+    needed: NotRequired[list[NeededFact]]
 
 
 class Turn(TypedDict):

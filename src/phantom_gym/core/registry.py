@@ -64,6 +64,11 @@ def all_scenarios() -> Iterator[Scenario]:
         yield from game_class(name).scenarios
 
 
+def default_scenarios() -> list[Scenario]:
+    """Those that `eval` and `dataset` play when none is named."""
+    return [scenario for scenario in all_scenarios() if game_class(scenario.game).in_default_set]
+
+
 def scenarios() -> list[str]:
     """Every name that `make` takes, besides the paths of scenario files."""
     return [scenario.id for scenario in all_scenarios()]

@@ -64,6 +64,10 @@ class ReplyForm(ABC):
     def write(self, action: Action, notes: str | None) -> str:
         """A reply in exact form. `notes` is None outside a notepad mode."""
 
+    def for_one_call(self) -> "ReplyForm":
+        """This form in a sealed game, where only a reply's first call is played."""
+        return self
+
     def is_exact(self, reply: str) -> bool:
         """Whether a readable reply, thinking included, is in exact form."""
         return True
@@ -137,6 +141,14 @@ def last_notes(written: Iterable[str | None]) -> str | None:
         if notes is not None and (notes.strip() or not (kept and kept.strip())):
             kept = notes
     return kept
+
+
+def first_notes(written: Iterable[str | None]) -> str | None:
+    """The notes that count where only the first call is played: the first that are not blank.
+
+    Later notes would take later moves for granted.
+    """
+    return last_notes(reversed(list(written)))
 
 
 def notes_text(value: Any) -> str | None:

@@ -54,8 +54,11 @@ class Tool:
         """Well-formed arguments, for docs and forms."""
         return {p.name: p.example for p in self.params}
 
-    def read(self, given: Mapping[str, Any]) -> Arguments:
-        """Clean arguments, or a Refusal that says which one is wrong."""
+    def read(self, given: Mapping[str, Any], *, may_quote: bool = True) -> Arguments:
+        """Clean arguments, or a Refusal that says which one is wrong.
+
+        Without `may_quote`, the refusal repeats nothing of what was given.
+        """
         clean = {}
         for param in self.params:
             value = given.get(param.name)
@@ -63,21 +66,23 @@ class Tool:
                 try:
                     clean[param.name] = param.read(value)
                 except ValueError as expected:
-                    raise Refusal(f"{param.name} must be {expected}; got {quote(value)}.") from None
+                    got = f"; got {quote(value)}" if may_quote else ""
+                    raise Refusal(f"{param.name} must be {expected}{got}.") from None
         if len(clean) == len(given) == len(self.params):
             return clean
         folded = {str(name).strip().lower(): value for name, value in given.items()}
         if len(folded) == len(given) and folded.keys() != given.keys():
-            return self.read(folded)
-        self._check_names(given, clean)
+            return self.read(folded, may_quote=may_quote)
+        self._check_names(given, clean, may_quote)
         return clean
 
-    def _check_names(self, given: Mapping[str, Any], clean: Arguments) -> None:
+    def _check_names(self, given: Mapping[str, Any], clean: Arguments, may_quote: bool) -> None:
         names = [p.name for p in self.params]
         takes = f"It takes: {', '.join(names)}." if names else "It takes none."
         for name in given:
             if name not in names:
-                raise Refusal(f"{self.name} has no argument {quote(name)}. {takes}")
+                which = f"argument {quote(name)}" if may_quote else "such argument"
+                raise Refusal(f"{self.name} has no {which}. {takes}")
         for param in self.params:
             if param.required and param.name not in clean:
                 raise Refusal(f"{self.name} needs the argument {param.name}. {takes}")

@@ -21,7 +21,7 @@ from phantom_gym.core.record import (
 )
 from phantom_gym.core.results import Outcome
 from phantom_gym.core.usage import StoredUsage
-from phantom_gym.dialogue.parsing import Attempt, Message, Reply, read_reply
+from phantom_gym.dialogue.parsing import Attempt, Message, Reply, read_reply, read_sealed_reply
 from phantom_gym.dialogue.prompts import (
     Answer,
     Observation,
@@ -38,6 +38,8 @@ MAX_RETRIES = 3
 """How often in a row a model may try again after an unreadable reply."""
 
 _NATIVE_RULE = "Play by calling the tools. Several calls in one reply run in order."
+_SEALED_NATIVE_RULE = "Play by making one tool call a turn."
+_ONLY_THE_FIRST = "Only the first call in a reply is played."
 
 
 class _Exchange(NamedTuple):
@@ -68,7 +70,8 @@ class Dialogue:
         self.episode = episode
         self.memory = read_memory(game.default_memory if memory is None else memory)
         self._observation = _one_of("observation", observation, Observation)
-        self._form = game.reply_form
+        self._form = game.reply_form.for_one_call() if game.is_sealed else game.reply_form
+        native_rule = _SEALED_NATIVE_RULE if game.is_sealed else _NATIVE_RULE
         wants_native = _one_of("tool_calls", tool_calls, ToolCalls) == "native"
         self.native = wants_native and self._form.native_tools
         self._system = paragraphs(
@@ -76,7 +79,7 @@ class Dialogue:
             episode.briefing,
             tool_list(game.tools) if self._form.native_tools and not wants_native else None,
             self.memory.explanation,
-            _NATIVE_RULE if self.native else self._form.instructions(self.memory.notepad),
+            native_rule if self.native else self._form.instructions(self.memory.notepad),
         )
         self._knowledge = game.knowledge(episode.view()) if self.memory.recalls else None
         self._notes = ""
@@ -122,7 +125,8 @@ class Dialogue:
     def tools(self) -> list[dict[str, Any]]:
         """The tools in OpenAI's chat form. Empty where the model replies in text."""
         offered = self.episode.tools if self.native else ()
-        return [function_tool(tool, self.memory.notepad) for tool in offered]
+        is_sealed = self.episode.game.is_sealed
+        return [function_tool(tool, self.memory.notepad, is_sealed) for tool in offered]
 
     @property
     def turns(self) -> Sequence[Turn]:
@@ -207,7 +211,8 @@ class Dialogue:
 
     def _read(self, message: Any, finish_reason: str | None) -> Reply:
         notepad, turn = self.memory.notepad, len(self._exchanges)
-        return read_reply(message, self._form, notepad, finish_reason, turn)
+        read = read_sealed_reply if self.episode.game.is_sealed else read_reply
+        return read(message, self._form, notepad, finish_reason, turn)
 
     def _take(self, reply: Reply, finish_reason: str | None, usage: Mapping[str, Any]) -> None:
         self._record_unprompted_calls()
@@ -230,7 +235,11 @@ class Dialogue:
         )
         self._calls_recorded = self.episode.call_count
         self._exchanges.append(_Exchange(self._prompt, reply.message, reply.exact))
-        self._prompt = self._next_prompt(tuple(answer for answer, _ in played))
+        answers = [answer for answer, _ in played]
+        # One sentence for them all, since a count would be a way to carry a number forward.
+        for place, (_, call_id) in enumerate(reply.unplayed):
+            answers.append(Answer("" if place else _ONLY_THE_FIRST, call_id, "Not played."))
+        self._prompt = self._next_prompt(tuple(answers))
 
     def _play(self, attempt: Attempt) -> tuple[Answer, Call | None]:
         action, call_id = attempt
@@ -244,7 +253,7 @@ class Dialogue:
         step = self.episode.act(action.tool, **action.arguments)
         if self._knowledge is not None:
             self._knowledge = self._knowledge.after(self.episode.view(), step.result)
-        return Answer(self._form.tell(step), call_id), step_entry(step)
+        return Answer(self.episode.tell(step), call_id), step_entry(step)
 
     def _next_prompt(self, answers: tuple[Answer, ...]) -> Prompt:
         view = self.episode.view() if self._knowledge is None else self._knowledge.recall()

@@ -2,11 +2,18 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.replies import ReplyForm, last_notes, read_call, tool_name, without_thinking
+from phantom_gym.core.replies import (
+    ReplyForm,
+    first_notes,
+    last_notes,
+    read_call,
+    tool_name,
+    without_thinking,
+)
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.reasoning import reasoning_fields
 from phantom_gym.dialogue.reply_size import is_oversized
@@ -19,6 +26,7 @@ _BAD_ENDINGS = {
     "length": "it was cut off at the token limit, so be briefer",
     "malformed_call": "its tool call was malformed, so check the tool's name and arguments",
 }
+_OVERSIZED = "it is over 1 MB"
 
 
 class Attempt(NamedTuple):
@@ -36,12 +44,31 @@ class Reply(NamedTuple):
     attempts: tuple[Attempt, ...]
     notes: str | None = None
     exact: bool = False
+    unplayed: tuple[Attempt, ...] = ()
+    """In a sealed game, the calls after the first."""
+
+
+def read_sealed_reply(
+    given: Any, form: ReplyForm, notepad: bool, finish_reason: str | None, turn: int
+) -> Reply:
+    """Reads a reply of which only the first call is played, and nothing may be quoted."""
+    reply = read_reply(given, form, notepad, finish_reason, turn, first_notes)
+    first, *others = reply.attempts
+    problem = first.action
+    if isinstance(problem, Unreadable) and str(problem) not in (_OVERSIZED, *_BAD_ENDINGS.values()):
+        first = first._replace(action=Unreadable("it holds no well-formed call"))
+    return reply._replace(attempts=(first,), unplayed=tuple(others))
 
 
 def read_reply(
-    given: Any, form: ReplyForm, notepad: bool, finish_reason: str | None, turn: int
+    given: Any,
+    form: ReplyForm,
+    notepad: bool,
+    finish_reason: str | None,
+    turn: int,
+    choose_notes: Callable[[list[str | None]], str | None] = last_notes,
 ) -> Reply:
-    """Reads a string or an assistant message."""
+    """Reads a string or an assistant message. `choose_notes` picks among native calls' notes."""
     if hasattr(given, "model_dump"):
         given = given.model_dump(exclude_none=True)
     raw: str | Message = dict(given) if isinstance(given, Mapping) else str(given or "")
@@ -51,7 +78,7 @@ def read_reply(
     calls = calls if isinstance(calls, list) else [calls]
     if is_oversized(raw):
         start = f"{text[:1000]}\n[The rest of this reply was dropped: it was over 1 MB.]"
-        return _unreadable(start, {"role": "assistant", "content": valid(start)}, "it is over 1 MB")
+        return _unreadable(start, {"role": "assistant", "content": valid(start)}, _OVERSIZED)
 
     # Providers refuse an assistant message with neither text nor calls.
     message: Message = {"role": "assistant", "content": valid(text) if text.strip() else "(empty)"}
@@ -61,7 +88,9 @@ def read_reply(
     if len(calls) > 1 and not form.native_tools:
         return _unreadable(raw, message, "it makes several moves, and a turn takes one")
     if calls:
-        return _read_native(raw, message | ({} if text.strip() else {"content": None}), calls, turn)
+        attempts, echoed, notes = _read_native(calls, turn)
+        message |= {} if text.strip() else {"content": None}
+        return Reply(raw, message | {"tool_calls": echoed}, attempts, choose_notes(notes))
     try:
         reading = form.read(without_thinking(text.lstrip("\ufeff")), notepad)
     except Unreadable as problem:
@@ -98,9 +127,12 @@ def _unreadable(raw: str | Message, message: Message, problem: str) -> Reply:
     return Reply(raw, message, (Attempt(Unreadable(problem)),))
 
 
-def _read_native(raw: str | Message, message: Message, calls: list[Any], turn: int) -> Reply:
+def _read_native(
+    calls: list[Any], turn: int
+) -> tuple[tuple[Attempt, ...], list[Message], list[str | None]]:
+    """The attempts, the calls as they go into later prompts, and each call's notes."""
     attempts: dict[str, Attempt] = {}
-    echoed, notes = [], None
+    echoed, notes = [], []
     for index, given in enumerate(calls):
         call = dict(given) if isinstance(given, Mapping) else {}
         function = call.get("function")
@@ -114,9 +146,9 @@ def _read_native(raw: str | Message, message: Message, calls: list[Any], turn: i
             attempts[call_id], arguments = Attempt(problem, call_id), {}
         else:
             attempts[call_id], arguments = Attempt(action, call_id), action.arguments
-            notes = last_notes([notes, written])
+            notes.append(written)
         # A malformed name or broken JSON in the history would fail every later request.
         name = _NOT_IN_A_NAME.sub("_", tool_name(str(function.get("name") or "unnamed")))[:64]
         clean = {"name": name, "arguments": json.dumps(arguments, default=str)}
         echoed.append(call | {"id": call_id, "type": "function", "function": clean})
-    return Reply(raw, message | {"tool_calls": echoed}, tuple(attempts.values()), notes)
+    return tuple(attempts.values()), echoed, notes

@@ -9,13 +9,11 @@ from phantom_gym.dialogue.parsing import Message, valid
 
 Observation = Literal["text", "svg", "image"]
 
-_NOTES_PARAM = {
-    "type": "string",
-    "description": (
-        "All that you want to remember next turn. Write it once in each reply, in any one of its "
-        "calls. A reply without notes leaves you with none."
-    ),
-}
+_NOTES_IN_ANY_CALL = (
+    "All that you want to remember next turn. Write it once in each reply, in any one of its "
+    "calls. A reply without notes leaves you with none."
+)
+_NOTES_IN_THE_CALL = "All that you want to remember next turn. Without it you will have no notes."
 
 
 class Answer(NamedTuple):
@@ -23,6 +21,8 @@ class Answer(NamedTuple):
 
     text: str
     call_id: str | None = None
+    if_silent: str = "Done."
+    """What a tool message says where there is no text, as it cannot be empty."""
 
 
 class Prompt(NamedTuple):
@@ -58,8 +58,8 @@ class Prompt(NamedTuple):
         if not self.answers or self.answers[0].call_id is None:
             return self.alone()
         messages: list[Message] = [
-            {"role": "tool", "tool_call_id": call_id, "content": valid(text or "Done.")}
-            for text, call_id in self.answers
+            {"role": "tool", "tool_call_id": call_id, "content": valid(text or if_silent)}
+            for text, call_id, if_silent in self.answers
         ]
         if self.image_url:  # Tool messages cannot carry pictures on every provider.
             return [*messages, self._user(self.state)]
@@ -77,11 +77,12 @@ def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def function_tool(tool: Tool, notepad: bool) -> dict[str, Any]:
+def function_tool(tool: Tool, notepad: bool, is_sealed: bool = False) -> dict[str, Any]:
     """A tool in OpenAI's chat form."""
     schema = tool.schema
     if notepad:
-        schema["properties"]["notes"] = dict(_NOTES_PARAM)
+        description = _NOTES_IN_THE_CALL if is_sealed else _NOTES_IN_ANY_CALL
+        schema["properties"]["notes"] = {"type": "string", "description": description}
     function = {"name": tool.name, "description": tool.description, "parameters": schema}
     return {"type": "function", "function": function}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.core.players import BUILT_IN_PLAYERS, Player
+from phantom_gym.core.players import BUILT_IN_PLAYERS, DEFAULT_PLAYERS, Player, built_in_name
 from phantom_gym.evaluation.settings import Settings
 from phantom_gym.models.client import Model
 
@@ -34,7 +34,7 @@ def listed(value: Any) -> list[Any]:
 def read_entrants(players: Any, settings: Settings) -> list[Entrant]:
     """`players` is one, several, or a dict of them by name. None is LLM_MODEL or the built-ins."""
     if players is None:
-        players = listed(os.environ.get("LLM_MODEL", "")) or BUILT_IN_PLAYERS.keys()
+        players = listed(os.environ.get("LLM_MODEL", "")) or DEFAULT_PLAYERS.keys()
     named = (
         players.items() if isinstance(players, Mapping) else [(None, p) for p in listed(players)]
     )
@@ -56,8 +56,8 @@ def read_entrants(players: Any, settings: Settings) -> list[Entrant]:
 def _entrant(given: Any, settings: Settings) -> Entrant:
     if isinstance(given, str):
         name = given.strip()
-        if name.lower() in BUILT_IN_PLAYERS:
-            return Entrant(name.lower(), "built-in", name.lower())
+        if built_in := built_in_name(name):
+            return Entrant(built_in, "built-in", built_in)
         model = Model(
             name,
             base_url=settings.base_url,

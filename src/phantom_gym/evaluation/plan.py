@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from phantom_gym.core.errors import UsageError, unknown
 from phantom_gym.core.memory import read_memory
 from phantom_gym.core.registry import (
-    all_scenarios,
     check_seed,
     configure,
+    default_scenarios,
     find_scenarios,
     game_class,
     make,
@@ -108,7 +108,7 @@ def make_plan(players: Any, scenarios: Any, settings: Settings) -> Plan:
     settings = settings.completed()
     if settings.memory is not None:
         settings = dataclasses.replace(settings, memory=str(read_memory(settings.memory)))
-    chosen = list(all_scenarios()) if scenarios is None else find_scenarios(listed(scenarios))
+    chosen = default_scenarios() if scenarios is None else find_scenarios(listed(scenarios))
     if not chosen:
         raise UsageError("Name a scenario. `phantom-gym list` shows them.")
     options, notes = _share_options(chosen, settings)

@@ -18,6 +18,7 @@ from phantom_gym.judging.replay import memory_of
 def referee(record: Record) -> Record:
     """A copy of the record, with a `verdict`, `regret`, `reason` and `better` on each call.
 
+    In a game that gives facts, each call also gains `load` and `needed`.
     It takes any record, such as `Dialogue.record()`, also of a game that goes on. One that was
     played under other rules keeps the verdicts that it has, and its other calls are `unjudged`.
     """
@@ -70,6 +71,8 @@ def judge_in_place(record: Record) -> None:
             for place, call in enumerate(judge.judge_turn(turn["calls"])):
                 if turn["calls"][place]["verdict"] is None:
                     turn["calls"][place] = call
+        if judge.fault is not None:
+            record["referee_error"] = judge.fault
     except Exception as error:
         record["referee_error"] = f"The referee failed: {describe(error)}"
         _leave_unjudged(record, record["referee_error"])

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from phantom_gym.core.episode import Episode
+from phantom_gym.core.errors import describe
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.memory import Memory
 from phantom_gym.core.record import Call, Move
 from phantom_gym.core.results import Judgement
 from phantom_gym.core.tools import Action
+from phantom_gym.core.verdicts import MISTAKES
+from phantom_gym.judging.ledger import Ledger
 from phantom_gym.judging.replay import Position, Replay
 
 
@@ -19,16 +22,63 @@ class Referee:
 
     def __init__(self, start: Episode, memory: Memory) -> None:
         self._replay = Replay(start, memory)
+        self._ledger: Ledger | None = Ledger()
+        self.fault: str | None = None
+        """What went wrong in finding a call's facts, if anything did. Its verdict stands."""
 
     def judge_turn(self, calls: Sequence[Call]) -> list[Call]:
         """Judged copies of the calls of the next reply."""
-        return [_judged(position) for position in self._replay.take_turn(calls)]
+        return [self._judged(position) for position in self._replay.take_turn(calls)]
+
+    def _judged(self, position: Position) -> Call:
+        judgement = _judge(position)
+        verdict, regret, reason, better = judgement
+        move = better and Move(tool=better[0], arguments=better[1])
+        call = position.call.copy()
+        call.update({"verdict": verdict, "regret": regret, "reason": reason, "better": move})
+        if self._ledger is not None:
+            try:
+                self._add_facts(call, position, judgement, self._ledger)
+            except Exception as error:
+                self.fault = self.fault or f"The facts were not found: {describe(error)}"
+        return call
+
+    def _add_facts(
+        self, call: Call, position: Position, judgement: Judgement, ledger: Ledger
+    ) -> None:
+        game, knowledge = position.before.game, position.knowledge
+        facts = knowledge.live_facts()
+        if facts is None:
+            self._ledger = None
+            return
+        if self._replay.memory.recalls:  # Its prompts draw every fact.
+            facts = ()
+        if ledger.turn <= position.turn:
+            ledger.take_in(position.turn + 1, facts)
+        call["load"] = sum(not fact.in_view for fact in facts)
+        if not call["load"] or judgement.verdict == "unjudged":
+            call["needed"] = []
+            return
+        sound, mistake = _moves_to_account_for(position, judgement)
+        needed = game.needed_facts(knowledge, sound, mistake)
+        call["needed"] = [ledger.dated(fact) for fact in needed]
+        if judgement.verdict == "lapse" and needed:
+            # A reason has room for a few, so those that show the mistake come first.
+            telling = game.needed_facts(knowledge, None, mistake) if needed[1:] else ()
+            ordered = sorted(needed, key=lambda fact: fact not in telling)
+            named = ledger.in_words([(fact, game.fact_in_words(fact)) for fact in ordered])
+            call["reason"] = f"{judgement.reason} {named}"
 
 
-def _judged(position: Position) -> Call:
-    verdict, regret, reason, better = _judge(position)
-    move = better and Move(tool=better[0], arguments=better[1])
-    return {**position.call, "verdict": verdict, "regret": regret, "reason": reason, "better": move}
+def _moves_to_account_for(
+    position: Position, judgement: Judgement
+) -> tuple[Action | None, Action | None]:
+    """A sound move, and the mistake if the rules accepted one. A refusal needs no facts."""
+    call, game = position.call, position.before.game
+    if call["tool"] is None or "error" in call["result"]:
+        return judgement.better or game.best_action(position.knowledge), None
+    played = Action(call["tool"], call["arguments"])
+    return (judgement.better, played) if judgement.verdict in MISTAKES else (played, None)
 
 
 def _judge(position: Position) -> Judgement:

@@ -38,6 +38,7 @@ def explain(number: int, record: Record) -> dict[str, Any]:
         "cause": cause,
         "turns": len(record["turns"]),
         **dict.fromkeys(("turn", "board", "reply", "notes", "call", "regret", "better")),
+        **dict.fromkeys(("load", "needed")),
         "reason": record.get("error"),
     }
     if decisive is None:
@@ -51,5 +52,5 @@ def explain(number: int, record: Record) -> dict[str, Any]:
         "reply": words(turns[position.turn]["reply"]),
         "notes": turns[position.turn - 1].get("notes") if position.turn else None,
         "call": {"tool": call["tool"], "arguments": call["arguments"]},
-        **{key: call.get(key) for key in ("regret", "reason", "better")},
+        **{key: call.get(key) for key in ("regret", "reason", "better", "load", "needed")},
     }

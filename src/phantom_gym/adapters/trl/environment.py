@@ -56,7 +56,7 @@ class Environment:
         episode = self.episode
         if episode.done:
             return _OVER
-        return self._show(episode.game.reply_form.tell(episode.act(tool, **arguments)))
+        return self._show(episode.tell(episode.act(tool, **arguments)))
 
     def _show(self, *news: str) -> str:
         view = self.episode.view()
