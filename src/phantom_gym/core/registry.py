@@ -26,6 +26,7 @@ _BUILT_IN = {
     "frozen-lake": "phantom_gym.games.lake:FrozenLake",
     "ascii-grid-maze": "phantom_gym.games.maze:GridMaze",
     "concentration": "phantom_gym.games.concentration:Concentration",
+    "hazard-odds": "phantom_gym.games.hazard_odds:HazardOdds",
 }
 
 ScenarioName = str | os.PathLike[str] | Scenario

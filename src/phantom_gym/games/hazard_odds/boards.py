@@ -1,0 +1,183 @@
+"""Makes, stores and loads the boards.
+
+The solver takes all layouts that fit the signals to be equally likely, and three rules keep that
+true. The first open cells are drawn before the hazards, which then fall uniformly on the rest.
+Only cells that are proven safe are opened, so no layout is thinned out by a guess. And every
+choice after that, whether to keep a position and which cells to ask, reads only what is visible.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import fsum
+from random import Random
+from typing import Any
+
+from phantom_gym.core.chance import pick, sample
+from phantom_gym.core.errors import quote
+from phantom_gym.games.phantom.rules.grid import grid_of, mask_of, members, sample_of
+from phantom_gym.games.phantom.rules.signals import LENSES, TOKEN_WIDTH, Mode, clues, signals
+from phantom_gym.games.phantom.rules.state import COVERED
+from phantom_gym.games.phantom.solver.deduction import Deduction
+from phantom_gym.games.stored import bad_board, board_fields
+
+GRID = grid_of(7, 7)
+HAZARDS = 12
+ASKED = 5
+LEAST_SPAN = 0.2
+
+_OPENING = 6
+_MEANS = 0.25, 0.65
+"""The asked cells' mean odds are drawn from this range, so that no constant is near them."""
+_NEAR_THE_MEAN = 0.04
+_MOST_CORRELATION = 0.3
+_TRIES_IN_A_POSITION = 20
+
+
+@dataclass(frozen=True)
+class Question:
+    """All that the player is shown."""
+
+    signal: Mode
+    cells: tuple[str, ...]
+    hazards: int
+    """How many there are."""
+    asked: tuple[int, ...]
+
+    @cached_property
+    def opened(self) -> int:
+        return mask_of(cell for cell, token in enumerate(self.cells) if token != COVERED)
+
+    @cached_property
+    def deduction(self) -> Deduction:
+        return _hearing(Deduction(GRID.all, self.hazards), self.opened, self.cells)
+
+    @cached_property
+    def odds(self) -> tuple[float, ...]:
+        """The true chance that each asked cell is a hazard."""
+        return tuple(float(self.deduction.odds[cell]) for cell in self.asked)
+
+
+@dataclass(frozen=True)
+class Board:
+    question: Question
+    hazards: int
+
+
+def generate(signal: Mode, rng: Random) -> Board:
+    low, high = _MEANS
+    mean = low + (high - low) * rng.random()
+    while True:
+        opening = sample_of(rng, GRID.all, _OPENING)
+        lenses = tuple(pick(rng, LENSES[signal]) for _ in range(GRID.size) if signal in LENSES)
+        hazards = sample_of(rng, GRID.all & ~opening, HAZARDS)
+        tokens = signals(GRID, signal, hazards, lenses)
+        opened, deduction = _open_all_that_is_proven(opening, tokens)
+        if asked := _choose_cells(opened, deduction, mean, rng):
+            cells = tuple(t if opened >> cell & 1 else COVERED for cell, t in enumerate(tokens))
+            return Board(Question(signal, cells, HAZARDS, asked), hazards)
+
+
+def _hearing(deduction: Deduction, cells: int, tokens: Sequence[str]) -> Deduction:
+    told = [clue for cell in members(cells) for clue in clues(GRID, cell, tokens[cell])]
+    return deduction.given(cells, 0, told)
+
+
+def _open_all_that_is_proven(opening: int, tokens: Sequence[str]) -> tuple[int, Deduction]:
+    opened, fresh, deduction = 0, opening, Deduction(GRID.all, HAZARDS)
+    while fresh:
+        opened |= fresh
+        deduction = _hearing(deduction, fresh, tokens)
+        fresh = deduction.safe & ~opened or deduction.proof[0] & ~opened
+    return opened, deduction
+
+
+def _choose_cells(opened: int, deduction: Deduction, mean: float, rng: Random) -> tuple[int, ...]:
+    """Five cells beside open ones, whose odds only the signals tell. Empty if none are found."""
+    beside = members(GRID.grow(opened) & ~opened & ~deduction.proof[1])
+    if len(beside) < ASKED:
+        return ()
+    chances = {cell: float(deduction.odds[cell]) for cell in beside}
+    for _ in range(_TRIES_IN_A_POSITION):
+        asked = sorted(sample(rng, beside, ASKED))
+        odds = [chances[cell] for cell in asked]
+        if (
+            abs(fsum(odds) / ASKED - mean) <= _NEAR_THE_MEAN
+            and max(odds) - min(odds) >= LEAST_SPAN
+            and all(_unrelated([hint(opened, cell) for cell in asked], odds) for hint in HINTS)
+        ):
+            return tuple(asked)
+    return ()
+
+
+def open_neighbours(opened: int, cell: int) -> float:
+    return (GRID.around[cell] & opened).bit_count()
+
+
+def largest_share(opened: int, cell: int) -> float:
+    """One over the fewest covered cells around any of the cell's open neighbours."""
+    neighbours = members(GRID.around[cell] & opened)
+    return max((1 / (GRID.around[n] & ~opened).bit_count() for n in neighbours), default=0.0)
+
+
+HINTS = open_neighbours, largest_share
+"""What rises with a cell's odds in most positions, and takes no signal to see."""
+
+
+def _unrelated(first: Sequence[float], second: Sequence[float]) -> bool:
+    """Whether the correlation is weak. Unlike `statistics`, this rounds alike in every Python."""
+
+    def covariance(these: Sequence[float], those: Sequence[float]) -> float:
+        pairs = [(a, b) for a in range(ASKED) for b in range(a)]
+        return fsum((these[a] - these[b]) * (those[a] - those[b]) for a, b in pairs)
+
+    shared, limit = covariance(first, second), _MOST_CORRELATION * _MOST_CORRELATION
+    return shared * shared <= limit * covariance(first, first) * covariance(second, second)
+
+
+def dump(board: Board) -> dict[str, Any]:
+    question = board.question
+    return {
+        "signal": question.signal,
+        "cells": GRID.in_rows(question.cells),
+        "hazards": GRID.pairs(board.hazards),
+        "asked": GRID.pairs(mask_of(question.asked)),
+    }
+
+
+def load(data: Mapping[str, Any]) -> Board:
+    signal, rows, mined, named = board_fields(data, "signal", "cells", "hazards", "asked")
+    if signal not in tuple(TOKEN_WIDTH):
+        raise bad_board(f"signal must be one of {', '.join(TOKEN_WIDTH)}; got {quote(signal)}")
+    if not (_is_list(rows, GRID.rows) and all(_is_list(row, GRID.cols) for row in rows)):
+        raise bad_board(f"cells must be {GRID.rows} lists of {GRID.cols} tokens; got {quote(rows)}")
+    hazards, asked = _read_cells("hazards", mined), tuple(members(_read_cells("asked", named)))
+    cells = tuple(token for row in rows for token in row)
+    for cell, token in enumerate(cells):
+        if token != COVERED and token not in _true_tokens(signal, hazards, cell):
+            raise bad_board(f"{GRID.name(cell)} cannot show {quote(token)} with these hazards")
+    question = Question(signal, cells, hazards.bit_count(), asked)
+    if len(asked) != ASKED or not all(0 < chance < 1 for chance in question.odds):
+        raise bad_board(f"asked must name {ASKED} covered cells that are proven neither way")
+    if max(question.odds) - min(question.odds) < LEAST_SPAN:
+        raise bad_board(f"the odds of the asked cells must span at least {LEAST_SPAN}")
+    return Board(question, hazards)
+
+
+def _is_list(value: Any, length: int) -> bool:
+    return isinstance(value, list) and len(value) == length
+
+
+def _read_cells(name: str, pairs: Any) -> int:
+    places = GRID.pairs(GRID.all)
+    if isinstance(pairs, list) and len(pairs) <= GRID.size and all(p in places for p in pairs):
+        cells = mask_of(map(places.index, pairs))
+        if cells.bit_count() == len(pairs):
+            return cells
+    raise bad_board(f"{name} must list different [row, col] on the board; got {quote(pairs)}")
+
+
+def _true_tokens(signal: Mode, hazards: int, cell: int) -> list[str]:
+    """What a cell could show, under any lens. A hazard shows nothing."""
+    lenses = () if hazards >> cell & 1 else LENSES.get(signal, ("",))
+    return [signals(GRID, signal, hazards, (lens,) * GRID.size, [cell])[0] for lens in lenses]
