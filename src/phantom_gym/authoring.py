@@ -1,7 +1,7 @@
 """All that another package needs to add a game. These names are kept from release to release."""
 
 from phantom_gym.core.chance import pick, sample
-from phantom_gym.core.controls import Button, Controls, Legend, Mode, Told
+from phantom_gym.core.controls import Button, Composer, Controls, Legend, Mode, Told
 from phantom_gym.core.drawing import Circle, Drawing, Label, Line, Polygon, Rect, draw_board
 from phantom_gym.core.errors import Refusal, Unreadable, UsageError
 from phantom_gym.core.exploits import Exploit, Seat
@@ -20,6 +20,7 @@ __all__ = [
     "Action",
     "Button",
     "Circle",
+    "Composer",
     "Controls",
     "Drawing",
     "Ending",

@@ -17,6 +17,21 @@ def calls_of(controls):
     return [call for calls in clicks for call in calls] + [b.action for b in controls.buttons]
 
 
+def can_be_composed(composer, action):
+    """Whether the page could put this call together."""
+    if composer is None or (action.tool, [*action.arguments]) != (
+        composer.tool,
+        [composer.argument],
+    ):
+        return False
+    value = action.arguments[composer.argument]
+    if composer.kind == "chances":
+        return len(value) == len(composer.cells)
+    parts = set("UDLR") if composer.kind == "path" else set(composer.cells)
+    given = set(value) if composer.kind == "path" else set(map(tuple, value))
+    return given <= parts and len(value) <= (composer.limit or len(value))
+
+
 def button(controls, label):
     return next(button for button in controls.buttons if button.label == label)
 
@@ -29,7 +44,7 @@ def test_the_reference_game_can_be_clicked_and_is_told_in_words(scenario):
         assert [len(row) for row in controls.cells] == [grid.cols] * grid.rows
         assert controls.status and controls.legend.marks
         wanted = Action(tool, {} if tool == "submit_solution" else arguments)
-        assert wanted in calls_of(controls)
+        assert wanted in calls_of(controls) or can_be_composed(controls.composer, wanted)
         step = episode.act(tool, **arguments)
         assert controls_of(episode).tell(step).text[0] != "{"
     assert episode.status == "won"
@@ -47,7 +62,7 @@ def test_no_click_in_plain_view_is_refused(scenario):
         for (row, col), calls in mode.clicks.items()
         if cells[row][col] != "~"
     ]
-    assert offered
+    assert offered or controls_of(episode).composer
     assert [call for call in offered if not episode.fork().act(call.tool, **call[1]).ok] == []
 
 

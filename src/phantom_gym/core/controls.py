@@ -41,6 +41,25 @@ class Button(NamedTuple):
     """A question to ask first."""
 
 
+class Composer(NamedTuple):
+    """One call that a person puts together from several clicks or keys, and then sends.
+
+    - `path`: a string of U, D, L and R. `cells` are the start and the cell that it must end on.
+    - `cells`: a list of [row, col], picked from `cells`.
+    - `chances`: a list with one probability for each of `cells`, in their order.
+    """
+
+    kind: Literal["path", "cells", "chances"]
+    tool: str
+    argument: str
+    label: str
+    """Of the button that sends the call."""
+    cells: Sequence[Place]
+    hint: str = ""
+    limit: int | None = None
+    """The most moves or cells that one call takes."""
+
+
 class Legend(NamedTuple):
     marks: Mapping[str, Place] = {}
     """What each mark means, with a cell of `sheet` that shows it."""
@@ -71,6 +90,8 @@ class Controls:
     """Each cell in words, by row, for screen readers. Left out, `view.data["cells"]` is read."""
     modes: Sequence[Mode] = ()
     buttons: Sequence[Button] = ()
+    composer: Composer | None = None
+    """It takes the clicks on the board, in place of `modes`."""
     status: Mapping[str, str] = field(default_factory=dict)
     """Figures such as lives. If any is given, they and `remarks` replace the picture's captions."""
     remarks: Sequence[str] = ()

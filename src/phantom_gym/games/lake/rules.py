@@ -68,21 +68,14 @@ class Lake:
     def __init__(self, size: int, cells: str, chess: bool) -> None:
         self.size = size
         self.cells = cells
-        self.landings = _landings(size)
+        self.landings = landings_for(size)
         self.notation = notation_for(size, chess)
         self.chart = self.notation.template % tuple(cells)
 
     @cached_property
     def distances(self) -> dict[int, int]:
         """The fewest moves to the goal, from each cell that has a way there."""
-        queue = [len(self.cells) - 1]
-        found = {queue[0]: 0}
-        for cell in queue:
-            for landing in self.landings[cell].values():
-                if landing not in found and self.cells[landing] != "H":
-                    found[landing] = found[cell] + 1
-                    queue.append(landing)
-        return found
+        return distances_from(len(self.cells) - 1, self.cells, self.size, len(self.cells))
 
 
 class Move(NamedTuple):
@@ -101,7 +94,7 @@ class LakeState(NamedTuple):
 
 
 @cache
-def _landings(size: int) -> tuple[dict[str, int], ...]:
+def landings_for(size: int) -> tuple[dict[str, int], ...]:
     """Where each move from each cell ends. A move off the edge stays put."""
     return tuple(
         {
@@ -110,6 +103,19 @@ def _landings(size: int) -> tuple[dict[str, int], ...]:
         }
         for cell in range(size * size)
     )
+
+
+def distances_from(origin: int, cells: str, size: int, farthest: int) -> dict[int, int]:
+    """The fewest moves around the holes to each cell that takes at most `farthest`."""
+    landings, queue, found = landings_for(size), [origin], {origin: 0}
+    for cell in queue:
+        if found[cell] == farthest:
+            break
+        for landing in landings[cell].values():
+            if landing not in found and cells[landing] != "H":
+                found[landing] = found[cell] + 1
+                queue.append(landing)
+    return found
 
 
 def advance(state: LakeState, direction: str | None, moves_kept: int) -> LakeState:

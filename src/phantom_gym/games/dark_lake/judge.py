@@ -1,0 +1,165 @@
+"""What a player holds of the map, the least risky walk, and the verdict on any other."""
+
+import heapq
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Self
+
+from phantom_gym.core.facts import Fact
+from phantom_gym.core.knowledge import Knowledge
+from phantom_gym.core.results import Judgement, Result
+from phantom_gym.core.tools import Action
+from phantom_gym.core.view import View
+from phantom_gym.games.dark_lake.rules import DARK, HOLE, ICE, LONGEST_WALK, hole_count, route, walk
+from phantom_gym.games.dark_lake.view import DarkView
+from phantom_gym.games.lake.rules import landings_for
+from phantom_gym.games.stored import rows_of
+
+_WIDEST_SPACED_NOTES = 24
+"""On a wider lake, spaces between the rows would not fit in 200 bytes."""
+
+_TO_BITS, _FROM_BITS = str.maketrans(ICE + HOLE, "01"), str.maketrans("01", ICE + HOLE)
+
+
+class LakeMemory(Knowledge):
+    """`held` is the map that is carried to the next turn, with ? for each cell that is not."""
+
+    def __init__(self, view: DarkView, held: str) -> None:
+        self.view = view
+        self.held = held
+
+    @classmethod
+    def of(cls, view: DarkView) -> Self:
+        return cls(view, _with_view(view.cells, view))
+
+    def after(self, view: View, result: Result) -> Self:
+        assert isinstance(view, DarkView)
+        return type(self)(view, _with_view(self.held, view))
+
+    @cached_property
+    def known(self) -> str:
+        """The map as far as it is held or in view. With every hole known, the rest is ice."""
+        cells = _with_view(self.held, self.view)
+        has_every_hole = cells.count(HOLE) >= hole_count(self.view.side)
+        return cells.replace(DARK, ICE) if has_every_hole else cells
+
+    def recall(self) -> View:
+        return self.view.showing(self.known)
+
+    def notes(self) -> str:
+        """Each row in hexadecimal digits: a hole is a 1 bit, and column 0 the highest bit."""
+        if DARK in self.known:
+            return ""
+        side = self.view.side
+        digits = math.ceil(side / 4)
+        bits = rows_of(self.known.translate(_TO_BITS), side)
+        rows = (f"{int(row.ljust(4 * digits, '0'), 2):0{digits}x}" for row in bits)
+        return (" " if side <= _WIDEST_SPACED_NOTES else "").join(rows)
+
+    def with_notes(self, notes: str) -> Self:
+        side, written = self.view.side, "".join(notes.lower().split())
+        digits = math.ceil(side / 4)
+        if not re.fullmatch(f"[0-9a-f]{{{digits * side}}}", written):
+            return self
+        bits = "".join(f"{int(row, 16):0{4 * digits}b}"[:side] for row in rows_of(written, digits))
+        return type(self)(self.view, _with_view(bits.translate(_FROM_BITS), self.view))
+
+    def live_facts(self) -> list[Fact]:
+        """Holes come first: they are the fewer, and all of them together tell the ice too."""
+        return [
+            self.fact(cell)
+            for wanted in (HOLE, ICE)
+            for cell, letter in enumerate(self.held)
+            if letter == wanted
+        ]
+
+    def with_only(self, facts: Sequence[Fact]) -> Self:
+        side = self.view.side
+        held = [DARK] * side**2
+        for (row, col), content, _ in facts:
+            if content in (ICE, HOLE) and 0 <= row < side and 0 <= col < side:
+                held[row * side + col] = content
+        return type(self)(self.view, "".join(held))
+
+    def fact(self, cell: int) -> Fact:
+        return Fact(divmod(cell, self.view.side), self.held[cell], self.is_in_view(cell))
+
+    def is_in_view(self, cell: int) -> bool:
+        return self.view.cells[cell] != DARK or cell in self.view.crossing
+
+    def under(self, action: Action) -> list[int]:
+        """The cells of an accepted walk, each once, in the order in which it meets them."""
+        view = self.view
+        return list(dict.fromkeys(route(action.arguments["moves"], view.crossing, view.side)))
+
+    def risk(self, cells: Iterable[int]) -> float:
+        """The chance of a hole among them, with the holes that are not known spread evenly."""
+        letters = [self.known[cell] for cell in cells]
+        if HOLE in letters:
+            return 1.0
+        dark, unsure = self.known.count(DARK), letters.count(DARK)
+        ice = max(0, dark - max(0, hole_count(self.view.side) - self.known.count(HOLE)))
+        return 1 - math.comb(ice, unsure) / math.comb(dark, unsure)
+
+
+def _with_view(held: str, view: DarkView) -> str:
+    """A map with what the view tells laid over it. The start and the target are ice."""
+    if not view.is_dark:
+        pairs = zip(held, view.cells, strict=True)
+        held = "".join(kept if shown == DARK else shown for kept, shown in pairs)
+    for cell in view.crossing:
+        held = held[:cell] + ICE + held[cell + 1 :]
+    return held
+
+
+def cheapest_walk(view: DarkView, cost_of: Callable[[int], float]) -> Action:
+    """Of the walks that the rules accept, the shortest of those whose cells cost the least."""
+    side, (start, target) = view.side, view.crossing
+    landings = landings_for(side)
+    queue = [(0.0, 0, "", start)]
+    fewest_moves: dict[int, int] = {}
+    while True:
+        cost, _, moves, cell = heapq.heappop(queue)
+        if cell == target:
+            return walk(moves)
+        # A dearer way to a cell is worth following only if it leaves more moves.
+        if len(moves) >= fewest_moves.get(cell, LONGEST_WALK):
+            continue
+        fewest_moves[cell] = len(moves)
+        for direction, ahead in landings[cell].items():
+            to_go = abs(ahead // side - target // side) + abs(ahead % side - target % side)
+            length = len(moves) + 1 + to_go
+            if ahead != cell and length <= LONGEST_WALK:
+                heapq.heappush(queue, (cost + cost_of(ahead), length, moves + direction[0], ahead))
+
+
+def best_action(memory: LakeMemory) -> Action:
+    costs, known = {ICE: 0, DARK: 1, HOLE: LONGEST_WALK}, memory.known
+    return cheapest_walk(memory.view, lambda cell: costs[known[cell]])
+
+
+def judge(memory: LakeMemory, action: Action) -> Judgement:
+    """Only a known hole is a blunder. Dark cells make a guess: its regret is the extra risk."""
+    cells = memory.under(action)
+    risk = memory.risk(cells)
+    if not risk:
+        return Judgement("sound", 0.0, "The walk meets no hole.")
+    best = best_action(memory)
+    least, instead = memory.risk(memory.under(best)), best.arguments["moves"]
+    holes = [cell for cell in cells if memory.known[cell] == HOLE]
+    if holes and least < 1:
+        reason = f"The walk meets the hole at {memory.view.name(holes[0])}; {instead} avoids it."
+        return Judgement("blunder", 1 - least, reason, best)
+    reason = f"The walk has a {risk:.0%} chance of meeting a hole"
+    if risk <= least:
+        return Judgement("forced_guess", 0.0, f"{reason}, and no walk has less.")
+    return Judgement("forced_guess", risk - least, f"{reason}; {instead} has {least:.0%}.", best)
+
+
+def needed_facts(memory: LakeMemory, sound: Action | None, mistake: Action | None) -> list[Fact]:
+    """The first hole that the mistake meets, and the ice under the sound walk."""
+    holes = [cell for cell in memory.under(mistake) if memory.held[cell] == HOLE] if mistake else []
+    ice = [cell for cell in memory.under(sound) if memory.held[cell] == ICE] if sound else []
+    return [memory.fact(cell) for cell in holes[:1] + ice if not memory.is_in_view(cell)]
