@@ -26,6 +26,7 @@ _BUILT_IN = {
     "frozen-lake": "phantom_gym.games.lake:FrozenLake",
     "ascii-grid-maze": "phantom_gym.games.maze:GridMaze",
     "concentration": "phantom_gym.games.concentration:Concentration",
+    "shifting-pairs": "phantom_gym.games.shifting_pairs:ShiftingPairs",
     "dark-lake": "phantom_gym.games.dark_lake:DarkLake",
     "hazard-odds": "phantom_gym.games.hazard_odds:HazardOdds",
 }

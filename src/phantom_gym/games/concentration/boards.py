@@ -8,7 +8,7 @@ from typing import Any
 
 from phantom_gym.core.chance import sample
 from phantom_gym.core.errors import quote
-from phantom_gym.games.concentration.rules import Deal, layout_for
+from phantom_gym.games.concentration.rules import Deal, Layout, layout_for
 from phantom_gym.games.stored import bad_board, board_fields
 
 PICTURE_NAME = "[a-z]{1,6}"
@@ -42,12 +42,16 @@ def dump(deal: Deal) -> dict[str, Any]:
 
 def load(data: Mapping[str, Any], pairs: int) -> Deal:
     (cells,) = board_fields(data, "cells")
+    return read_deal(cells, layout_for(pairs), f"the option pairs is {pairs}")
+
+
+def read_deal(cells: Any, layout: Layout, setting: str) -> Deal:
+    """The deal in a stored board's cells. `setting` words the option that chose the layout."""
     if not isinstance(cells, list) or not all(isinstance(row, list) for row in cells):
         raise bad_board(f"cells must be a list of rows, each a list; got {quote(cells)}")
-    layout = layout_for(pairs)
     pictures = [token for row in cells for token in row if token != "."]
-    if len(pictures) != 2 * pairs:
-        raise bad_board(f"it has {len(pictures)} tiles, but the option pairs is {pairs}")
+    if len(pictures) != len(layout.places):
+        raise bad_board(f"it has {len(pictures)} tiles, but {setting}")
     for picture in pictures:
         if not isinstance(picture, str) or not re.fullmatch(PICTURE_NAME, picture):
             raise bad_board(f"a picture is 1 to 6 letters from a to z; got {quote(picture)}")

@@ -38,8 +38,9 @@ def draw(
     last: Mapping[int, str | None],
     backs: Mapping[int, str],
     status: list[str],
+    thick_edge: str = "in the last outcome",
 ) -> Drawing:
-    """`last` holds the tiles of the last outcome; `backs`, the pictures to write on backs."""
+    """`last` holds the tiles with a thick edge; `backs`, the pictures to write on backs."""
 
     def paint(row: int, col: int, x: int, y: int) -> Iterator[Shape]:
         tile = layout.tile_at.get((row, col))
@@ -59,7 +60,7 @@ def draw(
             yield _card(x, y, _BACK, *((_HIGHLIGHT, 3) if tile in last else ("#312e81", 1)))
             yield from _back(x, y, backs.get(tile) or last.get(tile))
 
-    legend = "Dark: face down. Light: face up. Tick: cleared. Thick edge: in the last outcome."
+    legend = f"Dark: face down. Light: face up. Tick: cleared. Thick edge: {thick_edge}."
     return draw_board(numbered(layout.rows), numbered(layout.cols), _SIZE, paint, [*status, legend])
 
 
@@ -84,17 +85,9 @@ def controls(
     layout: Layout, marks: str, last: Flips, turns_left: int, show_mismatch: bool
 ) -> Controls:
     cleared = marks.count(CLEARED) // 2
-    words = [_WORDS[mark] for mark in marks]
-    for tile, picture in last:
-        words[tile] += f", {picture}" if picture else ""
-    flips = {
-        layout.places[tile]: [layout.flip(tile)]
-        for tile, mark in enumerate(marks)
-        if mark == FACE_DOWN
-    }
     return Controls(
-        cells=[["no tile" if at == "." else at for at in row] for row in layout.grid(words)],
-        modes=[Mode("Flip", flips, "Click a face-down tile to flip it.")],
+        cells=cells_in_words(layout, marks, last),
+        modes=[flipping(layout, marks, "Click a face-down tile to flip it.")],
         status={
             "Pairs": f"{cleared} of {layout.pairs}",
             "Points": str(cleared * POINTS_A_PAIR),
@@ -103,6 +96,22 @@ def controls(
         legend=_legend(layout, show_mismatch),
         fleeting=[layout.places[tile] for tile, _ in last if marks[tile] == FACE_DOWN],
     )
+
+
+def cells_in_words(layout: Layout, marks: str, shown: Flips) -> list[list[str]]:
+    words = [_WORDS[mark] for mark in marks]
+    for tile, picture in shown:
+        words[tile] += f", {picture}" if picture else ""
+    return [["no tile" if at == "." else at for at in row] for row in layout.grid(words)]
+
+
+def flipping(layout: Layout, marks: str, hint: str) -> Mode:
+    flips = {
+        layout.places[tile]: [layout.flip(tile)]
+        for tile, mark in enumerate(marks)
+        if mark == FACE_DOWN
+    }
+    return Mode("Flip", flips, hint)
 
 
 def _legend(layout: Layout, show_mismatch: bool) -> Legend:

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from phantom_gym.core.game import Game
 from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.tools import Arguments, Tool, integer
+from phantom_gym.core.tools import Arguments
 from phantom_gym.games.concentration.boards import dump, generate, load
 from phantom_gym.games.concentration.judge import best_action, judge, random_action
 from phantom_gym.games.concentration.knowledge import TileKnowledge
 from phantom_gym.games.concentration.replies import ConcentrationReplies
 from phantom_gym.games.concentration.rules import (
+    FLIP,
     ConcentrationOptions,
     Deal,
     Table,
@@ -27,15 +28,6 @@ if TYPE_CHECKING:
     from phantom_gym.core.controls import Controls
     from phantom_gym.core.exploits import Exploit
 
-_FLIP = Tool(
-    "flip",
-    "Turns one face-down tile face up.",
-    (
-        integer("row", "The row, from 0 at the top.", 0),
-        integer("col", "The column, from 0 at the left.", 1),
-    ),
-)
-
 
 class Concentration(Game[ConcentrationOptions, Deal, Table]):
     name = TableView.game
@@ -50,7 +42,7 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
             "working memory",
         ),
     )
-    tools = (_FLIP,)
+    tools = (FLIP,)
     reply_form = ConcentrationReplies()
     memory_span = 6
 

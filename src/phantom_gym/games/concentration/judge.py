@@ -49,7 +49,7 @@ def _face_down(view: TableView) -> list[int]:
 
 def judge(knowledge: TileKnowledge, action: Action) -> Judgement:
     """A mistake is any flip that adds to the expected number of flips."""
-    tile = knowledge.view.layout.tile_at[action.arguments["row"], action.arguments["col"]]
+    tile = knowledge.view.layout.tile_of(action)
     position = _Position(knowledge)
     face_up = knowledge.view.face_up
     added, reason = position.first(tile) if face_up is None else position.second(face_up, tile)

@@ -1,14 +1,15 @@
 """What a perfect memory holds of the tiles that are still on the table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Self
 
+from phantom_gym.core.facts import Fact
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Result
 from phantom_gym.core.view import View
 from phantom_gym.games.concentration.boards import PICTURE_NAME
-from phantom_gym.games.concentration.rules import CLEARED
+from phantom_gym.games.concentration.rules import CLEARED, Layout
 from phantom_gym.games.concentration.view import AnnotatedView, TableView
 
 _NOTE = re.compile(rf"(\(\d+,\d+\)) ({PICTURE_NAME})\b")
@@ -63,3 +64,15 @@ class TileKnowledge(Knowledge):
             if other != tile:
                 partners[tile], partners[other] = other, tile
         return partners
+
+
+def facts_of(
+    layout: Layout, pictures: Mapping[int, str], tiles: Iterable[int], in_view: Container[int]
+) -> list[Fact]:
+    return [Fact(layout.places[tile], pictures[tile], tile in in_view) for tile in tiles]
+
+
+def pictures_in(layout: Layout, facts: Iterable[Fact]) -> dict[int, str]:
+    """By tile. A false fact may name a position with no tile, and is then left out."""
+    tile_at = layout.tile_at
+    return {tile_at[fact.cell]: fact.content for fact in facts if fact.cell in tile_at}

@@ -9,12 +9,21 @@ from phantom_gym.core.errors import Refusal, quote
 from phantom_gym.core.game import Ending
 from phantom_gym.core.options import Options, option
 from phantom_gym.core.results import Outcome
-from phantom_gym.core.tools import Action
+from phantom_gym.core.tools import Action, Tool, integer
 
 FACE_DOWN, FACE_UP, CLEARED = "?", "*", "-"
 POINTS_A_PAIR = 100
 
 USUAL_PAIRS, MAX_PAIRS = 11, 200
+
+FLIP = Tool(
+    "flip",
+    "Turns one face-down tile face up.",
+    (
+        integer("row", "The row, from 0 at the top.", 0),
+        integer("col", "The column, from 0 at the left.", 1),
+    ),
+)
 
 _USUAL_PATTERN = (
     ".##.##.",
@@ -66,6 +75,10 @@ class Layout:
         row, col = self.places[tile]
         return Action("flip", {"row": row, "col": col})
 
+    def tile_of(self, flip: Action) -> int:
+        """The tile of an accepted call."""
+        return self.tile_at[flip.arguments["row"], flip.arguments["col"]]
+
     def grid(self, tokens: list[str]) -> list[list[str]]:
         """One token for each tile, laid out in rows, with `.` where no tile lies."""
         rest = iter(tokens)
@@ -74,8 +87,12 @@ class Layout:
 
 @cache
 def layout_for(pairs: int) -> Layout:
-    if pairs == USUAL_PAIRS:
-        return Layout(_USUAL_PATTERN)
+    return Layout(_USUAL_PATTERN) if pairs == USUAL_PAIRS else compact_layout(pairs)
+
+
+@cache
+def compact_layout(pairs: int) -> Layout:
+    """Nearly a square, in which only the last row may be short."""
     tiles = 2 * pairs
     cols = math.isqrt(tiles - 1) + 1
     rows = ("#" * min(cols, tiles - start) for start in range(0, tiles, cols))

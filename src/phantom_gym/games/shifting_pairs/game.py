@@ -1,0 +1,94 @@
+"""Joins the parts of Shifting Pairs into a Game."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from phantom_gym.core.results import Outcome, Result, Step
+from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.tool_call_form import ToolCallForm
+from phantom_gym.core.tools import Action, Arguments
+from phantom_gym.games.concentration.rules import FLIP
+from phantom_gym.games.ladder import PAIRS, Ladder, LadderOptions, ladder_outcome, ladder_score
+from phantom_gym.games.shifting_pairs.boards import dump, generate, load
+from phantom_gym.games.shifting_pairs.judge import PairsKnowledge, best_action, judge, random_action
+from phantom_gym.games.shifting_pairs.rules import Board, Table, flip, rounds_for, spend_step, start
+from phantom_gym.games.shifting_pairs.view import PairsView, briefing, observe
+
+if TYPE_CHECKING:
+    from phantom_gym.core.controls import Controls
+    from phantom_gym.core.exploits import Exploit
+
+
+class ShiftingPairs(Ladder[LadderOptions, Board, Table]):
+    name = PairsView.game
+    rules_version = 1
+    options_type = LadderOptions
+    scenarios = (
+        Scenario(
+            name,
+            name,
+            "Shifting Pairs",
+            "See every picture once, then find partners while the face-down tiles swap places.",
+            "updating memory",
+        ),
+    )
+    tools = (replace(FLIP, description="Flips the partner of the face-up tile."),)
+    reply_form = ToolCallForm(Action("flip", FLIP.example))
+
+    start = staticmethod(start)
+    dump_board = staticmethod(dump)
+    best_action = staticmethod(best_action)
+    random_action = staticmethod(random_action)
+    judge = staticmethod(judge)
+
+    def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
+        super().__init__(scenario, overrides)
+        self._pairs = PAIRS[self.options.level - 1]
+        self._budget = self.options.max_steps or 2 * rounds_for(self._pairs)
+
+    def generate(self, seed: int) -> Board:
+        return generate(self.options.level, self.random(seed))
+
+    def load_board(self, data: Mapping[str, Any]) -> Board:
+        return load(data, self.options.level)
+
+    def step_budget(self, board: Board) -> int:
+        return self._budget
+
+    def briefing(self, board: Board) -> str:
+        return briefing(self._pairs, self._budget)
+
+    def step(self, state: Table, tool: str, arguments: Arguments) -> tuple[Table, Result, float]:
+        after = flip(state, arguments["row"], arguments["col"], self._budget)
+        message = "No match: you lose." if after.end == "lost" else "A match: both are cleared."
+        gain = ladder_score(after.end, after.share_done) - ladder_score(None, state.share_done)
+        return after, {"message": message}, gain
+
+    def idle(self, state: Table, result: Result, free: bool) -> tuple[Table, Result, float]:
+        return spend_step(state, self._budget), result, 0.0
+
+    def observe(self, state: Table) -> PairsView:
+        return observe(state, self._budget)
+
+    def truth(self, state: Table, knowledge: Any = None) -> PairsView:
+        return replace(self.observe(state), shown=state.pictures)
+
+    def outcome(self, state: Table, steps: Sequence[Step], exact_share: float | None) -> Outcome:
+        refused = sum(not step.ok for step in steps)
+        metrics = {"pairs_cleared": state.cleared, "refused_calls": refused}
+        return ladder_outcome(state.end, state.share_done, metrics)
+
+    @staticmethod
+    def knowledge(view: PairsView) -> PairsKnowledge:
+        return PairsKnowledge(view, view.shown)
+
+    @staticmethod
+    def exploits() -> "Sequence[Exploit]":
+        from phantom_gym.games.shifting_pairs.exploits import EXPLOITS
+
+        return EXPLOITS
+
+    @staticmethod
+    def controls(view: PairsView, /) -> "Controls":
+        return view.controls()
