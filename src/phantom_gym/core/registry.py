@@ -28,6 +28,7 @@ _BUILT_IN = {
     "concentration": "phantom_gym.games.concentration:Concentration",
     "shifting-pairs": "phantom_gym.games.shifting_pairs:ShiftingPairs",
     "dark-lake": "phantom_gym.games.dark_lake:DarkLake",
+    "fading-signals": "phantom_gym.games.fading_signals:FadingSignals",
     "hazard-odds": "phantom_gym.games.hazard_odds:HazardOdds",
 }
 

@@ -114,7 +114,7 @@ class Certifier:
             board = board.with_signals(recipe)
             if board.flashes and not self._needs_memory(board, explorer):
                 raise Rejected(Fault.NEEDS_NO_MEMORY)
-            steps = certifying_steps(recipe, board, explorer.sweep)
+            steps = self.steps_to_win(board, explorer.sweep)
         except TooHard:
             self._effort += WORK_LIMIT
             raise Rejected(Fault.TOO_HARD) from None
@@ -127,6 +127,10 @@ class Certifier:
         if 3 * par > 2 * self._budget:
             raise Rejected(Fault.TOO_LONG)
         return board._replace(par=par)
+
+    def steps_to_win(self, board: Board, sweep: Sweep) -> int | None:
+        """The certifying policy's steps, or None if it must guess. Other rules bring their own."""
+        return certifying_steps(self._recipe, board, sweep)
 
     def _check_winnable(self, board: Board, explorer: Explorer) -> None:
         """With unlimited steps. It also rejects the flash boards that are quick to rule out."""

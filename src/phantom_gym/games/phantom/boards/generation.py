@@ -33,8 +33,8 @@ Places = tuple[int, int, int, int]
 """The hazards, open cells, keys and decoys."""
 
 
-def generate(recipe: Recipe, budget: int, rng: Random) -> Board:
-    certifier, faults = Certifier(recipe, budget), Counter[Fault]()
+def generate(recipe: Recipe, budget: int, rng: Random, kind: type[Certifier] = Certifier) -> Board:
+    certifier, faults = kind(recipe, budget), Counter[Fault]()
     board = None
     while faults.total() < _MAX_TRIES and not certifier.exhausted:
         try:

@@ -13,7 +13,7 @@ _PAIR = {"type": "array", "items": {"type": "integer"}}
 _POSITIONS = {"anyOf": [{"type": "array", "items": _PAIR}, {"type": "string"}]}
 
 
-def _read_positions(value: Any) -> list[list[int]]:
+def read_positions(value: Any) -> list[list[int]]:
     try:
         given = (
             json.loads(value.translate(_BRACKETS).strip() or "[]") if type(value) is str else value
@@ -35,7 +35,7 @@ def _read_pair(pair: Any) -> list[int]:
 
 def _positions(name: str, what: str, example: list[list[int]]) -> Param:
     description = f"{what}, as [[row, col], ...]."
-    return Param(name, description, _POSITIONS, _read_positions, example, required=False)
+    return Param(name, description, _POSITIONS, read_positions, example, required=False)
 
 
 TRAPS = (

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
-from math import prod
-from operator import or_
+from math import comb
+from operator import mul, or_
 
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.games.phantom.rules.signals import Clue
@@ -131,27 +131,76 @@ class Deduction:
     @cached_property
     def odds(self) -> dict[int, Fraction]:
         """Each cell's chance of being a hazard, with all layouts that fit equally likely."""
-        left, free = self.total - self.hazards.bit_count(), self.free
-        # Polynomials are packed into ints, so that one multiplication convolves two of them.
-        width = self.undecided.bit_count() + 1
-        needed = (1 << (left + 1) * width) - 1
-        parts = [frontier.count(width) for frontier in self._frontiers]
-        if free:
-            one_less = ((1 << width) + 1) ** (free.bit_count() - 1) & needed
-            parts.append((one_less + (one_less << width), [(free, one_less << width)]))
-        everything = prod(layouts for layouts, _ in parts)
-
-        def at_total(polynomial: int) -> int:
-            return (polynomial & needed) >> left * width
-
         odds = dict.fromkeys(members(self.safe), Fraction(0))
         odds |= dict.fromkeys(members(self.hazards), Fraction(1))
-        for layouts, groups in parts:
-            elsewhere = everything // layouts & needed
+        before, free, everything = [1], self.free, self.layouts
+        for frontier, after in zip(self._frontiers, self._completions[1:], strict=True):
+            layouts, groups = frontier.counts
+            elsewhere = [_dot(before, after[extra:]) for extra in range(len(layouts))]
             for group, mined in groups:
-                chance = Fraction(at_total(mined * elsewhere), at_total(everything))
-                odds |= dict.fromkeys(members(group), chance)
+                odds |= dict.fromkeys(members(group), Fraction(_dot(mined, elsewhere), everything))
+            before = _convolved(before, layouts)
+        if free:
+            mined = self._ways_to_fill(free.bit_count() - 1, placed=1)
+            odds |= dict.fromkeys(members(free), Fraction(_dot(before, mined), everything))
         return odds
+
+    @property
+    def layouts(self) -> int:
+        """How many layouts fit."""
+        return self._completions[0][0]
+
+    def risk_of(self, cells: int) -> Fraction:
+        """The chance that at least one of the cells is a hazard."""
+        if cells & self.hazards:
+            return Fraction(1)
+        spared = self.given(safe=cells)
+        return (
+            Fraction(1) if spared.broken(self.clues) else 1 - Fraction(spared.layouts, self.layouts)
+        )
+
+    def broken(self, clues: Iterable[Clue]) -> int:
+        """The cells of those clues that the decided cells contradict. `given` does not check."""
+        cells, possible = 0, ~self.safe
+        for mask, low, high in clues:
+            if (mask & self.hazards).bit_count() > high or (mask & possible).bit_count() < low:
+                cells |= mask
+        return cells
+
+    @property
+    def impossible(self) -> int:
+        """The cells whose clues fit no layout: all, if only the number of hazards is at fault."""
+        if cells := sum(frontier.cells for frontier in self._frontiers if not frontier.totals):
+            return cells
+        left = self.total - self.hazards.bit_count()
+        totals = reduce(_add, (frontier.totals for frontier in self._frontiers), 1)
+        room = self.free.bit_count()
+        return 0 if any(0 <= left - total <= room for total in members(totals)) else self.cells
+
+    def linked(self, cells: int) -> int:
+        """The cells, and the undecided ones that a chain of clues joins to them."""
+        parts = (reduce(or_, (clue[0] for clue in part)) for part in self._parts)
+        return reduce(or_, (part for part in parts if part & cells), cells)
+
+    @cached_property
+    def _completions(self) -> list[list[int]]:
+        """The ways to fill each frontier, those after it and the free cells.
+
+        Each is a list by the hazards that the earlier frontiers hold beyond their fewest.
+        """
+        completions = [self._ways_to_fill(self.free.bit_count())]
+        for frontier in reversed(self._frontiers):
+            layouts, after = frontier.counts[0] or [0], completions[-1]
+            extras = range(len(after) - len(layouts) + 1)
+            completions.append([_dot(layouts, after[k : k + len(layouts)]) for k in extras])
+        return completions[::-1]
+
+    def _ways_to_fill(self, size: int, placed: int = 0) -> list[int]:
+        """The layouts of `size` free cells, by the frontiers' hazards beyond their fewest."""
+        left = self.total - self.hazards.bit_count() - placed
+        fewest = sum(frontier.fewest for frontier in self._frontiers)
+        most = sum(max(0, frontier.totals.bit_length() - 1) for frontier in self._frontiers)
+        return [comb(size, left - k) if k <= left else 0 for k in range(fewest, most + 1)]
 
     @cached_property
     def _frontiers(self) -> list[Frontier]:
@@ -192,6 +241,18 @@ def _safe_by_pairs(clues: tuple[Clue, ...]) -> int:
                 elif least - high >= only_second.bit_count():
                     safe, hazards = safe | only_first, hazards | only_second
     return safe | hazards and Deduction(0, 0, clues=clues).given(safe, hazards).safe
+
+
+def _dot(first: list[int], second: list[int]) -> int:
+    return sum(map(mul, first, second))
+
+
+def _convolved(first: list[int], second: list[int]) -> list[int]:
+    product = [0] * (len(first) + len(second) - 1)
+    for shift, factor in enumerate(second):
+        for index, term in enumerate(first, shift):
+            product[index] += term * factor
+    return product
 
 
 def _add(first: int, second: int) -> int:

@@ -7,6 +7,7 @@ only the running counts of the clues that are partly decided, packed into one in
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from math import comb
+from weakref import WeakValueDictionary
 
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.games.phantom.rules.signals import Clue
@@ -42,10 +43,19 @@ class Frontier:
         self.totals = totals.get(0, 0)
         """Bit k is set if some layout has k hazards."""
 
+    @property
+    def cells(self) -> int:
+        return sum(group for group, _, _ in self._layers)
+
+    @property
+    def fewest(self) -> int:
+        """The fewest hazards in any layout."""
+        return max(0, (self.totals & -self.totals).bit_length() - 1)
+
     @cached_property
     def is_ambiguous(self) -> bool:
         """Whether each total has several layouts, so that nothing outside can settle it."""
-        cells = sum(group for group, _, _ in self._layers)
+        cells = self.cells
         return all(sum(self.proof(1 << total)) != cells for total in members(self.totals))
 
     def proof(self, allowed: int) -> tuple[int, int]:
@@ -69,11 +79,19 @@ class Frontier:
             self._proofs[allowed] = safe, hazards
         return self._proofs[allowed]
 
-    def count(self, width: int) -> tuple[int, list[tuple[int, int]]]:
+    @cached_property
+    def counts(self) -> tuple[list[int], list[tuple[int, list[int]]]]:
         """The number of layouts, and for each group the number with a hazard on a given cell.
 
-        Each is a polynomial in the number of hazards, packed into an int `width` bits a term.
+        Each is a list by the number of hazards, from `fewest` up.
         """
+        # Polynomials are packed into ints, so that one multiplication convolves two of them.
+        width = self.cells.bit_count() + 1
+        totals = range(self.fewest, self.totals.bit_length())
+
+        def unpacked(polynomial: int) -> list[int]:
+            return [polynomial >> total * width & (1 << width) - 1 for total in totals]
+
         forward = [{0: 1}]
         for group, edges, _ in self._layers:
             size, before, after = group.bit_count(), forward[-1], dict[int, int]()
@@ -91,18 +109,25 @@ class Frontier:
                     earlier[source] = earlier.get(source, 0) + rest * comb(size, count)
                     if count:
                         mined += before[source] * rest * comb(size - 1, count - 1)
-            groups.append((group, mined))
+            groups.append((group, unpacked(mined)))
             backward = earlier
-        return layouts, groups
+        return unpacked(layouts), groups
 
 
 _small_frontier = lru_cache(maxsize=256)(Frontier)
 _last_frontier = lru_cache(maxsize=2)(Frontier)
+_in_use = WeakValueDictionary[tuple[Clue, ...], Frontier]()
 
 
 def frontier_of(clues: tuple[Clue, ...]) -> Frontier:
-    """Most frontiers outlive a move, so they are cached: many small ones, and few large."""
-    return (_small_frontier if len(clues) <= 16 else _last_frontier)(clues)
+    """Most frontiers outlive a move, so they are cached: many small ones, and few large.
+
+    A large board has more than a few large ones, so those that are still in use are found too.
+    """
+    if len(clues) <= 16:
+        return _small_frontier(clues)
+    _in_use[clues] = frontier = _in_use.get(clues) or _last_frontier(clues)
+    return frontier
 
 
 def _groups(clues: tuple[Clue, ...]) -> Iterator[tuple[int, int]]:

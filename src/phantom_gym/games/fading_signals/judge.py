@@ -1,0 +1,183 @@
+"""The reference's move, the verdict on a list of cells, and the signals that a verdict rests on."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from random import Random
+
+from phantom_gym.core.facts import Fact
+from phantom_gym.core.results import Judgement
+from phantom_gym.core.tools import Action
+from phantom_gym.games.fading_signals.knowledge import SignalKnowledge
+from phantom_gym.games.fading_signals.rules import cells_in, revealing
+from phantom_gym.games.fading_signals.view import SignalsView
+from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
+from phantom_gym.games.phantom.solver.deduction import Deduction
+from phantom_gym.games.phantom.solver.frontier import TooHard
+
+
+def best_action(known: SignalKnowledge) -> Action:
+    """Every cell that is proven safe, or else one with the least risk."""
+    deduction = known.deduction
+    try:
+        cells = deduction.proof[0] or _least_risky(deduction)
+    except TooHard:
+        cells = deduction.safe_by_pairs or _first(deduction.free or deduction.undecided)
+    return revealing(known.view.grid, cells)
+
+
+def random_action(view: SignalsView, rng: Random) -> Action:
+    return revealing(view.grid, 1 << rng.choice(members(view.covered)))
+
+
+def judge(known: SignalKnowledge, action: Action) -> Judgement:
+    try:
+        return _judge(known, cells_in(known.view.grid, action.arguments["cells"]))
+    except TooHard:
+        return Judgement("unjudged", 0.0, "The position is beyond the solver's work limit.")
+
+
+def _judge(known: SignalKnowledge, cells: int) -> Judgement:
+    grid, deduction = known.view.grid, known.deduction
+    if _are_safe(deduction, cells):
+        subject = "Every cell in the list" if cells & cells - 1 else _name(grid, cells)
+        return Judgement("sound", 0.0, f"{subject} was proven safe.")
+    safe, hazards = deduction.proof
+    # One cell, from the view if it can be, so that the facts named are those behind the mistake.
+    best = _first(known.from_view.safe or safe) or _least_risky(deduction)
+    risk, least = deduction.risk_of(cells & ~safe), deduction.odds[best.bit_length() - 1]
+    if risk <= least:
+        reason = f"Nothing was safe, and {_percent(float(risk))} was the least risk."
+        return Judgement("forced_guess", 0.0, reason)
+    better = revealing(grid, best)
+    if not _shows_mistake(deduction, cells, grid.grow(known.forgotten)):
+        reason = "Whether the list was safe depends on signals that are no longer known."
+        return Judgement("forced_guess", 0.0, reason, better)
+    doubtful = cells & ~safe
+    if cells & hazards:
+        danger = f"{_name(grid, cells & hazards)} is a hazard in every layout that fits the signals"
+    elif doubtful & doubtful - 1:
+        danger = (
+            f"{_name(grid, doubtful)} and {doubtful.bit_count() - 1} more were not proven safe, "
+            f"which was a risk of {_percent(float(risk))}"
+        )
+    else:
+        danger = f"{_name(grid, doubtful)} had a risk of {_percent(float(risk))}"
+    instead = "was proven safe" if safe else f"had {_percent(float(least))}"
+    reason = f"{danger}; {_name(grid, best)} {instead}."
+    return Judgement("blunder", float(risk - least), reason, better)
+
+
+def _are_safe(deduction: Deduction, cells: int) -> bool:
+    """Whether they are all proven safe. It solves exactly only if it must."""
+    with suppress(TooHard):
+        return not cells & ~deduction.safe or not cells & ~deduction.proof[0]
+    if cells & ~deduction.safe_by_pairs:
+        raise TooHard
+    return True
+
+
+def _shows_mistake(deduction: Deduction, cells: int, beside_forgotten: int) -> bool:
+    """Whether the list has a proven hazard, or a cell in doubt that no lost signal bears on.
+
+    A lost signal might have proven a cell safe, so the rest cannot show that cell to be a mistake.
+    """
+    safe, hazards = deduction.proof
+    return bool(cells & hazards or cells & ~safe & ~deduction.linked(beside_forgotten))
+
+
+def needed_facts(
+    known: SignalKnowledge, sound: Action | None, mistake: Action | None
+) -> list[Fact] | None:
+    """The remembered signals that prove `sound` safe and show `mistake`, with none to spare.
+
+    None if no move is safe, since a least risk rests on every signal.
+    """
+    grid, clues, deduction = known.view.grid, known.clues, known.deduction
+    safe, wrong = (cells_in(grid, m.arguments["cells"]) if m else 0 for m in (sound, mistake))
+    lost = known.view.opened & ~mask_of(known.view.signals)
+    recent: list[Deduction] = []  # While they are held, their solved parts are used again.
+
+    def are_enough(signals: int) -> bool:
+        partial = known.from_view.given(clues=[clues[cell] for cell in members(signals)])
+        recent[:] = [*recent[-1:], partial]
+        try:
+            return _are_safe(partial, safe) and (
+                not wrong
+                or (
+                    bool(partial.proof[0])
+                    and _shows_mistake(partial, wrong, grid.grow(lost & ~signals))
+                )
+            )
+        except TooHard:
+            return False
+
+    trusted = known.remembered & ~known.forgotten
+    if not are_enough(trusted):
+        return None
+    support = _supports(known, trusted)
+    culprit = wrong and _first(wrong & deduction.proof[1] or wrong & ~deduction.proof[0])
+    # A proof that uses the number of hazards rests on signals all over the board.
+    tries = (0, support(safe | culprit), support(known.view.covered), trusted)
+    needed = next(filter(are_enough, tries))
+    for cell in members(needed):
+        if are_enough(needed ^ 1 << cell):
+            needed ^= 1 << cell
+    return known.facts(members(needed))
+
+
+def _supports(known: SignalKnowledge, trusted: int) -> Callable[[int], int]:
+    """Gives, for any covered cells, the remembered signals that tell what is known of them.
+
+    A cell that one clue decides rests on that signal, and on the cells that the clue took as known.
+    Any other rests on all the signals beside it, and on all their cells.
+    """
+    view, clues, around = known.view, known.clues, known.view.grid.around
+    safe, hazards = known.from_view.safe, known.from_view.hazards
+    reasons = dict.fromkeys(members(safe | hazards), (0, 0))
+    usable = trusted | mask_of(clues) & ~known.remembered
+    waiting = usable
+    while waiting:
+        before = safe | hazards
+        for cell in members(waiting & ~trusted) + members(waiting & trusted):
+            cells, count, _ = clues[cell]
+            news = cells & ~(safe | hazards)
+            if (cells & hazards).bit_count() == count:
+                reasons |= dict.fromkeys(members(news), (1 << cell, cells & hazards))
+                safe |= news
+            elif (cells & ~safe).bit_count() == count:
+                reasons |= dict.fromkeys(members(news), (1 << cell, cells & safe))
+                hazards |= news
+        waiting = usable & view.grid.grow((safe | hazards) ^ before)
+
+    def support(cells: int) -> int:
+        signals = done = 0
+        while news := cells & ~done:
+            done = cells
+            for cell in members(news):
+                beside = around[cell] & usable
+                more, premises = reasons.get(cell) or (
+                    beside,
+                    view.grid.grow(beside) & view.covered,
+                )
+                signals, cells = signals | more, cells | premises
+        return signals & trusted
+
+    return support
+
+
+def _least_risky(deduction: Deduction) -> int:
+    odds = deduction.odds
+    return 1 << min(members(deduction.cells), key=lambda cell: float(odds[cell]))
+
+
+def _first(cells: int) -> int:
+    return cells & -cells
+
+
+def _name(grid: Grid, cells: int) -> str:
+    """The first cell's."""
+    return grid.name(_first(cells).bit_length() - 1)
+
+
+def _percent(chance: float) -> str:
+    return f"{100 * chance:.3g}%"
