@@ -101,13 +101,12 @@ def needed_facts(
         partial = known.from_view.given(clues=[clues[cell] for cell in members(signals)])
         recent[:] = [*recent[-1:], partial]
         try:
-            return _are_safe(partial, safe) and (
-                not wrong
-                or (
-                    bool(partial.proof[0])
-                    and _shows_mistake(partial, wrong, grid.grow(lost & ~signals))
-                )
-            )
+            if not _are_safe(partial, safe):
+                return False
+            if not wrong or wrong & partial.proof[1]:
+                return True
+            beside_lost = grid.grow(lost & ~signals)
+            return bool(partial.proof[0]) and _shows_mistake(partial, wrong, beside_lost)
         except TooHard:
             return False
 
@@ -115,9 +114,12 @@ def needed_facts(
     if not are_enough(trusted):
         return None
     support = _supports(known, trusted)
-    culprit = wrong and _first(wrong & deduction.proof[1] or wrong & ~deduction.proof[0])
+    goals = safe
+    if wrong:
+        proven, hazards = deduction.proof
+        goals |= _first(wrong & hazards) or _first(wrong & ~proven) | (safe or _first(proven))
     # A proof that uses the number of hazards rests on signals all over the board.
-    tries = (0, support(safe | culprit), support(known.view.covered), trusted)
+    tries = (0, support(goals), support(known.view.covered), trusted)
     needed = next(filter(are_enough, tries))
     for cell in members(needed):
         if are_enough(needed ^ 1 << cell):

@@ -117,13 +117,16 @@ class SignalKnowledge(Knowledge):
     @cached_property
     def _by_worth(self) -> list[int]:
         """First the signals that still have cells to decide, and those that prove the hazards
-        near such cells. Then one for each other hazard, and last those that add nothing."""
-        grid, deduction, shown = self.view.grid, self.deduction, self.view.signals
+        near such cells. Then one for each other hazard, and last those that add nothing
+        once the proven cells are uncovered."""
+        grid, deduction = self.view.grid, self.deduction
+        with suppress(TooHard):
+            deduction = deduction.given(*deduction.proof)
         unfinished = self.view.covered & ~deduction.hazards
         wanted = grid.grow(unfinished | grid.grow(deduction.undecided) & self.view.opened)
         ranks, unproven = {}, deduction.hazards
         for cell, (cells, count, _) in sorted(self.clues.items(), key=lambda item: -item[1][1]):
-            if cells & (deduction.undecided if cell in shown else unfinished):
+            if cells & deduction.undecided:
                 ranks[cell] = 0
             elif cells & unproven and count:
                 ranks[cell] = 0 if cells & unproven & wanted else 1

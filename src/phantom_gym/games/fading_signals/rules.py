@@ -105,13 +105,13 @@ def draw_field(level: int, rng: Random) -> Field:
     return Field(recipe.rows, board.hazards, board.open)
 
 
-def dump_field(field: Field) -> dict[str, Any]:
+def dump_field(board: Field) -> dict[str, Any]:
     """A map in the marks of Phantom Grid's layouts: X is a hazard, o is open, and . is neither."""
     marks = (
-        "X" if field.hazards >> cell & 1 else ".o"[field.open >> cell & 1]
-        for cell in range(field.grid.size)
+        "X" if board.hazards >> cell & 1 else ".o"[board.open >> cell & 1]
+        for cell in range(board.grid.size)
     )
-    return {"map": rows_of("".join(marks), field.side)}
+    return {"map": rows_of("".join(marks), board.side)}
 
 
 def load_field(data: Mapping[str, Any]) -> Field:
