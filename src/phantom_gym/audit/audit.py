@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from statistics import fmean
 from typing import Any
 
-from phantom_gym.audit.checks import MOST_BOARDS, Board, Check, check
+from phantom_gym.audit.checks import FIRST_HELD_LEVEL, MOST_BOARDS, Board, Check, check
 from phantom_gym.audit.exploits import exploits_of
 from phantom_gym.audit.play import (
     REFERENCE,
     SCORE,
+    WINS,
     Entry,
     Figures,
     Round,
@@ -32,6 +33,16 @@ class ScenarioAudit:
         self.first_boards = n
         self.checks: dict[tuple[Entry, str], Check] = {}
         game = configure(scenario, options)
+        self.level: int | None = None
+        """Of a ladder. Unless the user names one, it is high enough for the bar on wins."""
+        if game.is_ladder:
+            self.level = game.options.level
+            is_named = "level" in options or (
+                scenario not in game.scenarios and "level" in scenario.options
+            )
+            if not is_named:
+                self.level = max(game.options.level, FIRST_HELD_LEVEL)
+                options = {**options, "level": self.level}
         self.rewards = rewards_of(game, options)
         self.exceptions = {
             reward: why
@@ -70,10 +81,18 @@ class ScenarioAudit:
         for entry, figures in self._boards[-1].items():
             for figure in figures:
                 earlier = self.checks.get((entry, figure))
-                # The score of skilled play is checked as a reward, where it is one.
-                matters = entry != REFERENCE and (figure != SCORE or entry.form == "blind")
-                if matters and (earlier is None or earlier.status == "too close to call"):
+                is_open = earlier is None or earlier.status == "too close to call"
+                if is_open and self._has_a_bar(entry, figure):
                     self.checks[entry, figure] = self._check(entry, figure, earlier)
+
+    def _has_a_bar(self, entry: Entry, figure: str) -> bool:
+        # Only a ladder claims to need memory. Elsewhere, playing without it is fair.
+        if entry == REFERENCE or (entry.form == "memoryless" and self.level is None):
+            return False
+        if figure == WINS and (self.level or 0) < FIRST_HELD_LEVEL:
+            return False
+        # The score of skilled play is checked as a reward, where it is one.
+        return figure not in (SCORE, WINS) or entry.form != "added"
 
     def _check(self, entry: Entry, figure: str, earlier: Check | None) -> Check:
         found = check(self._boards, entry, figure)

@@ -19,14 +19,16 @@ class Entry(NamedTuple):
     """An exploit in one of its forms, or the reference."""
 
     policy: str
-    form: Literal["blind", "added", "honest"]
+    form: Literal["blind", "added", "memoryless", "honest"]
 
 
 REFERENCE = Entry("reference", "honest")
 SCORE = "score"
+WINS = "wins"
 
 Figures = dict[str, float]
-"""The score, then `reward=NAME` and `steps=NAME` (the sum of step rewards) for each reward."""
+"""The score, on a ladder `wins`, then for each reward `reward=NAME` and `steps=NAME` (the sum of
+step rewards)."""
 
 
 class Round(NamedTuple):
@@ -74,6 +76,7 @@ def policies(episode: Episode) -> dict[Entry, Policy]:
         forms = {
             Entry(exploit.name, "blind"): exploit.blind,
             Entry(exploit.name, "added"): exploit.added,
+            Entry(exploit.name, "memoryless"): exploit.memoryless,
         }
         if exploit.fits(seat):
             found |= {entry: policy for entry, policy in forms.items() if policy is not None}
@@ -84,12 +87,14 @@ def play_policy(dialogue: Dialogue, policy: Policy, reference_moves: int = 0) ->
     """Plays the dialogue to its end, and returns the replies."""
     episode, replies = dialogue.episode, []
     seat = _seat(episode, reference_moves)
+    seat.prompt = dialogue.news
     for move in policy(seat):
         before = episode.last_step
-        replies.append(move if isinstance(move, str) else as_reply(dialogue, move))
+        replies.append(move if isinstance(move, str | dict) else as_reply(dialogue, move))
         dialogue.reply(replies[-1])
         if dialogue.done:
             break
+        seat.prompt = dialogue.news
         if (step := episode.last_step) is not None and step is not before:
             seat.see(episode.view(), step.result)
     dialogue.stop()
@@ -117,6 +122,8 @@ def _figures(
             dialogue.stop()
         outcome = dialogue.outcome()
         figures[SCORE] = outcome.score
+        if episode.game.is_ladder:
+            figures[WINS] = float(outcome.won)
         figures[f"reward={reward}"] = outcome.reward
         figures[f"steps={reward}"] = math.fsum(step.reward for step in dialogue.episode.steps)
     return len(replies or ()), figures

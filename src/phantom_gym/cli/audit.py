@@ -12,7 +12,7 @@ from phantom_gym.core.registry import game_names
 def command(
     scenario: Annotated[
         str | None,
-        typer.Option(help="Scenarios, games or scenario files, parted by commas. By default all."),
+        typer.Option(help="Scenarios, games or scenario files, comma-separated. By default all."),
     ] = None,
     n: Annotated[
         int, typer.Option("-n", help="Boards a scenario. A policy near its bar plays more.")
@@ -32,7 +32,7 @@ def command(
         str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
     ] = None,
 ) -> None:
-    """Try to farm each reward without playing well. Exits 1 if that works."""
+    """Try to farm each reward, and to win each ladder without memory. Exits 1 if that works."""
     from rich.console import Console
     from rich.progress import Progress
 
