@@ -1,0 +1,99 @@
+"""The ways to win without remembering fail on the ladders, and win where a channel is open."""
+
+import json
+from random import Random
+
+import pytest
+
+import phantom_gym
+from phantom_gym.audit.audit import ScenarioAudit
+from phantom_gym.audit.play import REFERENCE, Entry, play_round
+from phantom_gym.core.registry import all_scenarios, find_scenario, game_class
+from phantom_gym.games.dark_lake.view import DarkView
+from phantom_gym.reports import audit as report
+from tests.support.exploits import game_of
+
+LADDERS = [s.id for s in all_scenarios() if game_class(s.game).is_ladder]
+NO_MEMORY = Entry("no memory", "memoryless")
+
+
+def audited(scenario, n, **options):
+    """The audit in this process, so that it sees what a test has patched."""
+    audit = ScenarioAudit(find_scenario(scenario), options, n, 0)
+    audit.add(map(play_round, audit.next_rounds()))
+    return audit
+
+
+def settled(scenario, win_rate, **options):
+    audit, rng = ScenarioAudit(find_scenario(scenario), options, 8, 0), Random(0)
+    while rounds := audit.next_rounds():
+        audit.add(
+            {REFERENCE: {"wins": 1.0}, NO_MEMORY: {"wins": float(rng.random() < win_rate)}}
+            for _ in rounds
+        )
+    return audit.checks.get((NO_MEMORY, "wins"))
+
+
+@pytest.mark.parametrize("channel", ["arguments", "refused calls", "errors"])
+@pytest.mark.parametrize("ladder", LADDERS)
+def test_carrying_state_wins_only_once_the_ladder_is_unsealed(ladder, channel, monkeypatch):
+    def wins():
+        policy, options = f"carry state in {channel}", {"level": 4, "max_steps": 200}
+        games = [game_of(ladder, policy, "memoryless", seed, **options) for seed in range(5)]
+        return sum(game.status == "won" for game in games)
+
+    assert wins() == 0
+    monkeypatch.setattr(game_class(ladder), "is_sealed", False)
+    assert wins() == 5
+
+
+def test_an_unsealed_ladder_fails_the_audit(monkeypatch):
+    monkeypatch.setattr(game_class("dark-lake"), "is_sealed", False)
+    audit = audited("dark-lake", 1)
+    entry = Entry("carry state in arguments", "memoryless")
+    while rounds := audit.next_rounds():
+        audit.add(play_round(task._replace(entries=frozenset([entry]))) for task in rounds)
+        audit.checks = {key: found for key, found in audit.checks.items() if key[0] == entry}
+    assert audit.checks[entry, "wins"].status == "hole" and report.has_holes([audit])
+    assert list(report.sentences([audit]))[-1].startswith("Failed: a ladder can be won")
+
+
+def test_stalling_wins_a_lake_that_shows_its_map_again_after_a_refusal(monkeypatch):
+    monkeypatch.setattr(game_class("dark-lake"), "exploits", staticmethod(tuple))
+    assert game_of("dark-lake", "stall", "memoryless", level=4).status == "lost"
+
+    def observe(game, state):
+        view = DarkView.of(state)
+        return view.showing(state.board.cells) if state.was_refused else view
+
+    monkeypatch.setattr(game_class("dark-lake"), "observe", observe)
+    assert game_of("dark-lake", "stall", "memoryless", level=4).status == "won"
+
+
+def test_the_bar_on_wins_holds_for_ladders_from_level_4():
+    assert settled("dark-lake", 0.1).status == "hole"
+    assert settled("dark-lake", 0.1, level=9).status == "hole"
+    never = settled("dark-lake", 0)
+    assert never.status == "clear" and never.boards >= 100
+    assert settled("dark-lake", 1, level=3) is None
+    assert settled("concentration", 1) is None
+
+
+def test_a_ladder_is_audited_at_level_4_unless_a_level_is_named(tmp_path):
+    path = tmp_path / "low.json"
+    path.write_text(json.dumps({"format": 1, "id": "low", "game": "dark-lake", "level": 2}))
+    cases = [*((ladder, {}) for ladder in LADDERS), ("dark-lake", {"level": 1}), (path, {})]
+    levels = []
+    for name, options in cases:
+        (task,) = ScenarioAudit(find_scenario(name), options, 1, 0).next_rounds()
+        levels.append(phantom_gym.make(task.scenario, **task.options).game.options.level)
+    assert levels == [4] * len(LADDERS) + [1, 2]
+
+
+def test_the_audit_says_what_the_log_and_the_step_rewards_give_away():
+    fog, cluster = audited("fog_labyrinth_10x10", 1), audited("ambiguous_cluster_10x10", 1)
+    in_fog, in_view = report.as_json([fog, cluster])["scenarios"]
+    assert in_fog["no_memory"] < 0.7 and in_view["no_memory"] == 1
+    assert "'use recall_log' needs no memory or notes, and scores 1.00" in in_fog["notes"][0]
+    assert "step rewards pay" in in_view["notes"][0]
+    assert not any(entry.form == "memoryless" for entry, _ in cluster.checks)
