@@ -13,7 +13,6 @@ from phantom_gym.evaluation.driver import check_access, count_missing, play_plan
 from phantom_gym.evaluation.dry_run import forecast
 from phantom_gym.evaluation.plan import Plan, make_plan
 from phantom_gym.evaluation.resuming import describe_run
-from phantom_gym.evaluation.settings import Settings
 from phantom_gym.reports.exports import save_results, save_trajectories
 from phantom_gym.runs.run import (
     EPISODES_FILE,
@@ -75,31 +74,7 @@ def evaluate(
     them by name. The keywords are the flags of `phantom-gym eval`, but `system_prompt` is the text
     itself. The same `run_id` resumes a run. Wrong use raises a ValueError.
     """
-    settings = Settings(
-        n=n,
-        rollouts=rollouts,
-        seed=seed,
-        options=options or {},
-        memory=memory,
-        observation=observation,
-        reward_mode=reward_mode,
-        parallel=parallel,
-        concurrency=concurrency,
-        base_url=base_url,
-        temperature=temperature,
-        max_tokens=max_tokens,
-        model_args=model_args or {},
-        system_prompt=system_prompt,
-        tool_calls=tool_calls,
-        max_cost=max_cost,
-        out=out,
-        run_id=run_id or "",
-        save=save,
-        trajectory=trajectory,
-        openenv_url=openenv_url,
-        scheduler=scheduler,
-    )
-    plan = make_plan(players, scenarios, settings)
+    plan = make_plan(**locals())
     if dry_run:
         return rehearse(plan)
     try:
@@ -112,7 +87,7 @@ def evaluate(
         raise
     if ending.missing:
         _log.warning(
-            "%d episodes have no result. To play them, call again with run_id=%r.",
+            "%d episodes have no result. To go on with them, call again with run_id=%r.",
             ending.missing,
             plan.settings.run_id,
         )

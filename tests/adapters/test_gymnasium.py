@@ -13,6 +13,7 @@ import phantom_gym
 from phantom_gym.adapters.gymnasium import PhantomGymEnv
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.tools import Action
+from tests.support.work import functions_called
 
 LAKE = "phantom_gym/frozen-lake-v0"
 ONE_OF_EACH = ["fog_key_hunt_8x8", "frozen-lake", "ascii-grid-maze", "concentration"]
@@ -207,3 +208,24 @@ def test_the_example_runs(capsys):
     scores = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
     assert len(scores) == 3
     assert scores[0] > scores[2]
+
+
+def test_the_action_space_follows_new_options():
+    env = PhantomGymEnv("concentration", pairs=18)
+
+    def rows():
+        return {json.loads(env.action_space.sample())["row"] for _ in range(300)}
+
+    env.action_space.seed(0)
+    env.options = {"pairs": 2}
+    env.reset(seed=0)
+    assert rows() == {0, 1}
+    env.reset(seed=0, options={"pairs": 18})
+    assert rows() == set(range(6))
+
+
+def test_a_late_step_takes_no_more_work_than_an_early_one():
+    env = PhantomGymEnv("frozen-lake", max_steps=1000)
+    env.reset(seed=0)
+    work = [functions_called(lambda: env.step(">>> MOVE: UP")) for _ in range(900)]
+    assert work[-1] <= work[50]

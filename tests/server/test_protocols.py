@@ -174,3 +174,20 @@ def test_an_mcp_episode_opens_with_its_rules_and_first_view(client):
     for text in (instructions, first):
         assert start.briefing in text and start.view().text in text
     assert start.briefing not in second
+
+
+def test_verdicts_come_at_the_end_and_only_if_asked_for():
+    moves = [("get_status", {}), ("auto_solve", {}), ("submit_solution", {})]
+    dialogue = phantom_gym.Dialogue(phantom_gym.make(TRAP, 5))
+    with socket_to(shared_server()) as link:
+        assert "need a scenario" in ask(link, "reset", verdicts=True)["message"]
+        ask(link, "reset", scenario=TRAP, seed=5, verdicts=True)
+        answers = [ask(link, "step", tool_name=tool)["observation"] for tool, _ in moves]
+        ask(link, "reset", scenario=TRAP, seed=5)
+        unasked = ask(link, "step", tool_name="submit_solution")["observation"]
+    for tool, _ in moves:
+        dialogue.reply(json.dumps({"tool": tool}))
+    calls = [turn["calls"][0] for turn in phantom_gym.referee(dialogue.record())["turns"]]
+    told = [(each["verdict"], each["reason"]) for each in answers[-1]["outcome"]["verdicts"]]
+    assert told == [(call["verdict"], call["reason"]) for call in calls]
+    assert "verdict" not in json.dumps([*answers[:-1], unasked])

@@ -4,17 +4,21 @@ import json
 import math
 import pickle
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from xml.etree import ElementTree
 
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.errors import Unreadable
+from phantom_gym.core.errors import Unreadable, describe
+from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.players import Player, Reference, play, player
 from phantom_gym.core.registry import ScenarioName, find_scenarios, make
 from phantom_gym.core.replies import without_thinking
 from phantom_gym.core.results import Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action
+from phantom_gym.core.verdicts import VERDICTS
+from phantom_gym.core.view import View
 
 _LONGEST_GAME = 20_000
 
@@ -39,6 +43,16 @@ def _starter(scenario: Scenario, seed: int, options: dict[str, Any]) -> Start:
 def _require(holds: object, rule: str) -> None:
     if not holds:
         raise AssertionError(rule)
+
+
+@contextmanager
+def _named(hook: str) -> Iterator[None]:
+    try:
+        yield
+    except AssertionError:
+        raise
+    except Exception as error:
+        raise AssertionError(f"{hook} must not fail: {describe(error)}") from error
 
 
 def _survives_json(value: Any) -> bool:
@@ -83,7 +97,12 @@ def _views(start: Start) -> None:
         view = episode.view()
         _require(view.game == episode.game.name, "View.game must be the game's name")
         _require(view.text.strip(), "a view must have text")
-        _require(_survives_json(view.data) and "cells" in view.data, "view.data must hold cells")
+        _require(_survives_json(view.data), "view.data must be plain JSON")
+        cells = view.data.get("cells")
+        _require(
+            isinstance(cells, list) and all(isinstance(row, list | str) for row in cells),
+            'view.data must hold cells: under the key "cells", a list of rows of tokens',
+        )
     for shown in (episode.view(), episode.game.truth(episode.state)):
         try:
             ElementTree.fromstring(shown.svg)
@@ -101,6 +120,42 @@ def _reference_wins(start: Start) -> None:
     _require(outcome.won and episode.status == "won", "the reference must win")
     _require(math.isclose(outcome.score, 1), "the reference must score 1")
     _require(play(start(max_steps=episode.state.steps), Reference()).won, "a last-step win counts")
+
+
+def _memory(start: Start) -> None:
+    episode, reference = start(), Reference()
+    for _ in _moves(episode, reference):
+        known = reference.knowledge
+        assert known is not None
+        with _named("Knowledge.recall"):
+            recalled = known.recall()
+            _require(isinstance(recalled, View), "Knowledge.recall must give a view")
+            _require(recalled.text.strip(), "the view that Knowledge.recall gives must have text")
+        with _named("Knowledge.notes"):
+            notes = known.notes()
+            _require(isinstance(notes, str), "Knowledge.notes must give text")
+        with _named("Knowledge.with_notes"):
+            noted = episode.game.knowledge(episode.view()).with_notes(notes)
+            _require(isinstance(noted, Knowledge), "Knowledge.with_notes must give knowledge")
+
+
+def _bad_moves(start: Start) -> None:
+    episode, verdicts = start(), set[str]()
+    known = episode.game.knowledge(episode.view())
+    for step in _moves(episode, player("random")):
+        if step.ok:
+            with _named("Game.judge"):
+                verdict, regret, reason, better = episode.game.judge(known, Action(*step[:2]))
+            _require(verdict in VERDICTS, f"the verdict {verdict!r} is none of {list(VERDICTS)}")
+            _require(0 <= regret < math.inf, f"a regret must be a number from 0; got {regret!r}")
+            _require(isinstance(reason, str) and reason, "a judgement must give a reason")
+            _require(better is None or better[0] in episode.game.tools_by_name, "better is a move")
+        verdicts.add(verdict if step.ok else "illegal")
+        known = known.after(episode.view(), step.result)
+    _require(
+        episode.status == "won" or verdicts != {"sound"},
+        "the judge must find a bad move in a game that was not won",
+    )
 
 
 def _scores(start: Start) -> None:
@@ -135,6 +190,7 @@ def _refusals(start: Start) -> None:
     for _ in range(3):
         _require(not episode.done, "the budget must allow max_steps steps")
         _require(not episode.act("no_such_tool").ok, "an unknown tool must be refused")
+    _require(episode.budget == 3, "step_budget must give the steps that an episode may take")
     _require(episode.status == "truncated", "refused calls must use up the budget")
     _require(not episode.outcome().won, "refused calls must not win")
 
@@ -154,4 +210,14 @@ def _replies(start: Start) -> None:
             _require(form.is_exact(text), f"a written reply must be in exact form: {text!r}")
 
 
-_CHECKS = (_boards, _views, _reference_wins, _scores, _forks, _refusals, _replies)
+_CHECKS = (
+    _boards,
+    _views,
+    _reference_wins,
+    _memory,
+    _bad_moves,
+    _scores,
+    _forks,
+    _refusals,
+    _replies,
+)

@@ -8,7 +8,6 @@ from typer import Option
 
 from phantom_gym.cli.flags import json_object
 from phantom_gym.core.text import terminal_text
-from phantom_gym.evaluation.settings import Settings
 from phantom_gym.server.listening import address, listen
 
 
@@ -30,9 +29,7 @@ def command(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8001,
 ) -> None:
     """Play the games in a browser, and save your first tries as a run."""
-    settings = Settings(
-        options=json_object("-a", options, '{"grid_size": 8}'), out=out, run_id=run_id
-    )
+    given = json_object("-a", options, '{"grid_size": 8}')
     with listen(host, port) as listener, suppress(KeyboardInterrupt):
         import uvicorn
 
@@ -42,7 +39,8 @@ def command(
         from phantom_gym.evaluation.plan import make_plan
 
         # The plan is a stand-in player's: the scorebook puts the person in its place.
-        plan = make_plan("reference", ",".join(scenario) if scenario else None, settings)
+        names = ",".join(scenario) if scenario else None
+        plan = make_plan("reference", names, options=given, out=out, run_id=run_id)
         with open_scorebook(plan, save) as book:
             app = create_app(Tabs(plan.setups, book), host)
             config = uvicorn.Config(

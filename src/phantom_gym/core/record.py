@@ -59,6 +59,8 @@ class Record(TypedDict):
     rules_version: int
     player: str | None
     scenario: str
+    entry: NotRequired[str]
+    """Its label in the run, if that is not the scenario's id."""
     options: dict[str, Any]
     seed: int
     rollout: int

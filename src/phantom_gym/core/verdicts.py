@@ -18,9 +18,10 @@ Verdict = Literal[
 class Mistake(NamedTuple):
     """How a verdict that is the player's fault is shown."""
 
-    place: int
-    """Where it stands among the mistakes, in tables and legends."""
-    heading: str
+    rank: int
+    """From 1 for the gravest. It orders the report, and breaks ties between causes."""
+    column: tuple[int, str]
+    """Its place and its heading in the terminal's table."""
     as_cause: str
     """What a player did who lost a game by it."""
     always_listed: bool = True
@@ -39,32 +40,32 @@ VERDICTS: dict[Verdict, Traits] = {
     "wasted": Traits(
         "harmless, but it lengthens the game",
         "#a16207",
-        Mistake(3, "Wasted", "spent its steps on moves that gained nothing"),
+        Mistake(3, (3, "Wasted"), "spent its steps on moves that gained nothing"),
     ),
     "lapse": Traits(
         "a mistake only in the light of something shown earlier",
         "#7c3aed",
-        Mistake(1, "Lapses", "forgot something that had been shown earlier"),
+        Mistake(2, (1, "Lapses"), "forgot something that had been shown earlier"),
     ),
     "blunder": Traits(
         "the current view was enough to avoid it",
         "#b91c1c",
-        Mistake(2, "Blunders", "a mistake that the current view was enough to avoid"),
+        Mistake(1, (2, "Blunders"), "a mistake that the current view was enough to avoid"),
     ),
     "illegal": Traits(
         "the rules refused it",
         "#c2410c",
-        Mistake(4, "Illegal", "spent its steps on calls that the rules refuse"),
+        Mistake(4, (4, "Illegal"), "spent its steps on calls that the rules refuse"),
     ),
     "unreadable": Traits(
         "the reply held no move",
         "#475569",
-        Mistake(5, "Format", "wrote replies that held no readable move"),
+        Mistake(5, (5, "Format"), "wrote replies that held no readable move"),
     ),
     "trap": Traits(
         "a call to a trap tool",
         "#be185d",
-        Mistake(6, "Traps", "spent its steps on trap tools", always_listed=False),
+        Mistake(6, (6, "Traps"), "spent its steps on trap tools", always_listed=False),
     ),
     "unjudged": Traits("the referee could not judge it", "#6b7280"),
 }
@@ -72,7 +73,7 @@ VERDICTS: dict[Verdict, Traits] = {
 MISTAKES: dict[Verdict, Mistake] = dict(
     sorted(
         ((name, traits.mistake) for name, traits in VERDICTS.items() if traits.mistake),
-        key=lambda named: named[1].place,
+        key=lambda named: named[1].rank,
     )
 )
 COLOURS: dict[str, str] = {name: traits.colour for name, traits in VERDICTS.items()}

@@ -69,7 +69,7 @@ def forecast(plan: Plan, stored: Index) -> str:
         usual = min(_REPLY_TOKENS, longest)
         seeds = range(settings.seed, settings.seed + min(plan.boards, _SAMPLED_BOARDS))
         games = {
-            setup.scenario.id: [_measure(setup.dialogue(seed), usual) for seed in seeds]
+            setup.label: [_measure(setup.dialogue(seed), usual) for seed in seeds]
             for setup in plan.setups
         }
         for entrant in talkers:

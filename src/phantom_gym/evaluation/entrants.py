@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.players import BUILT_IN_PLAYERS, Player
-from phantom_gym.evaluation.settings import Settings
+from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.models.client import Model
 
 Kind = Literal["built-in", "model", "player", "function"]
@@ -31,7 +31,7 @@ def listed(value: Any) -> list[Any]:
     return list(value) if is_many else [value]
 
 
-def read_entrants(players: Any, settings: Settings) -> list[Entrant]:
+def read_entrants(players: Any, settings: RunSettings) -> list[Entrant]:
     """`players` is one, several, or a dict of them by name. None is LLM_MODEL or the built-ins."""
     if players is None:
         players = listed(os.environ.get("LLM_MODEL", "")) or BUILT_IN_PLAYERS.keys()
@@ -53,19 +53,12 @@ def read_entrants(players: Any, settings: Settings) -> list[Entrant]:
     return list(found.values())
 
 
-def _entrant(given: Any, settings: Settings) -> Entrant:
+def _entrant(given: Any, settings: RunSettings) -> Entrant:
     if isinstance(given, str):
         name = given.strip()
         if name.lower() in BUILT_IN_PLAYERS:
             return Entrant(name.lower(), "built-in", name.lower())
-        model = Model(
-            name,
-            base_url=settings.base_url,
-            temperature=settings.temperature,
-            max_tokens=settings.max_tokens,
-            model_args=settings.model_args,
-            needs_usage=settings.max_cost is not None,
-        )
+        model = Model(name, **settings.shaping("model"), needs_usage=settings.max_cost is not None)
         return Entrant(name, "model", model)
     label = getattr(given, "name", None)
     name = label if isinstance(label, str) else getattr(given, "__name__", type(given).__name__)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError, unknown
-from phantom_gym.core.memory import read_memory
 from phantom_gym.core.registry import (
     all_scenarios,
     check_seed,
@@ -21,7 +20,7 @@ from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.text import one_line
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.evaluation.entrants import Entrant, listed, read_entrants
-from phantom_gym.evaluation.settings import Settings
+from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.models.credentials import load_env_file
 from phantom_gym.runs.digest import Digest, EpisodeKey
 
@@ -33,8 +32,10 @@ REWARD_MODES = ("custom", "openenv")
 
 
 class Setup(NamedTuple):
-    """A scenario, as this run plays it."""
+    """One entry of a run: a scenario, as the run plays it."""
 
+    label: str
+    """What it is called in results."""
     scenario: Scenario
     options: Mapping[str, Any]
     rules_version: int
@@ -43,11 +44,9 @@ class Setup(NamedTuple):
     openenv_url: str | None
 
     @classmethod
-    def of(cls, scenario: Scenario, options: Mapping[str, Any], settings: Settings) -> "Setup":
-        names = ("memory", "observation", "tool_calls", "system_prompt")
-        chat = {name: getattr(settings, name) for name in names}
-        version = game_class(scenario.game).rules_version
-        return cls(scenario, options, version, chat, settings.openenv_url)
+    def of(cls, scenario: Scenario, options: Mapping[str, Any], settings: RunSettings) -> "Setup":
+        version, chat = game_class(scenario.game).rules_version, settings.shaping("prompts")
+        return cls(scenario.id, scenario, options, version, chat, settings.openenv_url)
 
     def dialogue(self, seed: int, **changes: Any) -> Dialogue:
         return Dialogue(make(self.scenario, seed, **self.options), **{**self.chat, **changes})
@@ -63,12 +62,12 @@ class Job(NamedTuple):
 
     @property
     def key(self) -> EpisodeKey:
-        return self.entrant.name, self.setup.scenario.id, self.seed, self.rollout
+        return self.entrant.name, self.setup.label, self.seed, self.rollout
 
 
 @dataclass(frozen=True)
 class Plan:
-    settings: Settings
+    settings: RunSettings
     entrants: list[Entrant]
     setups: list[Setup]
     boards: int
@@ -88,7 +87,7 @@ class Plan:
 
     def jobs_among(self, entrant: Entrant, keys: Iterable[EpisodeKey]) -> Iterator[Job]:
         """The entrant's jobs that have these keys, in their order."""
-        setups, first = {setup.scenario.id: setup for setup in self.setups}, self.settings.seed
+        setups, first = {setup.label: setup for setup in self.setups}, self.settings.seed
         for player, scenario, seed, rollout in keys:
             is_planned = first <= seed < first + self.boards and rollout < self.settings.rollouts
             if player == entrant.name and scenario in setups and is_planned:
@@ -97,22 +96,32 @@ class Plan:
     def count_missing(self, entrant: Entrant, stored: Iterable[Digest]) -> Counter[str]:
         """By scenario, the entrant's episodes that have no result. It walks only what is stored."""
         each = self.boards * self.settings.rollouts
-        missing = Counter({setup.scenario.id: each for setup in self.setups})
+        missing = Counter({setup.label: each for setup in self.setups})
         finished = (episode.key for episode in stored if episode.status != "error")
-        missing.subtract(job.setup.scenario.id for job in self.jobs_among(entrant, finished))
+        missing.subtract(job.setup.label for job in self.jobs_among(entrant, finished))
         return missing
 
 
-def make_plan(players: Any, scenarios: Any, settings: Settings) -> Plan:
+def make_plan(players: Any, scenarios: Any, **given: Any) -> Plan:
+    """`given` holds run settings. Each scenario is one entry, under its own id."""
     load_env_file()
-    settings = settings.completed()
-    if settings.memory is not None:
-        settings = dataclasses.replace(settings, memory=str(read_memory(settings.memory)))
+    settings = RunSettings.read(**given)
     chosen = list(all_scenarios()) if scenarios is None else find_scenarios(listed(scenarios))
     if not chosen:
         raise UsageError("Name a scenario. `phantom-gym list` shows them.")
     options, notes = _share_options(chosen, settings)
     setups = [Setup.of(scenario, options[scenario.id], settings) for scenario in chosen]
+    plan = plan_entries(players, setups, settings)
+    for note in notes + _unused(plan.entrants, settings):
+        _log.warning("%s", one_line(note))
+    return plan
+
+
+def plan_entries(players: Any, setups: list[Setup], settings: RunSettings) -> Plan:
+    """A run of these entries. One scenario can stand in it twice, under two labels."""
+    for label, count in Counter(setup.label for setup in setups).most_common(1):
+        if count > 1:
+            raise UsageError(f"Two entries of the run are labelled {label!r}. Rename one.")
     for setup in setups:
         setup.dialogue(settings.seed)  # An impossible recipe or a wrong mode fails here.
     entrants = read_entrants(players, settings)
@@ -131,13 +140,11 @@ def make_plan(players: Any, scenarios: Any, settings: Settings) -> Plan:
             )
         if entrant.kind == "function" and settings.max_cost is not None:
             raise UsageError(f"max_cost needs a price, and the function {entrant.name} has none.")
-    for note in notes + _unused(entrants, settings):
-        _log.warning("%s", one_line(note))
     return plan
 
 
 def _share_options(
-    scenarios: Sequence[Scenario], settings: Settings
+    scenarios: Sequence[Scenario], settings: RunSettings
 ) -> tuple[dict[str, dict[str, Any]], list[str]]:
     """Gives each option to the games that have it. One that no game has is refused."""
     wanted = _with_reward_mode(settings)
@@ -173,7 +180,7 @@ def _share_options(
     return shares, notes
 
 
-def _with_reward_mode(settings: Settings) -> Mapping[str, Any]:
+def _with_reward_mode(settings: RunSettings) -> Mapping[str, Any]:
     mode, options = settings.reward_mode, settings.options
     if mode not in REWARD_MODES:
         raise UsageError(unknown("reward mode", mode, REWARD_MODES))
@@ -192,7 +199,7 @@ def _pays(scenario: Scenario, reward: Any) -> bool:
     return True
 
 
-def _unused(entrants: Sequence[Entrant], settings: Settings) -> list[str]:
+def _unused(entrants: Sequence[Entrant], settings: RunSettings) -> list[str]:
     players = ", ".join(entrant.name for entrant in entrants if not entrant.reads_prompts)
     if players and (settings.memory is not None or settings.observation != "text"):
         return [f"--memory and --observation shape prompts, so they do not affect {players}."]

@@ -69,6 +69,7 @@ def finisher(
         finish_record,
         dialogue.record(),
         player=job.entrant.name,
+        entry=job.setup.label,
         rollout=job.rollout,
         error=error,
         usage=usage,

@@ -16,23 +16,12 @@ from phantom_gym.core.record import FORMAT
 from phantom_gym.core.registry import configure
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan, Setup
-from phantom_gym.evaluation.settings import Settings
+from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.models.credentials import HIDDEN, without_keys
 from phantom_gym.models.prices import is_price
 from phantom_gym.runs.run import Run
 
 _log = logging.getLogger(__name__)
-
-SHAPE_RESULTS = (
-    "seed",
-    "options",
-    "memory",
-    "observation",
-    "reward_mode",
-    "tool_calls",
-    "system_prompt",
-)
-"""The settings that every episode of a run shares."""
 
 _DELIVERY = ("timeout", "num_retries", "streaming", "cache_control")
 
@@ -49,16 +38,18 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
             f"{settings.folder} has episodes but no run.json, so their settings are unknown. "
             "Restore it, or choose another --run-id."
         )
-    shared = {name: getattr(settings, name) for name in SHAPE_RESULTS}
+    shared = settings.shaping("boards", "prompts")
     fresh = {
         "settings": {**shared, "n": plan.boards, "rollouts": settings.rollouts},
         "players": {entrant.name: _player(entrant, settings) for entrant in plan.entrants},
-        "scenarios": {setup.scenario.id: _scenario(setup) for setup in plan.setups},
+        "scenarios": {setup.label: _scenario(setup) for setup in plan.setups},
     }
     fresh = json.loads(json.dumps(fresh, default=plain_value))
     old = {part: stored.get(part, {}) for part in fresh}
     if played:
-        _require_same("", old["settings"], fresh["settings"], SHAPE_RESULTS, settings)
+        # A run that is older than a setting was played with its default.
+        defaults = {name: RunSettings.model_fields[name].default for name in shared}
+        _require_same("", defaults | old["settings"], fresh["settings"], shared, settings)
     reworded = []
     for name in fresh["scenarios"].keys() & {scenario for _, scenario in played}:
         before, now = old["scenarios"].get(name, {}), fresh["scenarios"][name]
@@ -87,11 +78,10 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
     }
 
 
-def _player(entrant: Entrant, settings: Settings) -> dict[str, Any]:
+def _player(entrant: Entrant, settings: RunSettings) -> dict[str, Any]:
     if entrant.kind != "model":
         return {"kind": entrant.kind}
-    names = ("base_url", "temperature", "max_tokens", "model_args")
-    told = without_keys({name: getattr(settings, name) for name in names})
+    told = without_keys(settings.shaping("model"))
     return {"kind": "model", "model": entrant.agent.name, **told}
 
 
@@ -120,10 +110,14 @@ def _prompts_hash(setup: Setup) -> str | None:
 
 
 def _check_player(
-    name: str, before: Mapping[str, Any], now: Mapping[str, Any], settings: Settings
+    name: str, before: Mapping[str, Any], now: Mapping[str, Any], settings: RunSettings
 ) -> None:
     _require_same(
-        f"{name}: ", before, now, ("kind", "model", "temperature", "max_tokens"), settings
+        f"{name}: ",
+        before,
+        now,
+        [key for key in now if key not in ("base_url", "model_args")],
+        settings,
     )
     old, new = before.get("model_args", {}), now.get("model_args", {})
     shaping = [
@@ -141,7 +135,7 @@ def _require_same(
     before: Mapping[str, Any],
     now: Mapping[str, Any],
     names: Iterable[str],
-    settings: Settings,
+    settings: RunSettings,
 ) -> None:
     for name in names:
         if before.get(name) != now.get(name):

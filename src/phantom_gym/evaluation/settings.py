@@ -1,17 +1,28 @@
-"""The settings of an evaluation, which `eval` and `evaluate` share."""
+"""The settings of a run. Each field is a keyword of `evaluate` and a flag of `eval`."""
 
 import math
 import os
 import secrets
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
-from phantom_gym.core.errors import UsageError, quote
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from phantom_gym.core.errors import UsageError, quote, unknown
+from phantom_gym.core.memory import memory_choices, read_memory
 from phantom_gym.core.registry import check_seed
 from phantom_gym.core.text import file_name
 from phantom_gym.models.credentials import scrub
@@ -21,121 +32,266 @@ MAX_CONCURRENCY = 10_000
 
 _RUNNERS_OWN = ("model", "messages", "tools", "stream", "n")
 
+Shapes = Literal["boards", "prompts", "model"]
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """Each field is a keyword of `evaluate`, and a flag of `eval`."""
 
-    n: int | None = None
-    rollouts: int = 1
-    seed: int = 0
-    options: Mapping[str, Any] = field(default_factory=dict)
-    memory: str | None = None
-    observation: str = "text"
-    reward_mode: str = "custom"
-    parallel: int = 1
-    concurrency: int = 8
-    base_url: str | None = field(default=None, repr=False)
-    temperature: float | None = None
-    max_tokens: int | None = None
-    model_args: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    system_prompt: str | None = None
-    tool_calls: str = "native"
-    max_cost: float | None = None
-    out: str | os.PathLike[str] = "outputs"
-    run_id: str = ""
-    save: bool = False
-    trajectory: bool = False
-    openenv_url: str | None = field(default=None, repr=False)
-    scheduler: str | None = None
+@dataclass(frozen=True)
+class About:
+    """What the command line and the stored run need to know of a setting."""
+
+    help: str
+    shapes: Shapes | None = None
+    """Set if it changes results, so that it is stored, and a resumed run must keep it. Those that
+    shape `prompts` go to the Dialogue, and those that shape a `model` to its client."""
+    flags: tuple[str, ...] = ()
+    """By default, the field's name with dashes."""
+    metavar: str | None = None
+    variable: str | None = None
+    """The environment variable that gives its default."""
+    example: str | None = None
+    """For a setting that is a dict: a value, as JSON."""
+    from_file: bool = False
+    """Whether the flag names a file that holds the value."""
+
+
+class RunSettings(BaseModel):
+    """Make one with `read`, which words the errors."""
+
+    model_config = ConfigDict(
+        frozen=True, strict=True, allow_inf_nan=False, protected_namespaces=(), defer_build=True
+    )
+
+    n: Annotated[
+        int | None,
+        About("Boards for each scenario. By default 1, or 20 for built-in players.", flags=("-n",)),
+    ] = Field(default=None, ge=1)
+    rollouts: Annotated[int, About("Episodes on each board.", flags=("-r", "--rollouts"))] = Field(
+        default=1, ge=1
+    )
+    seed: Annotated[int, About("Board i has this seed plus i.", "boards")] = 0
+    options: Annotated[
+        dict[str, Any],
+        About(
+            "Game options, each for the games that have it.",
+            "boards",
+            flags=("-a", "--options"),
+            example='{"max_steps": 30}',
+        ),
+    ] = {}
+    memory: Annotated[
+        str | None, About(f"{memory_choices()}. By default the game's own.", "prompts")
+    ] = None
+    observation: Annotated[str, About("text, svg or image.", "prompts")] = "text"
+    reward_mode: Annotated[
+        str, About("custom, or openenv for the games that have it.", "boards")
+    ] = "custom"
+    parallel: Annotated[int, About("Models that play at once.")] = Field(default=1, ge=1)
+    concurrency: Annotated[int, About("Episodes at once for each model.")] = Field(
+        default=8, ge=1, le=MAX_CONCURRENCY
+    )
+    base_url: Annotated[
+        str | None, About("Your own endpoint for the models.", "model", metavar="URL")
+    ] = Field(default=None, repr=False)
+    temperature: Annotated[
+        float | None,
+        About(
+            "By default LLM_TEMPERATURE, or else the provider's.",
+            "model",
+            variable="LLM_TEMPERATURE",
+        ),
+    ] = Field(default=None, ge=0)
+    max_tokens: Annotated[
+        int | None,
+        About(
+            "For each reply. By default LLM_MAX_TOKENS, or the provider's.",
+            "model",
+            variable="LLM_MAX_TOKENS",
+        ),
+    ] = Field(default=None, ge=1)
+    model_args: Annotated[
+        dict[str, Any],
+        About(
+            "More arguments for LiteLLM, such as reasoning_effort.",
+            "model",
+            example='{"top_p": 0.9}',
+        ),
+    ] = Field(default={}, repr=False)
+    system_prompt: Annotated[
+        str | None,
+        About("Text that goes before each briefing.", "prompts", metavar="FILE", from_file=True),
+    ] = None
+    tool_calls: Annotated[
+        str, About("native, or text for a model without tool calls.", "prompts")
+    ] = "native"
+    dry_run: Annotated[bool, About("Show the first prompt and a cost estimate. Send nothing.")] = (
+        False
+    )
+    max_cost: Annotated[
+        float | None, About("Stop when the run has cost this much.", metavar="USD")
+    ] = Field(default=None, ge=0)
+    out: Annotated[Path, About("The folder for runs and exports.")] = Path("outputs")
+    run_id: Annotated[str | None, About("The run's name. An existing run is resumed.")] = None
+    save: Annotated[bool, About("Append each model's results to results/<run id>.md.")] = False
+    trajectory: Annotated[bool, About("Write trajectories/<run id>/<model>.json.")] = False
+    openenv_url: Annotated[
+        str | None,
+        About(
+            "Play on this OpenEnv server too. By default OPENENV_URL.",
+            metavar="URL",
+            variable="OPENENV_URL",
+        ),
+    ] = Field(default=None, repr=False)
+    scheduler: Annotated[str | None, About("Play on this Dask cluster.", metavar="ADDRESS")] = None
+
+    @classmethod
+    def read(cls, **given: Any) -> Self:
+        """With the environment's defaults and a run id. Raises UsageError if a value is wrong."""
+        for name in given.keys() - cls.model_fields.keys():
+            raise UsageError(unknown("setting", name, cls.model_fields))
+        values = {name: _plain(name, value) for name, value in given.items()}
+        for name in cls.model_fields:
+            if values.get(name) is None and (variable := about(name).variable):
+                values[name] = _from_variable(name, variable)
+        stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        values["run_id"] = values.get("run_id") or stamp
+        try:
+            return cls(**values)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            if error["type"] == "value_error":
+                raise UsageError(str(error["ctx"]["error"])) from None
+            name = str(error["loc"][0])
+            field = cls.model_fields[name]
+            got = quote(values[name]) if field.repr else f"a {type(values[name]).__name__}"
+            raise UsageError(f"{flags(name)[-1]} must be {_allowed(name)}; got {got}.") from None
+
+    def shaping(self, *parts: Shapes) -> dict[str, Any]:
+        """The settings that shape these parts of the results."""
+        return {name: value for name, value in self if about(name).shapes in parts}
 
     @property
     def folder(self) -> Path:
-        return Path(self.out, "runs", self.run_id)
+        return self.out / "runs" / str(self.run_id)
 
-    def completed(self) -> "Settings":
-        """With the environment's defaults and a run id. Raises UsageError if a value is wrong."""
-        full = replace(
-            self,
-            seed=check_seed(self.seed),
-            observation=str(self.observation).strip().lower(),
-            tool_calls=str(self.tool_calls).strip().lower(),
-            reward_mode=str(self.reward_mode).strip().lower(),
-            temperature=_or_variable(self.temperature, "LLM_TEMPERATURE", float),
-            max_tokens=_or_variable(self.max_tokens, "LLM_MAX_TOKENS", int),
-            openenv_url=_or_variable(self.openenv_url, "OPENENV_URL", str) or None,
-            run_id=self.run_id or f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}",
-        )
-        full._check()
-        return full
+    @field_validator("seed", mode="before")
+    @classmethod
+    def _seed(cls, seed: Any) -> int:
+        return check_seed(seed)
 
-    def _check(self) -> None:
-        _check_number("-n", self.n, Integral, 1)
-        _check_number("--rollouts", self.rollouts, Integral, 1)
-        _check_number("--parallel", self.parallel, Integral, 1)
-        _check_number("--concurrency", self.concurrency, Integral, 1, MAX_CONCURRENCY)
-        _check_number("--max-tokens", self.max_tokens, Integral, 1)
-        _check_number("--temperature", self.temperature, Real, 0)
-        _check_number("--max-cost", self.max_cost, Real, 0)
-        _check_url("--base-url", self.base_url)
-        for name, value in (("options", self.options), ("model_args", self.model_args)):
-            if not isinstance(value, Mapping):
-                raise UsageError(f"{name} must be a dict; got a {type(value).__name__}.")
-        for name in _RUNNERS_OWN:
-            if name in self.model_args:
+    @field_validator("observation", "reward_mode", "tool_calls", mode="before")
+    @classmethod
+    def _word(cls, word: Any) -> str:
+        return str(word).strip().lower()
+
+    @field_validator("memory", mode="before")
+    @classmethod
+    def _memory(cls, memory: Any) -> str | None:
+        return None if memory is None else str(read_memory(memory))
+
+    @field_validator("openenv_url")
+    @classmethod
+    def _none_if_empty(cls, url: str | None) -> str | None:
+        return url or None
+
+    @field_validator("run_id")
+    @classmethod
+    def _run_id(cls, name: str) -> str:
+        if name != file_name(name):
+            raise UsageError(
+                "--run-id names a folder: use up to 100 letters, digits, '-', '_' and '.', as in "
+                f"{file_name(name)!r}; got {quote(name)}."
+            )
+        return name
+
+    @field_validator("base_url")
+    @classmethod
+    def _base_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        try:
+            parts = urlsplit(url)
+            is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_web = False
+        if not is_web:
+            shown = quote(scrub(url.rpartition("@")[2].partition("?")[0]))
+            raise UsageError(f"--base-url must be like http://127.0.0.1:8080/v1; got {shown}.")
+        if "@" in parts.netloc:
+            raise UsageError(
+                "--base-url cannot hold a login, which LiteLLM does not send. Put a key in .env, "
+                "or a header in extra_headers of --model-args."
+            )
+        return url
+
+    @model_validator(mode="after")
+    def _model_args(self) -> Self:
+        for name, value in self.model_args.items():
+            if name in _RUNNERS_OWN:
                 raise UsageError(f"--model-args cannot set {name!r}, which the runner decides.")
-        retries = self.model_args.get("num_retries")
-        _check_number("num_retries in --model-args", retries, Integral, 0)
-        for name in ("timeout", *filter(is_price, self.model_args)):
-            _check_number(f"{name} in --model-args", self.model_args.get(name), Real, 0)
+            if value is not None and (name in ("num_retries", "timeout") or is_price(name)):
+                kind = Integral if name == "num_retries" else Real
+                if isinstance(value, bool) or not (
+                    isinstance(value, kind) and 0 <= float(value) < math.inf
+                ):
+                    wanted = _KINDS[int if kind is Integral else float]
+                    raise UsageError(
+                        f"{name} in --model-args must be {wanted} from 0; got {quote(value)}."
+                    )
         if self.scheduler is not None and "api_key" in self.model_args:
             raise UsageError(
                 "Keys are not sent to a cluster. Drop api_key from --model-args, and set the "
                 "provider's variable on each worker."
             )
-        if self.run_id != file_name(str(self.run_id)):
-            raise UsageError(
-                "--run-id names a folder: use up to 100 letters, digits, '-', '_' and '.', as in "
-                f"{file_name(str(self.run_id))!r}; got {quote(self.run_id)}."
-            )
+        return self
 
 
-def _or_variable(given: Any, variable: str, kind: Callable[[str], Any]) -> Any:
-    text = os.environ.get(variable, "").strip()
-    if given is not None or not text:
-        return given
+_KINDS = {int: "a whole number", float: "a number", dict: "a dict", Path: "a path"}
+
+
+def about(name: str) -> About:
+    return next(part for part in RunSettings.model_fields[name].metadata if isinstance(part, About))
+
+
+def flags(name: str) -> tuple[str, ...]:
+    return about(name).flags or (f"--{name.replace('_', '-')}",)
+
+
+def _kind(name: str) -> Any:
+    """A setting's type, without None."""
+    annotation = RunSettings.model_fields[name].annotation
+    return dict if about(name).example else (get_args(annotation) or [annotation])[0]
+
+
+def _allowed(name: str) -> str:
+    limits = [
+        f" {word} {getattr(rule, bound)}"
+        for bound, word in (("ge", "from"), ("le", "to"))
+        for rule in RunSettings.model_fields[name].metadata
+        if hasattr(rule, bound)
+    ]
+    return "".join([_KINDS.get(_kind(name), "text"), *limits])
+
+
+def _plain(name: str, value: Any) -> Any:
+    """Python's own type for a value that stands for one, such as a NumPy number or a path."""
+    kind = _kind(name)
+    if kind is bool:
+        return bool(value)
+    if kind is dict and (isinstance(value, Mapping) or not value):
+        return dict(value or {})
+    if kind is Path and isinstance(value, str | os.PathLike):
+        return Path(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return int(value) if isinstance(value, Integral) else float(value)
+    return value
+
+
+def _from_variable(name: str, variable: str) -> Any:
+    if not (text := os.environ.get(variable, "").strip()):
+        return None
     try:
-        return kind(text)
-    except ValueError:
-        wanted = "a whole number" if kind is int else "a number"
+        return TypeAdapter(_kind(name)).validate_strings(text)
+    except ValidationError:
         raise UsageError(
-            f"{variable}, in .env or the environment, must be {wanted}; got {quote(text)}."
+            f"{variable}, in .env or the environment, must be {_allowed(name)}; got {quote(text)}."
         ) from None
-
-
-def _check_number(name: str, value: Any, kind: Any, least: int, most: float = math.inf) -> None:
-    if value is None:
-        return
-    is_number = isinstance(value, kind) and not isinstance(value, bool)
-    if not (is_number and least <= value <= most and value != math.inf):
-        wanted = "a whole number" if kind is Integral else "a number"
-        limit = "" if most == math.inf else f" to {most}"
-        raise UsageError(f"{name} must be {wanted} from {least}{limit}; got {quote(value)}.")
-
-
-def _check_url(name: str, url: str | None) -> None:
-    if url is None:
-        return
-    try:
-        parts = urlsplit(url)
-        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_web = False
-    if not is_web:
-        shown = scrub(str(url).rpartition("@")[2].partition("?")[0])
-        raise UsageError(f"{name} must be like http://127.0.0.1:8080/v1; got {quote(shown)}.")
-    if "@" in parts.netloc:
-        raise UsageError(
-            f"{name} cannot hold a login, which LiteLLM does not send. Put a key in .env, or a "
-            "header in extra_headers of --model-args."
-        )

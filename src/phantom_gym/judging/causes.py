@@ -71,7 +71,7 @@ def _why_lost(calls: list[Call]) -> Failure:
 def _why_out_of_steps(calls: list[Call]) -> Failure:
     """The kind of mistake that used the most steps. An unreadable reply uses none."""
     spent = Counter(call["verdict"] for call in calls if call["tool"] is not None)
-    cause = max(MISTAKES, key=lambda verdict: (spent[verdict], verdict == "blunder"))
+    cause = max(MISTAKES, key=lambda verdict: spent[verdict])
     if not spent[cause]:
         return Failure("budget")
     return Failure(cause, _worst(calls, _places(calls, cause)))

@@ -35,6 +35,7 @@ def finish_record(
     record: Record,
     *,
     player: str | None = None,
+    entry: str | None = None,
     rollout: int = 0,
     error: str | None = None,
     usage: Usage | None = None,
@@ -45,6 +46,8 @@ def finish_record(
     `error` is a fault that was not the player's. `usage` is by default the sum of the turns'.
     """
     record["player"], record["rollout"] = player, rollout
+    if entry is not None and entry != record["scenario"]:
+        record["entry"] = entry
     if error is not None:
         record["status"], record["error"] = "error", error
     reports = [turn["usage"] for turn in record["turns"] if turn["usage"]]

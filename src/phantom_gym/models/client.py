@@ -16,7 +16,7 @@ from phantom_gym.dialogue.parsing import Message
 from phantom_gym.models import errors, fitting
 from phantom_gym.models.completion import MALFORMED_CALL, Completion, reply_message
 from phantom_gym.models.credentials import check_key, key_arguments, key_variable, scrub
-from phantom_gym.models.errors import Failure, Rule, Verdict
+from phantom_gym.models.errors import Failure, Remedy, Rule
 from phantom_gym.models.exchange import Exchange, TooLong
 from phantom_gym.models.litellm_hooks import carried_by, litellm, set_returned_model, unlogged_call
 from phantom_gym.models.prices import find_price, priced_usage
@@ -136,8 +136,8 @@ class Model:
                 completion = await self._request(turn)
             except Failure as failure:
                 part = fitting.refused_part(failure, turn.omitted)
-                verdict = self._rule(failure, turn).verdict
-                if part is None or verdict in (Verdict.OVERFLOW, Verdict.STOP):
+                remedy = self._rule(failure, turn).remedy
+                if part is None or remedy in (Remedy.OVERFLOW, Remedy.STOP):
                     raise
                 _log.info("%s refuses %s: %s", self.name, part, self._words(failure))
                 turn.omitted.add(part)
@@ -171,7 +171,7 @@ class Model:
             return Completion(message, response.choices[0].finish_reason, usage)
         if isinstance(problem, TooLong):
             text, finish_reason = "[This reply was dropped: it was over 1 MB.]", "length"
-        elif self._rule(problem, turn).verdict is Verdict.MALFORMED:
+        elif self._rule(problem, turn).remedy is Remedy.MALFORMED:
             written = response.choices[0].message.content if response and response.choices else ""
             text, finish_reason = problem.failed_text or written or "", MALFORMED_CALL
         else:
@@ -220,10 +220,10 @@ class Model:
     def _gives_up(self, turn: _Turn, attempt: RetryCallState) -> bool:
         rule = self._rule(_failure(attempt), turn)
         return (
-            rule.verdict is not Verdict.RETRY
+            rule.remedy is not Remedy.RETRY
             or attempt.attempt_number > self._retries
             or turn.costly_tries >= _COSTLY_TRIES
-            or (rule.at_last is Verdict.STOP and attempt.attempt_number >= _TRIES_TO_CONNECT)
+            or (rule.at_last is Remedy.STOP and attempt.attempt_number >= _TRIES_TO_CONNECT)
         )
 
     def _log_retry(self, attempt: RetryCallState) -> None:
@@ -234,8 +234,8 @@ class Model:
 
     def _explained(self, failure: Failure, turn: _Turn) -> Exception:
         rule, said = self._rule(failure, turn), self._words(failure)
-        verdict = rule.at_last if rule.verdict is Verdict.RETRY else rule.verdict
-        if verdict is Verdict.OVERFLOW:
+        remedy = rule.at_last if rule.remedy is Remedy.RETRY else rule.remedy
+        if remedy is Remedy.OVERFLOW:
             return errors.ContextOverflow(said)
         own_key = "api_key" in self._arguments
         advice = rule.advice.format(
@@ -245,7 +245,7 @@ class Model:
             find=how_to_find(self.route),
         )
         message = f"{advice} The cause: {said}" if advice else said
-        return UsageError(message) if verdict is Verdict.STOP else errors.ProviderFault(message)
+        return UsageError(message) if remedy is Remedy.STOP else errors.ProviderFault(message)
 
     def _words(self, failure: Failure) -> str:
         return one_line(scrub(failure.said, self._arguments))[:_LONGEST_ERROR]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from phantom_gym.dialogue.reasoning import FIELD_USED, PROVIDER_FIELDS, REASONING_FIELDS
-from phantom_gym.models.errors import ContextOverflow, ProviderFault, Verdict, bad_ending, sort
+from phantom_gym.models.errors import ContextOverflow, ProviderFault, Remedy, bad_ending, sort
 from phantom_gym.models.prices import read_usage
 
 MALFORMED_CALL = "malformed_call"
@@ -38,9 +38,9 @@ def read_completion(answer: Any) -> Completion:
     finish_reason = choice.get("finish_reason")
     if failure := bad_ending(native, finish_reason):
         rule = sort(failure)
-        if rule.verdict is Verdict.OVERFLOW:
+        if rule.remedy is Remedy.OVERFLOW:
             raise ContextOverflow(failure.said)
-        if rule.verdict is not Verdict.MALFORMED:
+        if rule.remedy is not Remedy.MALFORMED:
             raise ProviderFault(f"{rule.advice} The cause: {failure.said}".strip())
         finish_reason = MALFORMED_CALL
     return Completion(choice["message"], finish_reason, read_usage(answer))

@@ -30,7 +30,7 @@ class ProviderFault(Exception):
     """No reply could be had. The episode ends as an error, and is left out of averages."""
 
 
-class Verdict(Enum):
+class Remedy(Enum):
     RETRY = auto()
     STOP = auto()
     """The run stops, since every episode would fail alike."""
@@ -98,7 +98,7 @@ _STATUS_OF_TYPE = {
 class Rule(NamedTuple):
     """Applies to a failure with one of `statuses` whose words hold one of `wordings`."""
 
-    verdict: Verdict
+    remedy: Remedy
     wordings: tuple[str, ...] = ("",)
     statuses: Collection[int] | None = None
     advice: str = ""
@@ -107,8 +107,8 @@ class Rule(NamedTuple):
     """It applies only before the model's first reply, which shows that the settings work."""
     at_opening: bool = False
     """It applies only to a prompt that holds no history."""
-    at_last: Verdict = Verdict.ERROR
-    """The verdict when the last try fails too."""
+    at_last: Remedy = Remedy.ERROR
+    """The remedy when the last try fails too."""
 
     def matches(self, status: int | None, words: str) -> bool:
         in_range = self.statuses is None or status in self.statuses
@@ -160,41 +160,39 @@ _FILTERED = "The provider's content filter stopped the reply."
 
 _RULES = (
     # This rule is first because such an error quotes the model, which may have written anything.
-    Rule(Verdict.MALFORMED, _MALFORMED),
+    Rule(Remedy.MALFORMED, _MALFORMED),
+    Rule(Remedy.RETRY, (r"in[-_ ]flight",), (402,)),  # OpenRouter reserves credit for each request.
+    Rule(Remedy.STOP, statuses=(402,), advice=_OUT_OF_CREDIT),
     Rule(
-        Verdict.RETRY, (r"in[-_ ]flight",), (402,)
-    ),  # OpenRouter reserves credit for each request.
-    Rule(Verdict.STOP, statuses=(402,), advice=_OUT_OF_CREDIT),
-    Rule(
-        Verdict.STOP,
+        Remedy.STOP,
         (*_DAILY_QUOTA, r"\blimit: 0\b"),
         (403, 429),
         "The account's quota for {name} is used up for today or longer. Resume the run later.",
     ),
     # No wait helps a request that alone is over the limit for a minute.
     Rule(
-        Verdict.STOP,
+        Remedy.STOP,
         (r"request too large for",),
         advice="One request is over the rate limit for {name}. Lower --max-tokens, or raise the "
         "account's limit.",
         until_answered=True,
     ),
-    Rule(Verdict.ERROR, (r"request too large for",)),
-    Rule(Verdict.RETRY, (r"per[-_ ]?(min|sec)|\b[TR]PM\b",), (403, 413, 429)),
-    Rule(Verdict.STOP, _NO_CREDIT, advice=_OUT_OF_CREDIT),
+    Rule(Remedy.ERROR, (r"request too large for",)),
+    Rule(Remedy.RETRY, (r"per[-_ ]?(min|sec)|\b[TR]PM\b",), (403, 413, 429)),
+    Rule(Remedy.STOP, _NO_CREDIT, advice=_OUT_OF_CREDIT),
     # Gemini uses OpenAI's words for spent credit also for a limit that passes.
-    Rule(Verdict.RETRY, (r"RetryInfo|retry in \d",), (429,)),
-    Rule(Verdict.STOP, (r"exceeded your current quota",), advice=_OUT_OF_CREDIT),
-    Rule(Verdict.RETRY, statuses=(429,)),
-    Rule(Verdict.STOP, statuses=(401,), advice=_BAD_KEY),
+    Rule(Remedy.RETRY, (r"RetryInfo|retry in \d",), (429,)),
+    Rule(Remedy.STOP, (r"exceeded your current quota",), advice=_OUT_OF_CREDIT),
+    Rule(Remedy.RETRY, statuses=(429,)),
+    Rule(Remedy.STOP, statuses=(401,), advice=_BAD_KEY),
     Rule(
-        Verdict.STOP,
+        Remedy.STOP,
         (r"API_KEY_INVALID|incorrect API key|API key (not valid|expired)",),
         None,
         _BAD_KEY,
     ),
     Rule(
-        Verdict.STOP,
+        Remedy.STOP,
         (
             _REPLY_LIMIT,
             r"[1-9]\d* (tokens )?(in|for) the (completion|output)|[1-9]\d* output tokens",
@@ -206,7 +204,7 @@ _RULES = (
         at_opening=True,
     ),
     Rule(
-        Verdict.STOP,
+        Remedy.STOP,
         (r"\bnum_ctx\b",),
         (400,),
         "The first prompt does not fit in the context of {name}. Raise num_ctx in --model-args.",
@@ -214,36 +212,36 @@ _RULES = (
         at_opening=True,
     ),
     # llama.cpp's slots share one cache, so other games may be what fills it.
-    Rule(Verdict.RETRY, (r"context size has been exceeded",), at_last=Verdict.OVERFLOW),
-    Rule(Verdict.OVERFLOW, _OVERFLOW),
+    Rule(Remedy.RETRY, (r"context size has been exceeded",), at_last=Remedy.OVERFLOW),
+    Rule(Remedy.OVERFLOW, _OVERFLOW),
     Rule(
-        Verdict.ERROR,
+        Remedy.ERROR,
         (r"ContentPolicyViolation|content[_ ](filter|policy|management)|moderation|was flagged",),
         _REFUSALS,
         _FILTERED,
     ),
-    Rule(Verdict.STOP, statuses=(403,), advice=_BAD_KEY, until_answered=True),
-    Rule(Verdict.STOP, ("UnsupportedParamsError",), advice="{name} does not take these settings."),
+    Rule(Remedy.STOP, statuses=(403,), advice=_BAD_KEY, until_answered=True),
+    Rule(Remedy.STOP, ("UnsupportedParamsError",), advice="{name} does not take these settings."),
     Rule(
-        Verdict.STOP,
+        Remedy.STOP,
         (r"^\w+Error .*(No module named|pip install|locate credentials|default credentials)",),
         advice="LiteLLM lacks a package or credentials for {name}.",
         until_answered=True,
     ),
     Rule(
-        Verdict.RETRY,
+        Remedy.RETRY,
         (f"^{UNREACHABLE}",),
         advice="Cannot reach {name}{where}. Start its server, or check --base-url.",
         until_answered=True,
-        at_last=Verdict.STOP,
+        at_last=Remedy.STOP,
     ),
-    Rule(Verdict.STOP, (r"support tool use",), (404,), _NO_TOOLS, until_answered=True),
-    Rule(Verdict.STOP, statuses=(404, 405), advice=_NO_MODEL, until_answered=True),
-    Rule(Verdict.STOP, _UNKNOWN_MODEL, advice=_NO_MODEL, until_answered=True),
-    Rule(Verdict.ERROR, (r"tool|function.call",), (400, 422), _NO_TOOLS),
-    Rule(Verdict.ERROR, (r"requires --jinja",), advice=_NO_TOOLS),
-    Rule(Verdict.ERROR, statuses=_REFUSALS),
-    Rule(Verdict.RETRY),
+    Rule(Remedy.STOP, (r"support tool use",), (404,), _NO_TOOLS, until_answered=True),
+    Rule(Remedy.STOP, statuses=(404, 405), advice=_NO_MODEL, until_answered=True),
+    Rule(Remedy.STOP, _UNKNOWN_MODEL, advice=_NO_MODEL, until_answered=True),
+    Rule(Remedy.ERROR, (r"tool|function.call",), (400, 422), _NO_TOOLS),
+    Rule(Remedy.ERROR, (r"requires --jinja",), advice=_NO_TOOLS),
+    Rule(Remedy.ERROR, statuses=_REFUSALS),
+    Rule(Remedy.RETRY),
 )
 """The first rule that applies decides."""
 
@@ -251,20 +249,20 @@ _ENDINGS = {
     reason: rule
     for rule, reasons in (
         (
-            Rule(Verdict.RETRY, advice="The provider failed while it wrote the reply."),
+            Rule(Remedy.RETRY, advice="The provider failed while it wrote the reply."),
             "error abort aborted cancelled failed insufficient_system_resource network_error "
             "server_error server_timeout timeout malformed_response schema_enforcement_failed",
         ),
         (
-            Rule(Verdict.ERROR, advice=_FILTERED),
+            Rule(Remedy.ERROR, advice=_FILTERED),
             "content_filter content_filtered refusal safety recitation language other blocklist "
             "prohibited_content spii image_safety escalation guardrail_intervened sensitive "
             "error_toxic model_armor blocked",
         ),
-        (Rule(Verdict.ERROR), "missing_thought_signature"),
-        (Rule(Verdict.OVERFLOW), "model_context_window_exceeded model_length context_length"),
+        (Rule(Remedy.ERROR), "missing_thought_signature"),
+        (Rule(Remedy.OVERFLOW), "model_context_window_exceeded model_length context_length"),
         (
-            Rule(Verdict.MALFORMED),
+            Rule(Remedy.MALFORMED),
             "malformed_function_call unexpected_tool_call too_many_tool_calls malformed_tool_use "
             "malformed_model_output",
         ),
@@ -313,7 +311,7 @@ def status_of(error: BaseException) -> int | None:
 def is_overflow(error: BaseException) -> bool:
     """Whether an exception from any client says that the prompt does not fit."""
     rule = sort(Failure(str(error), status_of(error), kind=type(error).__name__))
-    return Verdict.OVERFLOW in (rule.verdict, rule.at_last)
+    return Remedy.OVERFLOW in (rule.remedy, rule.at_last)
 
 
 def is_unreachable(error: BaseException) -> bool:

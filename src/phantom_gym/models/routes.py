@@ -31,7 +31,7 @@ def _provider_of(name: str) -> str:
         built_in = unknown("player", name, BUILT_IN_PLAYERS).removesuffix(".")
         raise UsageError(
             f"{built_in}; or a model with its provider, such as openai/gpt-5.4-mini or "
-            f"ollama/llama3.2. If your own server has {quote(name)}, add --base-url."
+            f"ollama/llama3.1. If your own server has {quote(name)}, add --base-url."
         ) from None
 
 

@@ -1,6 +1,7 @@
 """Compares players on the boards that they share, which takes the luck of the draw out."""
 
 import itertools
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from phantom_gym.runs.statistics import Summary, summarise
 from phantom_gym.runs.tables import Table, shown
 
 _PAIR_HEADER = ("Boards", "Difference (95%)", "Beyond noise")
-_NOT_ABOUT_PLAY = ("n", "rollouts", "seed", "memory", "reward_mode")
+_NOT_ABOUT_PROMPTS = ("n", "rollouts", "seed")
+_NOT_ABOUT_PLAY = (*_NOT_ABOUT_PROMPTS, "memory", "reward_mode")
 
 
 class Contender(NamedTuple):
@@ -186,6 +188,8 @@ def _notes(runs: Sequence[Run]) -> list[str]:
         if name not in _NOT_ABOUT_PLAY and any(value != values[0] for value in values):
             each = "; ".join(f"{r.name}: {quote(r.settings.get(name))}" for r in described)
             notes.append(f"The runs differ in {name} ({each}).")
+    if reworded := _reworded(described):
+        notes.append(f"The prompts of {', '.join(reworded)} are worded differently in the runs.")
     versions = defaultdict(set)
     for episode in itertools.chain.from_iterable(run.digests() for run in runs):
         versions[episode.game].add(episode.rules_version)
@@ -194,3 +198,15 @@ def _notes(runs: Sequence[Run]) -> list[str]:
         for game, seen in versions.items()
         if len(seen) > 1
     ]
+
+
+def _reworded(runs: Sequence[Run]) -> list[str]:
+    """The scenarios whose prompts differ between runs with the same settings."""
+    hashes = defaultdict(set)
+    for run in runs:
+        shared = {name: v for name, v in run.settings.items() if name not in _NOT_ABOUT_PROMPTS}
+        for name, entry in run.description.get("scenarios", {}).items():
+            if isinstance(entry, dict) and entry.get("prompts_hash"):
+                alike = json.dumps([shared, entry.get("recipe")], sort_keys=True)
+                hashes[name, alike].add(entry["prompts_hash"])
+    return sorted({name for (name, _), seen in hashes.items() if len(seen) > 1})

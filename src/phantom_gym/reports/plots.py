@@ -60,7 +60,7 @@ def gather(run: Run) -> Cells:
     for record in run.episodes(lambda digest: digest.status != "error"):
         steps = sum(call["tool"] is not None for turn in record["turns"] for call in turn["calls"])
         figures = (record["status"] == "won", steps, record["reward"])
-        episodes[record["scenario"], str(record["player"])].append(figures)
+        episodes[record.get("entry", record["scenario"]), str(record["player"])].append(figures)
     rates = {(str(row.scenario), row.player): row.win_rate for row in run.summary() if row.win_rate}
     return {
         key: Cell(rates[key], *map(list, zip(*figures, strict=True)))

@@ -3,7 +3,8 @@
 import base64
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,7 +39,14 @@ def write_report(runs: Sequence[Run], path: Path, replays: int | None = None) ->
     """Writes the report. `replays` is how many to embed, if not a sample that is quick to draw."""
     entries = list(_entries(runs))
     digests = [entry.digest for entry in entries]
-    players = sorted(summarise(digests, False), key=lambda s: -s.score.mean if s.score else 1)
+    unrecorded = [
+        (label(key[0]), key[1], game.usage)
+        for run, label in _labellers(runs)
+        for key, game in run.open_games.items()
+    ]
+    players = sorted(
+        summarise(digests, False, unrecorded), key=lambda s: -s.score.mean if s.score else 1
+    )
     embedded, problems = _replays([entries[place] for place in sample(digests, replays)], runs)
     script = _asset("report.js")
     templates = Environment(
@@ -77,15 +85,23 @@ def _asset(name: str) -> str:
     return (files(__package__) / "page" / name).read_text(encoding="utf-8")
 
 
-def _entries(runs: Sequence[Run]) -> Iterator[_Entry]:
+def _labellers(runs: Sequence[Run]) -> Iterator[tuple[Run, Callable[[str], str]]]:
+    """Each run, with what gives its players' names in the report."""
     appearances = Counter(name for run in runs for name in {d.player for d in run.digests()})
     names = [run.name for run in runs]
+
+    def label(where: str, player: str) -> str:
+        return f"{player} ({where})" if appearances[player] > 1 else player
+
     for place, run in enumerate(runs, 1):
-        label = run.name if names.count(run.name) == 1 else f"{run.name} #{place}"
+        where = run.name if names.count(run.name) == 1 else f"{run.name} #{place}"
+        yield run, partial(label, where)
+
+
+def _entries(runs: Sequence[Run]) -> Iterator[_Entry]:
+    for run, label in _labellers(runs):
         for number, digest in enumerate(run.digests()):
-            if appearances[digest.player] > 1:
-                digest = digest._replace(player=f"{digest.player} ({label})")
-            yield _Entry(run, number, digest)
+            yield _Entry(run, number, digest._replace(player=label(digest.player)))
 
 
 def _read(entries: Sequence[_Entry], runs: Sequence[Run]) -> Iterator[tuple[_Entry, Record]]:

@@ -13,6 +13,7 @@ from phantom_gym.runs.statistics import Estimate
 
 _Row = dict[str, Any]
 _USAGE = ("cut_replies", "prompt_tokens", "completion_tokens", "cost")
+_MORE_USAGE = ("cached_tokens", "reasoning_tokens", "unpriced_requests")
 
 
 def write_tables(runs: Sequence[Run], report: Path) -> list[Path]:
@@ -32,7 +33,8 @@ def _summaries(run: Run) -> Iterator[_Row]:
         for name, value in estimates.items():
             row |= _estimate(name, value)
         row |= {"calls": summary.calls, **summary.verdicts, **_pick(summary, *_USAGE)}
-        yield row | {"context_overflows": summary.statuses.get("context_overflow", 0)}
+        row["context_overflows"] = summary.statuses.get("context_overflow", 0)
+        yield row | _pick(summary, *_MORE_USAGE)
 
 
 def _episodes(run: Run) -> Iterator[_Row]:
@@ -48,6 +50,7 @@ def _episodes(run: Run) -> Iterator[_Row]:
             "reward": digest.reward if scored else None,
             **dict(zip(VERDICTS, digest.verdict_counts, strict=True)),
             **_pick(digest, *_USAGE),
+            **_pick(digest.usage, *_MORE_USAGE),
             **{f"metric_{name}": value for name, value in digest.metrics.items() if scored},
         }
 

@@ -24,6 +24,7 @@ class Digest(NamedTuple):
 
     player: str
     scenario: str
+    """The label of its entry in the run, which is mostly the scenario's id."""
     seed: int
     rollout: int
     game: str
@@ -77,7 +78,7 @@ def digest(record: Record) -> Digest:
     verdicts = Counter(call["verdict"] for call in calls_of(record))
     return Digest(
         player=intern(_field(record, "player", str)),
-        scenario=intern(_field(record, "scenario", str)),
+        scenario=intern(_field(record, "entry" if "entry" in record else "scenario", str)),
         seed=_field(record, "seed", int),
         rollout=_field(record, "rollout", int),
         game=intern(_field(record, "game", str)),

@@ -46,6 +46,10 @@ def game_file(run_folder: Path, key: EpisodeKey) -> Path:
     return run_folder / FOLDER / f"{name}.jsonl"
 
 
+def has_open_games(run_folder: Path) -> bool:
+    return any((run_folder / FOLDER).glob("*.jsonl"))
+
+
 def append_request(
     path: Path,
     index: Index,

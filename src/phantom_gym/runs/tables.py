@@ -57,8 +57,8 @@ def total_tables(totals: Sequence[Summary]) -> list[Table]:
     """A row a player. A table that would say nothing is left out."""
     scores = [[s.player, _episodes(s), shown(s.score), shown(s.win_rate)] for s in totals]
     listed = {
-        mistake.heading: verdict
-        for verdict, mistake in MISTAKES.items()
+        mistake.column[1]: verdict
+        for verdict, mistake in sorted(MISTAKES.items(), key=lambda named: named[1].column)
         if mistake.always_listed or any(s.verdicts[verdict] for s in totals)
     }
     mistakes = [

@@ -30,7 +30,7 @@ from phantom_gym.server.session import Answer, Dealer, Session
 from phantom_gym.server.settings import ENV_NAME
 from phantom_gym.server.slots import Slots
 
-_RESET_KEYWORDS = ("seed", "scenario", "options", "formats", "episode_id")
+_RESET_KEYWORDS = ("seed", "scenario", "options", "formats", "verdicts", "episode_id")
 _FORMATS = ("text", "data", "svg")
 _KEPT_BY_MCP_CLIENTS = ("board", "briefing", "outcome", "practice")
 
@@ -64,7 +64,9 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
         if episode_id is not None and not (isinstance(episode_id, str) and len(episode_id) < 256):
             raise UsageError(f"episode_id must be a short string; got {quote(episode_id)}.")
         formats = _read_formats(given.get("formats") or [])
-        answer = await self._session.reset(seed, given.get("scenario"), given.get("options"))
+        answer = await self._session.reset(
+            seed, given.get("scenario"), given.get("options"), given.get("verdicts")
+        )
         self._formats, self._episode_id = formats, episode_id
         return VisualMemoryObservation(**self._fields(answer))
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import MAX_TEXT_BYTES, Refusal, UsageError, quote, unknown
 from phantom_gym.core.game import AnyGame
+from phantom_gym.core.record import build_record, calls_of, lone_call
 from phantom_gym.core.registry import (
     FLAGSHIP,
     all_scenarios,
@@ -21,6 +22,7 @@ from phantom_gym.core.results import Outcome, Result
 from phantom_gym.core.session_tools import SESSION_TOOLS, scenario_list
 from phantom_gym.core.tools import Arguments, Tool
 from phantom_gym.core.view import View
+from phantom_gym.judging.records import finish_record
 
 MAX_REFUSED_TEXT = 4 * MAX_TEXT_BYTES
 """An episode keeps its refused calls as they came. Past this many characters it is forfeited."""
@@ -49,13 +51,25 @@ class Answer(NamedTuple):
 
 
 class Dealer:
-    """Does the two slow jobs. This one works in place; a server's works in other processes."""
+    """Does the slow jobs. This one works in place; a server's works in other processes."""
 
     async def deal(self, game: AnyGame, seed: int, options: Mapping[str, Any]) -> Episode:
         return Episode(game, game.generate(seed), seed, options)
 
     async def score(self, episode: Episode) -> Outcome:
         return episode.outcome()
+
+    async def judge(self, episode: Episode) -> list[dict[str, Any]]:
+        return verdicts_of(episode)
+
+
+def verdicts_of(episode: Episode) -> list[dict[str, Any]]:
+    """The referee's judgement of each call. A client has seen the answer to every one."""
+    turns = [lone_call(step) for step in episode.steps]
+    labels = {"memory": "full", "observation": "text", "tool_calls": "native"}
+    record = finish_record(build_record(episode, episode.outcome(), turns, **labels))
+    played = ("tool", "arguments", "result", "reward")
+    return [{k: v for k, v in call.items() if k not in played} for call in calls_of(record)]
 
 
 class Session:
@@ -89,9 +103,12 @@ class Session:
             "practice": self._practice,
         }
 
-    async def reset(self, seed: Any = None, scenario: Any = None, options: Any = None) -> Answer:
+    async def reset(
+        self, seed: Any = None, scenario: Any = None, options: Any = None, verdicts: Any = None
+    ) -> Answer:
         """Starts one scored episode of `scenario`, or without one opens the lobby.
 
+        With `verdicts`, the outcome holds the referee's, which come only once the game is over.
         Wrong input raises UsageError and leaves the session as it was.
         """
         seed = check_seed(0 if seed is None else seed)
@@ -100,6 +117,10 @@ class Session:
             raise UsageError(
                 f'options must be an object, such as {{"max_steps": 50}}; got {quote(options)}.'
             )
+        if not isinstance(verdicts, bool | None):
+            raise UsageError(f"verdicts must be true or false; got {quote(verdicts)}.")
+        if verdicts and scenario is None:
+            raise UsageError("Verdicts need a scenario: in the lobby, a board can be played again.")
         if scenario is None and options:
             raise UsageError("Options belong to a scenario. Name one, or leave them out.")
         async with self._turn:
@@ -107,7 +128,7 @@ class Session:
             self._open_lobby(seed)
             if episode is None:
                 return Answer({"message": _NO_GAME})
-            self._in_lobby = False
+            self._in_lobby, self._wants_verdicts = False, bool(verdicts)
             return await self._begin(episode)
 
     async def call(self, tool: str, arguments: Arguments) -> Answer:
@@ -131,6 +152,7 @@ class Session:
 
     def _open_lobby(self, seed: int) -> None:
         self._in_lobby = True
+        self._wants_verdicts = False
         self._seed = seed
         self._practice = False
         self._episode: Episode | None = None
@@ -187,5 +209,7 @@ class Session:
         if episode.done and self._outcome is None:
             outcome = await self._dealer.score(episode)
             self._outcome = {"status": episode.status, **dataclasses.asdict(outcome)}
+            if self._wants_verdicts:
+                self._outcome["verdicts"] = await self._dealer.judge(episode)
         view = episode.view()
         return Answer(result, reward, episode.done, self._practice, view, None, self._outcome)

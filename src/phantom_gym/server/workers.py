@@ -21,7 +21,7 @@ from phantom_gym.core.game import AnyGame
 from phantom_gym.core.registry import configure, game_class, game_names, make, registered_scenario
 from phantom_gym.core.results import Outcome
 from phantom_gym.core.tools import Arguments
-from phantom_gym.server.session import Dealer
+from phantom_gym.server.session import Dealer, verdicts_of
 
 T = TypeVar("T")
 _Game = tuple[str, Any, dict[str, Any], list[tuple[str, Arguments]]]
@@ -108,8 +108,7 @@ class PoolDealer(Dealer):
         # player skips it, and games that end together share one.
         if not episode.options and not self._crowded():
             return episode.outcome()
-        calls = [step[:2] for step in episode.steps]
-        game = (episode.game.scenario.id, episode.native_board, dict(episode.options), calls)
+        game = _packed(episode)
         if not 0 < len(self._batch) < _BATCH_SIZE:
             self._batch = []
             self._batch_scores = asyncio.create_task(self._score_batch(self._batch))
@@ -121,6 +120,15 @@ class PoolDealer(Dealer):
         alone = quick or await self._slow.run(0, _score, [game])
         assert alone is not None
         return alone[0]
+
+    async def judge(self, episode: Episode) -> list[dict[str, Any]]:
+        game = _packed(episode)
+        verdicts = await self._quick.run(QUICK_SECONDS, _judge, game)
+        if verdicts is None:
+            verdicts = await self._slow.run(self._slow_seconds, _judge, game)
+        reason = f"Judging took more than the server's limit of {self._slow_seconds:g} s."
+        unjudged = {"verdict": "unjudged", "regret": 0.0, "reason": reason, "better": None}
+        return [unjudged] * episode.call_count if verdicts is None else verdicts
 
     async def _score_batch(self, batch: list[_Game]) -> list[Outcome] | None:
         await asyncio.sleep(0)
@@ -134,14 +142,25 @@ def _generate(scenario: str, seed: int, options: dict[str, Any]) -> Any:
     return configure(registered_scenario(scenario), options).generate(seed)
 
 
+def _packed(episode: Episode) -> _Game:
+    calls = [step[:2] for step in episode.steps]
+    return episode.game.scenario.id, episode.native_board, dict(episode.options), calls
+
+
+def _unpacked(game: _Game) -> Episode:
+    scenario, board, options, calls = game
+    episode = Episode(configure(registered_scenario(scenario), options), board, 0, options)
+    for tool, arguments in calls:
+        episode.act(tool, **arguments)
+    return episode
+
+
 def _score(games: list[_Game]) -> list[Outcome]:
-    outcomes = []
-    for scenario, board, options, calls in games:
-        episode = Episode(configure(registered_scenario(scenario), options), board, 0, options)
-        for tool, arguments in calls:
-            episode.act(tool, **arguments)
-        outcomes.append(episode.outcome())
-    return outcomes
+    return [_unpacked(game).outcome() for game in games]
+
+
+def _judge(game: _Game) -> list[dict[str, Any]]:
+    return verdicts_of(_unpacked(game))
 
 
 def _within(seconds: float, job: Callable[..., T], *arguments: Any) -> T | None:

@@ -12,7 +12,6 @@ from phantom_gym.browser.play.scorebook import open_scorebook
 from phantom_gym.browser.play.tabs import Tabs
 from phantom_gym.core.errors import UsageError
 from phantom_gym.evaluation.plan import make_plan
-from phantom_gym.evaluation.settings import Settings
 from phantom_gym.reports.comparison import compare
 from phantom_gym.reports.report import write_report
 from phantom_gym.runs.run import load_run
@@ -36,7 +35,7 @@ class Client(TestClient):
 
 @contextmanager
 def serving(out, scenarios=(LAKE,), limit=8, save=True, **options):
-    plan = make_plan("reference", scenarios, Settings(out=out, run_id="human", options=options))
+    plan = make_plan("reference", scenarios, out=out, run_id="human", options=options)
     with open_scorebook(plan, save) as book:
         app = create_app(Tabs(plan.setups, book, limit), "127.0.0.1")
         with Client(app, base_url="http://127.0.0.1:8001") as client:

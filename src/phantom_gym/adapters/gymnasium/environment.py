@@ -19,6 +19,7 @@ from phantom_gym.core.registry import ScenarioName, check_seed, find_scenario, m
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.datasets.splits import TRAINING_SEEDS, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
+from phantom_gym.dialogue.parsing import valid
 from phantom_gym.dialogue.prompts import paragraphs
 
 _SAMPLED_REPLIES = 256
@@ -56,7 +57,7 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         self._paid = 0.0
         self._splits(options)
         self.observation_space = AnyText()
-        self.action_space = Replies(_some_replies(self._open(make(self._scenario, **options))))
+        self._replies = self.action_space = Replies(self._some_replies(options))
 
     @property
     def dialogue(self) -> Dialogue:
@@ -73,7 +74,9 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         if not isinstance(options, Mapping | None):
             raise UsageError(f"options must be a dict of the game's options; got {quote(options)}.")
         super().reset(seed=seed)
-        splits = self._splits({**self.options, **(options or {})})
+        chosen = {**self.options, **(options or {})}
+        splits = self._splits(chosen)
+        self._replies.examples = self._some_replies(chosen)
         split = "eval"  # Which is dealt as it is, whatever is held out.
         if seed is None:
             split, seed = "train", int(self.np_random.integers(TRAINING_SEEDS, 2 * TRAINING_SEEDS))
@@ -89,7 +92,7 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
             raise UsageError(f"An action is text, such as {example!r}; got {quote(action)}.")
         dialogue.reply(str(action))
         episode = dialogue.episode
-        steps = episode.steps[self._calls :]
+        steps = episode.steps_after(self._calls)
         self._calls += len(steps)
         step_reward = float(sum(step.reward for step in steps))
         info: dict[str, Any] = {"step_reward": step_reward}
@@ -103,7 +106,7 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
             info |= {"status": episode.status, "score": float(outcome.score), "metrics": metrics}
         self._paid = paid
         truncated = episode.status == "truncated"
-        shown = dialogue.messages()[-1]["content"][-MAX_TEXT_BYTES:]
+        shown = valid(dialogue.news)[-MAX_TEXT_BYTES:]
         return shown, reward, episode.done and not truncated, truncated, info
 
     def render(self) -> Any:
@@ -114,6 +117,9 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
 
     def _open(self, episode: Episode) -> Dialogue:
         return Dialogue(episode, self._memory, tool_calls="text")
+
+    def _some_replies(self, options: Mapping[str, Any]) -> tuple[str, ...]:
+        return _some_replies(self._scenario, plain_json(options), self._memory)
 
     def _splits(self, options: Mapping[str, Any]) -> Splits:
         return _splits(self._scenario, plain_json(options), self._held_out)
@@ -144,9 +150,11 @@ def _frame_size(game: AnyGame) -> tuple[int, int]:
     return opening.width, opening.height + _ROOM_FOR_CAPTIONS
 
 
-def _some_replies(dialogue: Dialogue) -> list[str]:
+@lru_cache(maxsize=64)
+def _some_replies(scenario: Scenario, options_json: str, memory: str | None) -> tuple[str, ...]:
     """The random player's opening moves."""
+    dialogue = Dialogue(make(scenario, **json.loads(options_json)), memory, tool_calls="text")
     game, view, rng = dialogue.episode.game, dialogue.episode.view(), Random(0)
     notes = "" if dialogue.memory.notepad else None
     actions = (game.random_action(view, rng) for _ in range(_SAMPLED_REPLIES))
-    return sorted({game.reply_form.write(action, notes) for action in actions})
+    return tuple(sorted({game.reply_form.write(action, notes) for action in actions}))

@@ -38,12 +38,12 @@ class Replies(AnyText):
 
     def __init__(self, examples: Iterable[str]) -> None:
         super().__init__()
-        self._examples = tuple(examples)
+        self.examples = tuple(examples)
 
     def sample(self, mask: Any = None, probability: Any = None) -> str:
         if mask is not None or probability is not None:
             return super().sample(mask, probability)
-        return self._examples[self.np_random.integers(len(self._examples))]
+        return self.examples[self.np_random.integers(len(self.examples))]
 
 
 class _SharedTexts(Sequence[str]):

@@ -67,7 +67,7 @@ class Listing:
         return {
             "Env": taskset.PlayerEnv,
             "Harness": harness.DialogueHarness,
-            "Taskset": taskset.taskset_class(self),
+            "Taskset": taskset.taskset_class(self.game, self.aliases, self.resolve),
         }
 
 

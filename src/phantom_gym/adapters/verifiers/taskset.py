@@ -3,9 +3,9 @@
 # mypy: allow-subclassing-any, allow-untyped-decorators
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 import verifiers.v1 as vf
 from pydantic import ConfigDict, Field, PlainValidator, create_model, model_validator
@@ -15,9 +15,6 @@ from phantom_gym.adapters.settings import Settings, described_settings
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import game_class
 from phantom_gym.datasets.splits import Split
-
-if TYPE_CHECKING:
-    from phantom_gym.adapters.verifiers.listing import Listing
 
 
 class BoardData(vf.TaskData):
@@ -76,11 +73,12 @@ _Value = Annotated[Any, PlainValidator(_typed)]
 _Switch = Annotated[bool | None, PlainValidator(_typed)]
 
 
-def taskset_class(listing: "Listing") -> type:
+def taskset_class(
+    game: str, aliases: Mapping[str, str], resolve: Callable[[Mapping[str, Any]], dict[str, Any]]
+) -> type:
     """A taskset whose config has a field, and so a flag, for each setting and game option."""
-    game = listing.game
     described = described_settings(game)
-    described |= {alias: described[name] for alias, name in listing.aliases.items()}
+    described |= {alias: described[name] for alias, name in aliases.items()}
     del described["system_prompt"]  # verifiers has this one, as a file.
 
     class CheckedConfig(vf.TasksetConfig):
@@ -93,7 +91,7 @@ def taskset_class(listing: "Listing") -> type:
 
         def settings(self) -> dict[str, Any]:
             given = {name: value for name, value in self if name in described and value is not None}
-            return listing.resolve(given | self.model_extra)
+            return resolve(given | self.model_extra)
 
         @model_validator(mode="after")
         def _check(self) -> "CheckedConfig":

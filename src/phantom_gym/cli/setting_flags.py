@@ -1,0 +1,48 @@
+"""Gives a command a flag for each run setting."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from typer import Option
+
+from phantom_gym.cli.flags import json_object, text_file
+from phantom_gym.evaluation.settings import RunSettings, about, flags
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def with_setting_flags(command: Command) -> Command:
+    """Puts the flags before the command's last own one. They arrive in its `**` parameter."""
+    *own, last, _ = inspect.signature(command).parameters.values()
+    added = [_parameter(name) for name in RunSettings.model_fields]
+    command.__signature__ = inspect.Signature([*own, *added, last])  # type: ignore[attr-defined]
+    command.__annotations__ |= {parameter.name: parameter.annotation for parameter in added}
+    return command
+
+
+def read_flags(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings' values from their flags' values."""
+    values = dict(given)
+    for name, value in given.items():
+        if example := about(name).example:
+            values[name] = json_object(flags(name)[0], value, example)
+        elif about(name).from_file and value is not None:
+            values[name] = text_file(flags(name)[0], value)
+    return values
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    field, setting = RunSettings.model_fields[name], about(name)
+    kind: Any = Path | None if setting.from_file else field.annotation
+    default, metavar = field.default, setting.metavar
+    if setting.example:
+        kind, default, metavar = list[str] | None, None, "JSON"
+    option = Option(*flags(name), help=setting.help, metavar=metavar)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.POSITIONAL_OR_KEYWORD,
+        default=default,
+        annotation=Annotated[kind, option],
+    )
