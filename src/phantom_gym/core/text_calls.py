@@ -1,6 +1,7 @@
 """Finds the tool calls that a reply writes as text: bare, or in the form of a model family."""
 
 import re
+from functools import cache
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Unreadable, quote
@@ -24,13 +25,6 @@ _OBJECT = r"""\{\s*+(?:["'\u201c\u2018\u300c]|\w++\s*+:)"""
 _BARE_JSON = rf"{_OBJECT}|\[\s*+{_OBJECT}"
 # Prose has brackets too, so amid a line a list must open with `name()` or `name(argument=`.
 _BARE_PYTHON = r"\[\s*+[A-Za-z_][\w.]*+\(\s*+(?:\)|\w++\s*+=)|\[(?<![^\n]\[)[a-z_]{3,}+\("
-_FORMS = [
-    (re.compile(form.marker), re.compile(form.marker + form.head), form)
-    for family in FAMILIES
-    for form in family.calls
-]
-_MARKERS = dict.fromkeys(form.marker for _, _, form in _FORMS)
-_CANDIDATE = re.compile("|".join([*_MARKERS, _BARE_JSON, _BARE_PYTHON]))
 _STARTS_JSON = re.compile(_BARE_JSON)
 _NEXT_OBJECT = re.compile(r"[\s;,]*+(?=\{)")
 _NEXT_BARE_OBJECT = re.compile(r"\s*+;\s*+(?=\{)")
@@ -58,7 +52,7 @@ def last_written(text: str, keys: tuple[str, ...] = TOOL_KEYS) -> Written | None
     cursor = Cursor(text)
     last: Written | None = None
     for _ in range(_MAX_CANDIDATES + 1):
-        candidate = _CANDIDATE.search(cursor.plain, cursor.position)
+        candidate = _candidates().search(cursor.plain, cursor.position)
         if candidate is None:
             return last
         cursor.position = candidate.start()
@@ -104,11 +98,24 @@ def read_only_call(calls: list[Any], tool: str) -> Reading:
     return reading
 
 
+@cache
+def _forms() -> list[tuple[re.Pattern[str], re.Pattern[str], CallForm]]:
+    """Compiled on first use, since a game that is played through `act` reads no text."""
+    forms = (form for family in FAMILIES for form in family.calls)
+    return [(re.compile(form.marker), re.compile(form.marker + form.head), form) for form in forms]
+
+
+@cache
+def _candidates() -> re.Pattern[str]:
+    markers = dict.fromkeys(form.marker for _, _, form in _forms())
+    return re.compile("|".join([*markers, _BARE_JSON, _BARE_PYTHON]))
+
+
 def _read_candidate(cursor: Cursor, keys: tuple[str, ...]) -> Written | None:
     start = cursor.position
     if _STARTS_JSON.match(cursor.plain, start):
         return _bare_json(cursor, keys)
-    forms = [(head, form) for marker, head, form in _FORMS if marker.match(cursor.plain, start)]
+    forms = [(head, form) for marker, head, form in _forms() if marker.match(cursor.plain, start)]
     marker = forms[0][1].marker if forms else None
     try:
         calls = _marked(cursor, forms) if forms else _bare_python(cursor)

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.replies import ReplyForm, last_notes, read_call, tool_name, without_thinking
+from phantom_gym.core.replies import ReplyForm, last_notes, read_call, tool_name
+from phantom_gym.core.thinking import without_thinking
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.reasoning import reasoning_fields
 from phantom_gym.dialogue.reply_size import is_oversized

@@ -153,10 +153,6 @@ def _total(requests: Mapping[_Request, float], price: Price | None) -> str:
 
 def _measure(dialogue: Dialogue, reply: int) -> _Game:
     episode, reference = dialogue.episode, Reference()
-    idler, steps = episode.fork(), 0
-    while not idler.done:  # Every game charges a step for a refused call.
-        idler.act("")
-        steps += 1
     tools = _tokens(json.dumps(dialogue.tools)) if dialogue.tools else 0
     fixed = tools + _size(dialogue.messages()[0], reply)
     prompts, longest_turn = [], 0
@@ -168,7 +164,7 @@ def _measure(dialogue: Dialogue, reply: int) -> _Game:
         last = episode.last_step
         action = reference.act(episode.view(), None if last is None else last.result)
         dialogue.reply(as_reply(dialogue, action, reference.knowledge.notes()))  # type: ignore[union-attr]
-    return _Game(fixed, prompts, longest_turn + _MESSAGE_TOKENS, steps, dialogue.memory)
+    return _Game(fixed, prompts, longest_turn + _MESSAGE_TOKENS, episode.budget, dialogue.memory)
 
 
 def _size(message: Message, reply: int) -> int:

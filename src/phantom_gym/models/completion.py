@@ -16,10 +16,6 @@ class Completion(NamedTuple):
     finish_reason: str | None
     usage: dict[str, Any]
 
-    @property
-    def cost(self) -> float:
-        return float(self.usage.get("cost") or 0.0)
-
 
 def read_completion(answer: Any) -> Completion:
     """From a string, an assistant message, or a whole chat completion in OpenAI's form."""
