@@ -8,7 +8,7 @@ from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Arguments
 from phantom_gym.games.concentration.boards import dump, generate, load
-from phantom_gym.games.concentration.judge import best_action, judge, random_action
+from phantom_gym.games.concentration.judge import best_action, judge, needed_facts, random_action
 from phantom_gym.games.concentration.knowledge import TileKnowledge
 from phantom_gym.games.concentration.replies import ConcentrationReplies
 from phantom_gym.games.concentration.rules import (
@@ -50,6 +50,7 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
     best_action = staticmethod(best_action)
     random_action = staticmethod(random_action)
     judge = staticmethod(judge)
+    needed_facts = staticmethod(needed_facts)
 
     def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
         super().__init__(scenario, overrides)

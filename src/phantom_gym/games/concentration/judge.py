@@ -12,9 +12,10 @@ from collections.abc import Sequence
 from functools import cache
 from random import Random
 
+from phantom_gym.core.facts import Fact, fewest
 from phantom_gym.core.results import Judgement
 from phantom_gym.core.tools import Action
-from phantom_gym.games.concentration.knowledge import TileKnowledge
+from phantom_gym.games.concentration.knowledge import TileKnowledge, facts_of
 from phantom_gym.games.concentration.rules import FACE_DOWN
 from phantom_gym.games.concentration.view import TableView
 
@@ -23,13 +24,13 @@ _ROUNDING = 1e-9
 
 def best_action(knowledge: TileKnowledge) -> Action:
     """Takes a known pair if it can, and otherwise looks at a new tile."""
-    view, partners = knowledge.view, knowledge.partners()
+    view, partners = knowledge.view, knowledge.partners
     face_up = view.face_up
     if face_up in partners:
         return view.layout.flip(partners[face_up])
     if face_up is None and partners:
         return view.layout.flip(min(partners))
-    new = [tile for tile in knowledge.unseen() if (face_up, tile) not in knowledge.misses]
+    new = [tile for tile in knowledge.unseen if (face_up, tile) not in knowledge.misses]
     if new and face_up is not None and not view.show_mismatch:
         # A miss shows nothing, so guess the same tile every time: in the end it must match.
         return view.layout.flip(new[-1])
@@ -50,13 +51,43 @@ def _face_down(view: TableView) -> list[int]:
 def judge(knowledge: TileKnowledge, action: Action) -> Judgement:
     """A mistake is any flip that adds to the expected number of flips."""
     tile = knowledge.view.layout.tile_of(action)
-    position = _Position(knowledge)
-    face_up = knowledge.view.face_up
-    added, reason = position.first(tile) if face_up is None else position.second(face_up, tile)
+    added, reason = _Position(knowledge).flip(tile)
     if added < _ROUNDING:
         return Judgement("sound", 0.0, reason)
     regret = added / (4 * knowledge.view.layout.pairs)
     return Judgement("blunder", regret, reason, best_action(knowledge))
+
+
+def needed_facts(
+    knowledge: TileKnowledge, sound: Action | None, mistake: Action | None
+) -> list[Fact]:
+    """A flip that is sure to clear a pair rests on the facts that make it sure.
+
+    Asking `judge` would not find them: to an empty memory, every flip is a sound look at a new
+    tile. Such a look rests on no fact.
+    """
+    layout, whole = knowledge.view.layout, _Position(knowledge)
+    right, wrong = (None if move is None else layout.tile_of(move) for move in (sound, mistake))
+    sure = right if right is not None and whole.clears_a_pair(right) else None
+    if sure is None and wrong is None:
+        return []
+
+    def are_enough(some: Sequence[Fact]) -> bool:
+        position = _Position(knowledge.with_only(some))
+        is_proven = sure is None or position.clears_a_pair(sure)
+        return is_proven and (wrong is None or position.flip(wrong)[0] >= _ROUNDING)
+
+    # The pictures of the tiles in play are nearly always enough. Elimination takes more.
+    tiles = [tile for tile in (knowledge.view.face_up, sure, wrong) if tile is not None]
+    in_play = dict.fromkeys([*(whole.partners.get(tile, tile) for tile in tiles), *tiles])
+    shown = {tile for tile, picture in knowledge.view.last if picture}
+    known = [tile for tile in in_play if tile in knowledge.pictures and tile not in shown]
+    likely = facts_of(layout, knowledge.pictures, known, ())
+    if wrong is None and sure in whole.partners and not whole.is_last_pair:
+        return likely
+    if not are_enough(likely):
+        likely += [f for f in knowledge.live_facts() if not f.in_view and f not in likely]
+    return fewest(likely, are_enough)
 
 
 class _Position:
@@ -65,11 +96,33 @@ class _Position:
     def __init__(self, knowledge: TileKnowledge) -> None:
         self.knowledge = knowledge
         self.names = knowledge.view.layout.names
-        self.partners = knowledge.partners()
+        self.partners = knowledge.partners
         self.singles = [tile for tile in knowledge.pictures if tile not in self.partners]
-        self.unseen = knowledge.unseen()
-        pairs = (len(self.singles) + len(self.unseen)) // 2
+        self.unseen = knowledge.unseen
+        # False facts can leave an odd tile, or more singles than there are tiles to match them.
+        pairs = max(len(self.singles), (len(self.singles) + len(self.unseen) + 1) // 2)
         self.counts = pairs, len(self.singles), knowledge.view.show_mismatch
+
+    @property
+    def is_last_pair(self) -> bool:
+        return len(self.knowledge.pictures) + len(self.unseen) == 2
+
+    def clears_a_pair(self, tile: int) -> bool:
+        """Whether the flip is sure to match, or to turn up a seen tile whose partner is sure."""
+        face_up = self.knowledge.view.face_up
+        if face_up in self.partners:
+            return self.partners[face_up] == tile
+        if face_up is not None:
+            # The other singles can each rule out one tile at most, and that search is slow.
+            may_be_sure = len(self._untried(face_up)) <= len(self.singles)
+            return may_be_sure and self._possible_partners(face_up) == [tile]
+        if tile in self.singles:
+            return len(self._possible_partners(tile)) == 1
+        return tile in self.partners or self.is_last_pair
+
+    def flip(self, tile: int) -> tuple[float, str]:
+        face_up = self.knowledge.view.face_up
+        return self.first(tile) if face_up is None else self.second(face_up, tile)
 
     def first(self, tile: int) -> tuple[float, str]:
         if tile not in self.knowledge.pictures:

@@ -70,6 +70,7 @@ class Layout:
         self.pairs = len(self.places) // 2
         self.tile_at = {place: tile for tile, place in enumerate(self.places)}
         self.names = tuple(f"({row},{col})" for row, col in self.places)
+        self.tile_named = {name: tile for tile, name in enumerate(self.names)}
 
     def flip(self, tile: int) -> Action:
         row, col = self.places[tile]
