@@ -78,8 +78,8 @@ def check_needed(position, pictures):
     is_mistake = call["verdict"] != "sound"
     sound = Action(**call["better"]) if is_mistake else played
     tile, facts = view.layout.tile_of(sound), known.live_facts()
-    in_view = [each for each in facts if each.in_view]
-    was_sure = is_sure(view, facts, tile, pictures)
+    in_view, out_of_view = game.knowledge(view).live_facts(), [f for f in facts if not f.in_view]
+    was_sure = is_sure(view, in_view + out_of_view, tile, pictures)
 
     def are_enough(some):
         partial = known.with_only(in_view + some)
@@ -90,7 +90,7 @@ def check_needed(position, pictures):
         )
 
     needed = [Fact(tuple(each["cell"]), each["content"]) for each in call["needed"]]
-    assert set(needed) <= set(facts) and call["load"] == len(facts) - len(in_view)
+    assert set(needed) <= set(out_of_view) and call["load"] == len(out_of_view)
     assert are_enough(needed)
     assert not any(are_enough([f for f in needed if f != spare]) for spare in needed)
     assert needed or call["verdict"] != "lapse"

@@ -144,6 +144,17 @@ def test_the_notes_are_enough_to_win(level, memory):
     assert len(demonstrate(dialogue)) == 12 and dialogue.outcome().won
 
 
+@pytest.mark.parametrize("tool_calls", ["native", "text"])
+def test_a_level_6_episode_is_short(tool_calls):
+    episode = phantom_gym.make(GAME, level=6)
+    dialogue, characters = phantom_gym.Dialogue(episode.restarted(), tool_calls=tool_calls), 0
+    for _, (row, col) in follow(episode):
+        characters += len(json.dumps([dialogue.messages(), dialogue.tools]))
+        dialogue.reply(json.dumps({"tool": "flip", "row": row, "col": col, "notes": "x" * 200}))
+    assert dialogue.outcome().won
+    assert characters / 2 < 25_000  # English takes about four characters a token.
+
+
 @pytest.mark.parametrize("level", [0, 13, 2.5, "high"])
 def test_a_bad_level_is_refused(level):
     with pytest.raises(UsageError, match="level must be a whole number from 1 to 12"):
