@@ -15,6 +15,7 @@ from phantom_gym.games.phantom.boards.certification import Certifier, Rejected
 from phantom_gym.games.phantom.boards.generation import fixed_board, generate
 from phantom_gym.games.phantom.boards.stored import board_from, dump_board, read_layout
 from phantom_gym.games.phantom.judging.judge import judge
+from phantom_gym.games.phantom.judging.needed import fact_in_words, needed_facts
 from phantom_gym.games.phantom.judging.players import best_action, random_action
 from phantom_gym.games.phantom.judging.scoring import WEIGHTS, Scorecard
 from phantom_gym.games.phantom.rules.board import Board
@@ -49,6 +50,8 @@ class PhantomGrid(Game[Recipe, Board, State]):
     best_action = staticmethod(best_action)
     random_action = staticmethod(random_action)
     judge = staticmethod(judge)
+    needed_facts = staticmethod(needed_facts)
+    fact_in_words = staticmethod(fact_in_words)
 
     def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
         own = whole_numbers(scenario.options)

@@ -11,25 +11,55 @@ from phantom_gym.games.phantom.judging.players import (
     moves_to,
     sure_action,
 )
-from phantom_gym.games.phantom.rules.grid import members
+from phantom_gym.games.phantom.rules.grid import mask_of, members
 from phantom_gym.games.phantom.rules.moves import cell_at, named_hazards
 from phantom_gym.games.phantom.solver.frontier import TooHard
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 
 _ROUNDING = 1e-9
+_NEARER = "It brought the window nearer to cells worth trying."
 
 
 def judge(known: GridKnowledge, action: Action) -> Judgement:
-    try:
-        judgement = _judge(known, *action)
-    except TooHard:
-        return Judgement("unjudged", 0.0, "The position is beyond the solver's work limit.")
+    judgement = assess(known, action)
     if judgement.verdict == "forced_guess" and known.news_due:
         reason = "It guessed without waiting for the result of an earlier call in the same reply."
         return Judgement("blunder", _stake(known, action), reason)
-    if judgement.verdict in ("blunder", "wasted"):
+    if judgement.verdict == "blunder" and known.flashes:
+        judgement = judgement._replace(reason=judgement.reason + _flashes_nearby(known, action))
+    if judgement.verdict in ("blunder", "wasted") or (
+        judgement.reason == _NEARER and not _is_best_centre(known, action.arguments)
+    ):
         return judgement._replace(better=best_action(known))
     return judgement
+
+
+def assess(known: GridKnowledge, action: Action) -> Judgement:
+    """The judgement of a move on its own, without the search for a better one."""
+    try:
+        return _judge(known, *action)
+    except TooHard:
+        return Judgement("unjudged", 0.0, "The position is beyond the solver's work limit.")
+
+
+def misjudged_cell(known: GridKnowledge, action: Action) -> int | None:
+    """A cell that the move is proven to be wrong about. One that flashed comes first."""
+    (tool, arguments), setting = action, known.view.setting
+    if tool in ("reveal_cell", "flag_cell"):
+        bit = 1 << cell_at(setting.grid, **arguments)
+        as_safe, as_hazards = (bit, 0) if tool == "reveal_cell" else (0, bit)
+    elif tool == "submit_solution" and setting.goal != "keys":
+        as_hazards = _named(known, arguments)
+        as_safe = ~(as_hazards | known.hit)
+    else:
+        return None
+    try:
+        safe, hazards = known.deduction.proof
+    except TooHard:
+        safe, hazards = known.deduction.safe, known.deduction.hazards
+    named, missed = as_hazards & safe, as_safe & (hazards | known.decoys)
+    wrong = (named | missed) & mask_of(known.flashes) or named or missed
+    return members(wrong)[0] if wrong else None
 
 
 def _judge(known: GridKnowledge, tool: str, arguments: Arguments) -> Judgement:
@@ -70,13 +100,29 @@ def _danger(known: GridKnowledge, cell: int, risk: float) -> str:
     setting = known.view.setting
     name = setting.grid.name(cell)
     if cell in known.flashes:
-        flash = known.flashes[cell]
-        return f"{name} was shown as {flash.words} in the flash at step {flash.step}"
+        return _flashed(known, cell)
     if known.decoys >> cell & 1:
         return f"{name} showed as {known.items[cell].features}, and a key is {setting.real_key}"
     if known.deduction.proof[1] >> cell & 1:
         return f"{name} is a hazard in every layout that fits the signals"
     return f"{name} had a risk of {_percent(risk)}"
+
+
+def _flashed(known: GridKnowledge, cell: int) -> str:
+    name, flash = known.view.setting.grid.name(cell), known.flashes[cell]
+    return f"{name} was shown as {flash.words} in the flash at step {flash.step}"
+
+
+def _flashes_nearby(known: GridKnowledge, action: Action) -> str:
+    """Sentences on the faded flashes beside a blunder's cell, which may have been misremembered."""
+    grid, cell = known.view.setting.grid, misjudged_cell(known, action)
+    if cell is None and action.tool in ("reveal_cell", "flag_cell"):
+        cell = cell_at(grid, **action.arguments)
+    if cell is None or cell in known.flashes:
+        return ""
+    # Two cells apart, a flashed hazard still shares a signal with the cell.
+    faded = mask_of(known.flashes) & known.covered & ~known.in_view
+    return "".join(f" {_flashed(known, near)}." for near in members(faded & grid.window(cell, 2)))
 
 
 def _instead(known: GridKnowledge, sure: Action) -> str:
@@ -117,20 +163,27 @@ def _move_viewport(known: GridKnowledge, cell: int) -> Judgement:
         return Judgement("wasted", 0.0, "The answer was already proven.")
     if is_time_to_wait(known):
         return Judgement("sound", 0.0, "Nothing was safe, and a flash was due.")
-    targets, window = worthwhile(known) or least_risky(known), known.view.setting.window
+    targets = worthwhile(known) or least_risky(known)
+    if targets and _distance(known, cell, targets) < _distance(known, known.view.viewport, targets):
+        return Judgement("sound", 0.0, _NEARER)
+    return Judgement("wasted", 0.0, "It brought the window no nearer to a cell worth trying.")
 
-    def distance(viewport: int) -> tuple[int, int]:
-        return moves_to(known, viewport, targets), -(window(viewport) & targets).bit_count()
 
-    if not targets or distance(cell) >= distance(known.view.viewport):
-        return Judgement("wasted", 0.0, "It brought the window no nearer to a cell worth trying.")
+def _is_best_centre(known: GridKnowledge, arguments: Arguments) -> bool:
     # The referee puts a move down to forgetting only if a short memory knew no better one. Among
     # many that are equally good, a wanderer would often hit one, so then just the first counts.
-    least = min(map(distance, members(known.window)))
-    best = [centre for centre in members(known.window) if distance(centre) == least]
-    is_best = not targets & known.window and cell in (best if len(best) <= 2 else best[:1])
-    reason = "It brought the window nearer to cells worth trying."
-    return Judgement("sound", 0.0, reason, None if is_best else best_action(known))
+    targets = worthwhile(known) or least_risky(known)
+    if targets & known.window:
+        return False
+    distances = {centre: _distance(known, centre, targets) for centre in members(known.window)}
+    least = min(distances.values())
+    best = [centre for centre, distance in distances.items() if distance == least]
+    return cell_at(known.view.setting.grid, **arguments) in (best if len(best) <= 2 else best[:1])
+
+
+def _distance(known: GridKnowledge, viewport: int, targets: int) -> tuple[int, int]:
+    in_window = known.view.setting.window(viewport) & targets
+    return moves_to(known, viewport, targets), -in_window.bit_count()
 
 
 def _submission(known: GridKnowledge, arguments: Arguments) -> Judgement:
@@ -140,10 +193,7 @@ def _submission(known: GridKnowledge, arguments: Arguments) -> Judgement:
             return Judgement("sound", 0.0, "Every cell within reach was sure to cost a life.")
         given_up = 1 - view.keys_found / setting.keys / 2
         return Judgement("blunder", given_up, "A submission ends a keys game without the keys.")
-    named = (
-        named_hazards(setting, arguments, known.opened | known.pending, known.flags) & ~known.hit
-    )
-    safe, hazards = known.deduction.proof
+    named, hazards = _named(known, arguments), known.deduction.proof[1]
     if known.answer_is_proven and named == hazards & ~known.hit:
         return Judgement("sound", 0.0, "The answer was proven.")
     expected = _expected_score(known, named)
@@ -156,14 +206,22 @@ def _submission(known: GridKnowledge, arguments: Arguments) -> Judgement:
             return Judgement(
                 "forced_guess", 0.0, "No more could be learned, and it was the likeliest."
             )
-    if wrong := members(named & safe):
-        reason = f"It named {setting.grid.name(wrong[0])}, which was proven safe."
-    elif missed := members(hazards & ~(named | known.hit)):
-        reason = f"It left out a hazard: {_danger(known, missed[0], 1.0)}."
-    else:
+    cell = misjudged_cell(known, Action("submit_solution", arguments))
+    if cell is None:
         why = "more could be learned at no risk" if can_go_on else "a likelier one was on offer"
         reason = f"The answer was not proven, and {why}."
+    elif hazards >> cell & 1:
+        reason = f"It left out a hazard: {_danger(known, cell, 1.0)}."
+    elif cell in known.flashes:
+        reason = f"It named a safe cell: {_flashed(known, cell)}."
+    else:
+        reason = f"It named {setting.grid.name(cell)}, which was proven safe."
     return Judgement("blunder", max(0.0, best - expected), reason)
+
+
+def _named(known: GridKnowledge, arguments: Arguments) -> int:
+    uncovered = known.opened | known.pending
+    return named_hazards(known.view.setting, arguments, uncovered, known.flags) & ~known.hit
 
 
 def _expected_score(known: GridKnowledge, named: int) -> float:

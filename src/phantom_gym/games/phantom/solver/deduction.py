@@ -91,6 +91,15 @@ class Deduction:
         """The size of the exact problem, for generators to bound their effort by."""
         return sum(frontier.work for frontier in self._frontiers)
 
+    @property
+    def is_possible(self) -> bool:
+        """Whether a layout fits the clues that are left. Only false facts can rule out all."""
+        left = self.total - self.hazards.bit_count()
+        if left < 0 or self.safe & self.hazards:
+            return False
+        anywhere = (2 << self.free.bit_count()) - 1
+        return bool(reduce(_add, (f.totals for f in self._frontiers), anywhere) >> left & 1)
+
     @cached_property
     def is_settled(self) -> bool:
         """Whether only one layout fits. A small set of clues mostly shows that more do."""

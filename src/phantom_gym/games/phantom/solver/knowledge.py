@@ -1,20 +1,38 @@
 """All that a player of Phantom Grid has been shown, and what follows from it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from phantom_gym.core.facts import Fact
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Result
 from phantom_gym.core.session_tools import SESSION_TOOL_NAMES
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.rules.board import Features, Flash, Item
+from phantom_gym.games.phantom.rules.board import TEETH, Features, Flash, Item
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
 from phantom_gym.games.phantom.rules.signals import Clue, clues
 from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, FOG, HIT, ITEM
 from phantom_gym.games.phantom.rules.view import PhantomView
 from phantom_gym.games.phantom.solver.deduction import Deduction
+from phantom_gym.games.phantom.solver.frontier import TooHard
+
+DECOY = "decoy"
+"""The content of the fact that a covered item does not look like a key."""
+
+_SIGNAL = re.compile(r"[0-8](-[0-8])?|[NESW](,[NESW]){0,3}|[NESW][+-],[NESW][+-]")
+
+
+class _Noted(NamedTuple):
+    """What was shown of some cells."""
+
+    uncovered: Mapping[int, str] = {}
+    hit: int = 0
+    items: Sequence[Item] = ()
+    flashes: Sequence[Flash] = ()
+    searched: int = 0
 
 
 @dataclass(slots=True)
@@ -40,6 +58,10 @@ class GridKnowledge(Knowledge):
     """Cells uncovered earlier in the same reply, whose results have yet to be seen."""
     news_due: bool = False
     """Whether an earlier call in the same reply may have shown something new."""
+    fleeting: int = 0
+    """The cells in view whose facts `with_only` left out. They are forgotten at the next move."""
+    doubted: int = 0
+    """The cells whose facts came from `with_only` alone. They last while they fit the rest."""
 
     @classmethod
     def of(cls, view: PhantomView) -> "GridKnowledge":
@@ -47,6 +69,10 @@ class GridKnowledge(Knowledge):
         return cls(view, blank, {}, {}, {}).after(view, {})
 
     def after(self, view: Any, result: Result) -> "GridKnowledge":
+        if self.fleeting or self.doubted:
+            sure = self._blank()._with(self._noted(~(self.fleeting | self.doubted)))
+            claims = [(cell, self._noted(1 << cell)) for cell in members(self.doubted)]
+            return sure.after(view, result)._believing(claims)
         grid = view.setting.grid
         flags = self.flags & ~view.visible | view.flags
         if "flagged" in result:  # A flag in the fog shows in no view.
@@ -118,11 +144,155 @@ class GridKnowledge(Knowledge):
         return _write_notes(self.recall(), self.searched, whole_board=in_fog)
 
     def with_notes(self, notes: str) -> "GridKnowledge":
-        uncovered, hit, items, flashes, searched = _read_notes(notes, self.view.setting.grid)
-        known = replace(self, searched=self.searched | searched)
-        known._learn(
-            uncovered, hit, [item for item in items if item.cell not in self.items], flashes
+        return self._with(_read_notes(notes, self.view.setting.grid))
+
+    def live_facts(self) -> Sequence[Fact]:
+        """Keys come first, then flashes, decoys, and the signals that border on a covered cell."""
+        left, in_view, facts = self.live, self.in_view, []
+        if not left:
+            return ()
+        grid, covered = self.view.setting.grid, ~(self.opened | self.hit)
+        special = self.keys, self._flashed, self.decoys
+        bordering = self.opened & grid.grow(covered & grid.all)
+        for kind in (*(cells & covered for cells in special), bordering, ~covered, left):
+            facts += [self.fact(cell, in_view) for cell in members(left & kind)]
+            left &= ~kind
+        return facts
+
+    def with_only(self, facts: Sequence[Fact]) -> "GridKnowledge":
+        """A fact that was never shown is believed while it fits the view and the other facts.
+
+        Flags are the player's own marks and no facts, so they stay.
+        """
+        setting = self.view.setting
+        if setting.fog_radius is None and not setting.flash_steps:
+            return self
+        grid, shown, kept, claims = setting.grid, self.live & ~self.doubted, 0, []
+        for place, content, _ in facts:
+            if grid.holds(*place):
+                cell = place[0] * grid.cols + place[1]
+                if shown >> cell & 1 and content == self._content(cell):
+                    kept |= 1 << cell
+                elif claim := self._claim(cell, content):
+                    claims.append((cell, claim))
+        known = self.view_alone().reminded(self, kept)._believing(claims)
+        known.fleeting = known.live & known.in_view & ~(kept | mask_of(c for c, _ in claims))
+        return known
+
+    @property
+    def live(self) -> int:
+        """The cells whose facts can leave the view and still matter.
+
+        In fog that is every uncovered cell: whoever forgets one cannot tell it from a covered one.
+        """
+        setting = self.view.setting
+        if setting.fog_radius is None:
+            return self._flashed
+        may_hide_items = setting.keys_show or setting.decoys
+        bare = self.searched & ~self.deduction.hazards if may_hide_items else 0
+        return self.opened | self.hit | self._flashed | self.keys | self.decoys | bare
+
+    @property
+    def in_view(self) -> int:
+        """The cells of which the current view shows all that is known."""
+        flashing = mask_of(flash.cell for flash in self.view.flashes)
+        return self.view.visible & ~self._flashed | flashing
+
+    def fact(self, cell: int, in_view: int = 0) -> Fact:
+        place = divmod(cell, self.view.setting.grid.cols)
+        return Fact(place, self._content(cell), bool(in_view >> cell & 1))
+
+    def view_alone(self) -> "GridKnowledge":
+        """The same position, with no fact that is out of view."""
+        known = self._blank().after(self.view, {})
+        known.flags, known.pending, known.news_due = self.flags, self.pending, self.news_due
+        return known
+
+    def reminded(self, source: "GridKnowledge", cells: int) -> "GridKnowledge":
+        """With what `source`, which knows the same position better, was shown of these cells."""
+        view, known = self.view, self._with(source._noted(cells))
+        if view.setting.keys:  # A ? in view rules out an item only beside an uncovered cell.
+            beside = view.setting.grid.grow(known.opened | known.hit)
+            known.searched = known.searched & ~view.visible | beside & view.visible
+        return known
+
+    @property
+    def _flashed(self) -> int:
+        return mask_of(self.flashes) & ~(self.opened | self.hit)
+
+    def _content(self, cell: int) -> str:
+        if cell in self.signals:
+            return self.signals[cell]
+        if self.hit >> cell & 1:
+            return HIT
+        if cell in self.flashes:
+            return self.flashes[cell].content
+        if cell in self.items:
+            return DECOY if self.decoys >> cell & 1 else ITEM
+        return COVERED
+
+    def _claim(self, cell: int, content: str) -> _Noted | None:
+        """What it would mean if the cell had shown this. None if no cell can show it."""
+        setting, bit = self.view.setting, 1 << cell
+        is_signal = _SIGNAL.fullmatch(content)
+        if is_signal and not bit & (self.view.visible | self._flashed):
+            return _Noted(uncovered={cell: content})
+        if is_signal or content == "hazard" or (content == "key" and setting.keys):
+            step = self.flashes[cell].step if cell in self.flashes else 0
+            return _Noted(flashes=[Flash(step, cell, content)])
+        if content in (ITEM, DECOY) and (looks := setting.real_key):
+            if content == DECOY:
+                looks = looks._replace(teeth=TEETH[TEETH.index(looks.teeth) - 1])
+            return _Noted(items=[Item(cell, looks, None)], searched=bit)
+        return {HIT: _Noted(hit=bit), COVERED: _Noted(searched=bit)}.get(content)
+
+    def _believing(self, claims: Iterable[tuple[int, _Noted]]) -> "GridKnowledge":
+        known = self
+        for cell, claim in claims:
+            taken = known.opened | known.hit | known._flashed | known.keys | known.decoys
+            if not claim.flashes:  # The view shows all else that there is to a visible cell.
+                taken |= self.view.visible
+            if not taken >> cell & 1 and (believer := known._with(claim))._is_possible():
+                known = believer
+                known.doubted |= 1 << cell
+        return known
+
+    def _is_possible(self) -> bool:
+        """Whether some board fits all of it. A position too hard to tell gets the benefit."""
+        setting, deduction = self.view.setting, self.deduction
+        if self.keys.bit_count() > setting.keys or self.decoys.bit_count() > setting.decoys:
+            return False
+        for cell in members(self.heard):
+            for cells, low, high in clues(setting.grid, cell, self._content(cell)):
+                least = (cells & deduction.hazards).bit_count()
+                if max(least, low) > min((cells & ~deduction.safe).bit_count(), high):
+                    return False
+        with suppress(TooHard):
+            return deduction.is_possible
+        return True
+
+    def _blank(self) -> "GridKnowledge":
+        nothing = Deduction(self.deduction.cells, self.deduction.total)
+        return GridKnowledge(self.view, nothing, {}, {}, {}, flags=self.flags)
+
+    def _noted(self, cells: int) -> _Noted:
+        return _Noted(
+            {cell: self.signals[cell] for cell in members(self.opened & cells)},
+            self.hit & cells,
+            [item for cell, item in self.items.items() if cells >> cell & 1],
+            [flash for cell, flash in self.flashes.items() if cells >> cell & 1],
+            self.searched & cells,
         )
+
+    def _with(self, noted: _Noted) -> "GridKnowledge":
+        known = GridKnowledge(
+            self.view, self.deduction, self.signals, self.items, self.flashes, self.opened,
+            self.hit, self.flags, self.keys, self.decoys, self.heard,
+            self.searched | noted.searched, self.pending, self.news_due, self.fleeting,
+            self.doubted,
+        )  # fmt: skip
+        items = [item for item in noted.items if item.cell not in self.items]
+        known._learn(noted.uncovered, noted.hit, items, noted.flashes)
         return known
 
     def _learn(
@@ -220,14 +390,6 @@ class GridKnowledge(Knowledge):
 
 _LINE = re.compile(r"^(flash (\d+)|seen|items|no item): (.*)$", re.MULTILINE)
 _ENTRY = re.compile(r"(\d+),(\d+)(?:=(\S+))?")
-
-
-class _Noted(NamedTuple):
-    uncovered: dict[int, str]
-    hit: int
-    items: list[Item]
-    flashes: list[Flash]
-    searched: int
 
 
 def _write_notes(recalled: PhantomView, searched: int, whole_board: bool) -> str:
