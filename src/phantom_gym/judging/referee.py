@@ -64,7 +64,9 @@ class Referee:
         call["needed"] = [ledger.dated(fact) for fact in needed]
         if judgement.verdict == "lapse" and needed:
             # A reason has room for a few, so those that show the mistake come first.
-            telling = game.needed_facts(knowledge, None, mistake) if needed[1:] else ()
+            # A move that only wasted a step is not worth the second search.
+            is_worth_it = needed[1:] and judgement.regret
+            telling = game.needed_facts(knowledge, None, mistake) if is_worth_it else ()
             ordered = sorted(needed, key=lambda fact: fact not in telling)
             named = ledger.in_words([(fact, game.fact_in_words(fact)) for fact in ordered])
             call["reason"] = f"{judgement.reason} {named}"

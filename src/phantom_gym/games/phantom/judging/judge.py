@@ -67,8 +67,8 @@ def _judge(known: GridKnowledge, tool: str, arguments: Arguments) -> Judgement:
         return _submission(known, arguments)
     if tool not in SESSION_TOOL_NAMES and (given_up := _lost_by_not_answering(known)):
         return Judgement("blunder", given_up, "It spent the last step, which the answer needed.")
-    if tool in _CELL_MOVES:
-        return _CELL_MOVES[tool](known, cell_at(known.view.setting.grid, **arguments))
+    if tool in CELL_TOOLS:
+        return CELL_TOOLS[tool](known, cell_at(known.view.setting.grid, **arguments))
     if tool not in SESSION_TOOL_NAMES and is_time_to_wait(known):
         return Judgement("sound", 0.0, "Nothing was safe, and a flash was due.")
     return Judgement("wasted", 0.0, f"{tool} tells nothing about the board that was not shown.")
@@ -256,7 +256,7 @@ def _percent(chance: float) -> str:
     return f"{100 * chance:.3g}%"
 
 
-_CELL_MOVES = {
+CELL_TOOLS = {
     "reveal_cell": _reveal,
     "flag_cell": _flag,
     "unflag_cell": _unflag,

@@ -1,15 +1,20 @@
 """The facts out of view that a move rests on, and those that show a mistake."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.judging.judge import assess, misjudged_cell
-from phantom_gym.games.phantom.rules.grid import mask_of, members
+from phantom_gym.games.phantom.judging.judge import CELL_TOOLS, assess, misjudged_cell
+from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
+from phantom_gym.games.phantom.rules.moves import cell_at
+from phantom_gym.games.phantom.rules.signals import clues
 from phantom_gym.games.phantom.rules.state import COVERED, HIT, ITEM
+from phantom_gym.games.phantom.solver.deduction import Deduction
 from phantom_gym.games.phantom.solver.frontier import TooHard
 from phantom_gym.games.phantom.solver.knowledge import DECOY, GridKnowledge
 
+Part = TypeVar("Part")
 Test = Callable[[GridKnowledge], bool]
 """Whether a part of what is known shows something that the whole does."""
 
@@ -38,93 +43,119 @@ def needed_facts(
     hidden = known.live & ~known.in_view
     if not hidden:
         return ()
-    moves = [move for move in (sound, mistake) if move is not None]
-    tests, own = [_keeps_verdict(known, move) for move in moves], 0
-    cell = None if mistake is None else misjudged_cell(known, mistake)
-    if cell is not None:
-        tests.insert(0, _decides(known, cell))
-        own = hidden & 1 << cell if cell in known.flashes or cell in known.items else 0
-    alone = known.view_alone()
-    search = _Search(known, alone.reminded(known, own) if own else alone, tests)
-    found = search.fewest(_nearest_first(known, hidden & ~own, moves, cell))
+    grid, moves = known.view.setting.grid, [move for move in (sound, mistake) if move is not None]
+    near = mask_of(cell_at(grid, **move.arguments) for move in moves if move.tool in CELL_TOOLS)
+    misjudged, own = None if mistake is None else misjudged_cell(known, mistake), 0
+    if misjudged is not None:
+        near |= 1 << misjudged
+        own = hidden & 1 << misjudged if misjudged in {*known.flashes, *known.items} else 0
+    start = known.view_alone().reminded(known, own) if own else known.view_alone()
+    cells = _nearest_first(grid, hidden & ~own, near or grid.all)
+    if sound is not None and _is_proven_answer(known, sound):
+        found = _settling(known, start, cells)
+    else:
+        tests = [_keeps_verdict(known, move) for move in moves]
+        if misjudged is not None:
+            tests.insert(0, _decides(misjudged))
+        found = _passing(known, start, cells, tests)
     return [known.fact(cell) for cell in (*members(own), *found)]
+
+
+def _is_proven_answer(known: GridKnowledge, move: Action) -> bool:
+    """Whether it is the proven answer. What proves that decides every cell, and so every move."""
+    is_answer = move.tool == "submit_solution" and known.view.setting.goal != "keys"
+    return is_answer and assess(known, move).verdict == "sound"
 
 
 def _keeps_verdict(known: GridKnowledge, move: Action) -> Test:
     verdict = assess(known, move).verdict
-    if verdict == "sound" and move.tool == "submit_solution" and not known.view.setting.keys:
-        layout = known.deduction.proof[1]  # Most parts admit a second layout without a solve.
-        return lambda part: not part.deduction.admits_a_swap(layout) and part.answer_is_proven
     if verdict == "sound" and move.tool == "reveal_cell":
-        cell = move.arguments["row"] * known.view.setting.grid.cols + move.arguments["col"]
+        cell = cell_at(known.view.setting.grid, **move.arguments)
         return lambda part: part.is_harmless(cell)
     return lambda part: assess(part, move).verdict == verdict
 
 
-def _decides(known: GridKnowledge, cell: int) -> Test:
-    """Whether the cell is known as what it is: a decoy, a hazard, or safe."""
+def _decides(cell: int) -> Test:
     bit = 1 << cell
-
-    def decides(part: GridKnowledge) -> bool:
-        deduction = part.deduction
-        return bool(bit & ~deduction.undecided or bit & sum(deduction.proof))
-
-    return decides
+    return lambda part: bool(bit & ~part.deduction.undecided or bit & sum(part.deduction.proof))
 
 
-def _nearest_first(
-    known: GridKnowledge, cells: int, moves: Sequence[Action], misjudged: int | None
-) -> list[int]:
-    """The cells, by their distance from those that the moves are about."""
-    grid, ordered = known.view.setting.grid, []
-    named = [
-        m.arguments["row"] * grid.cols + m.arguments["col"] for m in moves if "row" in m.arguments
-    ]
-    near = mask_of(named if misjudged is None else [*named, misjudged]) or grid.all
+def _nearest_first(grid: Grid, cells: int, near: int) -> list[int]:
+    ordered = []
     while cells:
         ordered += members(cells & near)
         cells, near = cells & ~near, grid.grow(near)
     return ordered
 
 
-class _Search:
-    """Finds cells whose facts pass the tests, with none to spare."""
+def _settling(known: GridKnowledge, start: GridKnowledge, cells: list[int]) -> list[int]:
+    """The fewest cells whose facts leave only one layout."""
+    layout, grid = known.deduction.proof[1], known.view.setting.grid
+    told = {cell: clues(grid, cell, known.fact(cell).content) for cell in members(known.heard)}
 
-    def __init__(self, known: GridKnowledge, start: GridKnowledge, tests: Sequence[Test]) -> None:
-        self._known, self._start, self._tests = known, start, tests
-        self._passed: dict[int, bool] = {}
+    def adding(part: Deduction, more: Sequence[int]) -> Deduction:
+        mask, said = mask_of(more), [clue for cell in more for clue in told.get(cell, ())]
+        return part.given(mask & ~layout, mask & layout, said)
 
-    def fewest(self, cells: list[int]) -> list[int]:
-        size, part, taken = 0, self._start, 0
-        while not self._passes(part, taken) and size < len(cells):
-            more = mask_of(cells[size : 2 * size + 1])
-            size, part, taken = 2 * size + 1, part.reminded(self._known, more), taken | more
-        cells = cells[:size]
-        # A verdict can come and go as facts are added, so one pass may leave some to spare.
-        while cells and (fewer := self._thinned(self._start, 0, cells)) != cells:
-            cells = fewer
+    def is_enough(part: Deduction) -> bool:
+        return not part.admits_a_swap(layout) and part.is_settled
+
+    # A signal beside no hazard settles nine cells by itself, so those are kept first.
+    cells = sorted(cells, key=lambda cell: cell not in told or bool(grid.around[cell] & layout))
+    return _thinned(start.deduction, cells, adding, is_enough)
+
+
+def _passing(
+    known: GridKnowledge, start: GridKnowledge, cells: list[int], tests: Sequence[Test]
+) -> list[int]:
+    """The fewest cells whose facts pass the tests."""
+    passed: dict[int, bool] = {}
+    is_open = not known.view.setting.keys and not _holds(lambda k: k.answer_is_proven, known)
+
+    def adding(taken: int, more: Sequence[int]) -> int:
+        return taken | mask_of(more)
+
+    def is_enough(taken: int) -> bool:
+        if taken not in passed:
+            part = start.reminded(known, taken) if taken else start
+            if is_open:  # Fewer facts cannot settle it either, which spares a solve.
+                part.deduction.is_settled = False
+            passed[taken] = all(test(part) for test in tests)
+        return passed[taken]
+
+    size = 0
+    while size < len(cells) and not _holds(is_enough, mask_of(cells[:size])):
+        size = 2 * size + 1
+    cells = cells[:size]
+    # A verdict can come and go as facts are added, so one pass may leave some to spare.
+    while (fewer := _thinned(0, cells, adding, is_enough)) != cells:
+        cells = fewer
+    return cells
+
+
+def _thinned(
+    part: Part,
+    cells: list[int],
+    adding: Callable[[Part, Sequence[int]], Part],
+    is_enough: Callable[[Part], bool],
+    may_do: bool = True,
+) -> list[int]:
+    """Drops cells, the last first, while the rest are enough together with the part.
+
+    It is `core.facts.fewest`, but builds each part on the one before, which saves most solving.
+    """
+    if may_do and _holds(is_enough, part):
+        return []
+    if len(cells) <= 1:
         return cells
+    first, second = cells[: len(cells) // 2], cells[len(cells) // 2 :]
+    later = _thinned(adding(part, first), second, adding, is_enough)
+    part = adding(part, later) if later else part
+    return _thinned(part, first, adding, is_enough, bool(later)) + later
 
-    def _thinned(self, part: GridKnowledge, taken: int, cells: list[int]) -> list[int]:
-        """Drops cells, the last first, while the rest pass together with those taken."""
-        if self._passes(part, taken):
-            return []
-        if len(cells) == 1:
-            return cells
-        first, second = cells[: len(cells) // 2], cells[len(cells) // 2 :]
-        later = self._thinned(*self._adding(part, taken, first), second)
-        return self._thinned(*self._adding(part, taken, later), first) + later
 
-    def _adding(
-        self, part: GridKnowledge, taken: int, cells: list[int]
-    ) -> tuple[GridKnowledge, int]:
-        more = mask_of(cells)
-        return part.reminded(self._known, more) if more else part, taken | more
-
-    def _passes(self, part: GridKnowledge, taken: int) -> bool:
-        if taken not in self._passed:
-            try:
-                self._passed[taken] = all(test(part) for test in self._tests)
-            except TooHard:
-                self._passed[taken] = False
-        return self._passed[taken]
+def _holds(is_enough: Callable[[Part], bool], part: Part) -> bool:
+    try:
+        return is_enough(part)
+    except TooHard:
+        return False
