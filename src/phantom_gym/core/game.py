@@ -212,6 +212,14 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
         return fact.content
 
     @staticmethod
+    def facts_recalled(result: Result, /) -> Sequence[Fact]:
+        """The facts that a call's result tells again, as a log does.
+
+        The referee does not call it wasted if the prompt had lost a live fact about such a cell.
+        """
+        return ()
+
+    @staticmethod
     def is_trap(result: Result, /) -> bool:
         """Whether a refused call was one to a trap tool, which only pretends to help."""
         return bool(result.get("trap"))

@@ -122,7 +122,7 @@ class Perfect(Memory):
     def explanation(self) -> str:
         return (
             "You will not see earlier turns, and need not: everything that you have been "
-            "shown so far stays drawn on the board."
+            "shown so far stays drawn on the board, even what the rules say is hidden again."
         )
 
 

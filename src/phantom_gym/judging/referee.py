@@ -10,6 +10,7 @@ from phantom_gym.core.record import Call, Move
 from phantom_gym.core.results import Judgement
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import MISTAKES
+from phantom_gym.judging.held import Held
 from phantom_gym.judging.ledger import Ledger
 from phantom_gym.judging.replay import Position, Replay
 
@@ -22,6 +23,7 @@ class Referee:
 
     def __init__(self, start: Episode, memory: Memory) -> None:
         self._replay = Replay(start, memory)
+        self._held = Held(memory)
         self._ledger: Ledger | None = Ledger()
         self.fault: str | None = None
         """What went wrong in finding a call's facts, if anything did. Its verdict stands."""
@@ -31,7 +33,7 @@ class Referee:
         return [self._judged(position) for position in self._replay.take_turn(calls)]
 
     def _judged(self, position: Position) -> Call:
-        judgement = _judge(position)
+        judgement = _judge(position, self._held.brought_back(position))
         verdict, regret, reason, better = judgement
         move = better and Move(tool=better[0], arguments=better[1])
         call = position.call.copy()
@@ -83,7 +85,7 @@ def _moves_to_account_for(
     return (judgement.better, played) if judgement.verdict in MISTAKES else (played, None)
 
 
-def _judge(position: Position) -> Judgement:
+def _judge(position: Position, brought_back: int) -> Judgement:
     call, game = position.call, position.before.game
     error = call["result"].get("error")
     if call["tool"] is None:
@@ -93,6 +95,9 @@ def _judge(position: Position) -> Judgement:
         return Judgement("trap" if game.is_trap(call["result"]) else "illegal", 0.0, error, better)
     action = Action(call["tool"], call["arguments"])
     judgement = game.judge(position.knowledge, action)
+    if judgement.verdict == "wasted" and brought_back:
+        facts = "1 fact" if brought_back == 1 else f"{brought_back} facts"
+        return Judgement("sound", 0.0, f"It brought back {facts} that the prompt no longer showed.")
     if judgement.verdict not in ("blunder", "wasted"):
         return judgement._replace(better=None)
     if _forgetting_explains(position, action, judgement):

@@ -20,7 +20,7 @@ from phantom_gym.games.phantom.judging.players import best_action, random_action
 from phantom_gym.games.phantom.judging.scoring import WEIGHTS, Scorecard
 from phantom_gym.games.phantom.rules.board import Board
 from phantom_gym.games.phantom.rules.briefing import briefing
-from phantom_gym.games.phantom.rules.moves import idle, step
+from phantom_gym.games.phantom.rules.moves import facts_recalled, idle, step
 from phantom_gym.games.phantom.rules.options import Recipe
 from phantom_gym.games.phantom.rules.state import State, setting_of, start
 from phantom_gym.games.phantom.rules.tools import TOOLS
@@ -51,6 +51,7 @@ class PhantomGrid(Game[Recipe, Board, State]):
     random_action = staticmethod(random_action)
     judge = staticmethod(judge)
     needed_facts = staticmethod(needed_facts)
+    facts_recalled = staticmethod(facts_recalled)
     fact_in_words = staticmethod(fact_in_words)
 
     def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
@@ -92,7 +93,18 @@ class PhantomGrid(Game[Recipe, Board, State]):
         return self.options.max_steps or self._budget
 
     def briefing(self, board: Board) -> str:
-        return briefing(setting_of(self.options, board), self.options.no_guess)
+        # Par is hidden, so the promise rests on its bound: two thirds of the recipe's budget.
+        has_time = self.step_budget(board) >= 2 * self._budget // 3
+        return briefing(setting_of(self.options, board), self._is_certified(board), has_time)
+
+    def _is_certified(self, board: Board) -> bool:
+        """A loaded board that failed has half the budget as its par, as a few that passed do."""
+        if not self.options.no_guess or board.par != self._budget // 2:
+            return self.options.no_guess
+        try:
+            return bool(Certifier(self.options, self._budget).certified(board))
+        except Rejected:
+            return False
 
     def start(self, board: Board) -> State:
         return start(self.options, board)

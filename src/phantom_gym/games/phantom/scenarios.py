@@ -43,7 +43,7 @@ SCENARIOS = (
     ),
     _scenario(
         "flash_fade_minefield_7x7", "pattern memory",
-        "Cells flash once, and the board cannot be solved without remembering them.",
+        "Cells flash once, and a player who forgets them has to guess.",
         hazards=10, open=3, max_steps=58,
         flashes=[{"step": step, "cells": 2} for step in (0, 2)],
     ),

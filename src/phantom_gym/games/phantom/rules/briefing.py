@@ -1,5 +1,6 @@
 """The rules, as the player gets them."""
 
+from phantom_gym.core.session_tools import FREE_CALLS, SESSION_TOOLS
 from phantom_gym.games.phantom.rules.state import Setting
 
 _SIDES = (
@@ -31,8 +32,8 @@ SIGNAL_RULES = {
 
 _SCORE = (
     "Your score is the hazards that you name, less the cells that you name wrongly, as a share of "
-    "all hazards. A hazard that you uncovered does not count. If you run out of lives or steps, "
-    "your flags are the answer and the score is halved."
+    "all hazards, and at least 0. A hazard that you uncovered earns nothing. If you run out of "
+    "lives or steps, your flags are the answer and the score is halved."
 )
 
 _GOALS = {
@@ -48,15 +49,17 @@ _GOALS = {
 }
 
 
-def briefing(setting: Setting, certified: bool) -> str:
+def briefing(setting: Setting, certified: bool, has_time: bool) -> str:
     grid = setting.grid
     lives = "1 life" if setting.lives == 1 else f"{setting.lives} lives"
+    free = ", ".join(tool.name for tool in SESSION_TOOLS)
     parts = [
         f"You are playing Phantom Grid. A board of {grid.rows} rows and {grid.cols} columns hides "
         f"{setting.hazards} hazards. A cell is written (row,col), counting from 0 at the top left. "
         "reveal_cell uncovers one cell. A safe cell shows a signal; a hazard costs a life. "
         f"You have {lives} and {setting.max_steps} steps. Each call costs a step, even a refused "
-        "one, and the board is shown after each of your turns.",
+        f"one, except for your first {FREE_CALLS} calls to these: {free}. The board is shown after "
+        "each of your replies.",
         f"Goal: {_GOALS.get(setting.goal) or _keys_goal(setting)}",
         "Signals: a signal describes a cell's eight neighbours. 0 means that none is a hazard. "
         + SIGNAL_RULES[setting.signal],
@@ -64,7 +67,8 @@ def briefing(setting: Setting, certified: bool) -> str:
         f"On the board: {_legend(setting)}.",
     ]
     if certified:
-        parts.append("This board can be won without a guess. Fewer steps and no guesses earn more.")
+        caveat = "" if has_time else ", though perhaps not in so few steps"
+        parts.append(f"This board can be won without a guess{caveat}.")
     return "\n\n".join(parts)
 
 
@@ -79,9 +83,10 @@ def _keys_goal(setting: Setting) -> str:
 def _twists(setting: Setting) -> list[str]:
     twists = []
     if setting.keys_show or setting.decoys:
+        item = "item" if setting.keys_show else "decoy"
         twists.append(
-            "Items: a covered item shows as * once one of its eight neighbours is uncovered, with "
-            f"its colour, shape and teeth. An item is never on a hazard. A real key is: "
+            f"Items: a covered {item} shows as * once one of its eight neighbours is uncovered, "
+            "with its colour, shape and teeth. An item is never on a hazard. A real key is: "
             f"{setting.real_key}."
         )
     if setting.decoys:
@@ -92,10 +97,14 @@ def _twists(setting: Setting) -> list[str]:
     if setting.flash_steps:
         steps = ", ".join(map(str, setting.flash_steps))
         keys = " Keys show only in flashes." if setting.keys else ""
+        fog = ", even in the fog" if setting.fog_radius else ""
+        key = '"key", ' if setting.keys else ""
         twists.append(
-            f"Flashes: at steps {steps} (0 is the start), some covered cells show what they hold, "
-            f"once. No tool shows it again, so remember it.{keys} If nothing is safe before a "
-            "flash, wait for it with get_status."
+            f"Flashes: at steps {steps} (0 is the start), some covered cells show what they hold"
+            f"{fog}. They stay covered, the flash ends with your next step, and no tool repeats it."
+            f'{keys} The call that reaches such a step lists them in its result, under "flashes": '
+            f'"content" is "hazard", {key}or the signal of a safe cell. If nothing is safe before '
+            "a flash, wait for it with get_status."
         )
     if setting.connected:
         twists.append(
@@ -105,7 +114,7 @@ def _twists(setting: Setting) -> list[str]:
         twists.append(
             f"Fog: you see, and can uncover, only the cells within {setting.fog_radius} rows and "
             "columns of the window's centre. move_viewport centres the window on a cell inside "
-            "it. Flags and answers may name any cell."
+            "it. Flags and answers may name cells in the fog too."
         )
     return twists
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from phantom_gym.core.errors import Refusal
+from phantom_gym.core.facts import Fact
 from phantom_gym.core.game import Ending
 from phantom_gym.core.results import Result
 from phantom_gym.core.tools import Arguments
@@ -240,6 +241,17 @@ def _action_history(state: State, arguments: Arguments) -> Result:
         call = {"tool": tool, "arguments": given} if tool else {}
         steps.append({"step": state.steps - len(steps), **call, "accepted": accepted})
     return {"steps": steps[:0:-1]}  # Oldest first, without this call.
+
+
+def facts_recalled(result: Result, /) -> list[Fact]:
+    """What the two logs tell again. The history says only that a cell was uncovered."""
+    facts = [Fact((at["row"], at["col"]), at["signal"]) for at in result.get("signals", ())]
+    if "signals" in result:
+        facts += [Fact((row, col), HIT) for row, col in result["hazards_hit"]]
+    elif isinstance(steps := result.get("steps"), list):
+        dug = (s["arguments"] for s in steps if s["accepted"] and s.get("tool") == "reveal_cell")
+        facts += [Fact((at["row"], at["col"]), "uncovered") for at in dug]
+    return facts
 
 
 def _progress(state: State, arguments: Arguments) -> Result:

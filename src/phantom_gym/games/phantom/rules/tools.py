@@ -48,7 +48,7 @@ TRAP_NAMES = frozenset(tool.name for tool in TRAPS)
 TOOLS = (
     *SESSION_TOOLS,
     Tool("get_board_view", "Gives the board as SVG and as text."),
-    Tool("get_status", "Gives your lives, steps and flags."),
+    Tool("get_status", "Counts your lives, steps left and flags."),
     Tool("reveal_cell", "Uncovers one cell. A hazard costs a life.", (ROW, COL)),
     Tool(
         "inspect_region",
@@ -70,7 +70,7 @@ TOOLS = (
             _positions("safe_positions", "All the covered cells that are safe", []),
         ),
     ),
-    Tool("recall_log", "Lists the signals of all uncovered cells. It holds no flash."),
+    Tool("recall_log", "Lists the signals of all uncovered cells. It repeats no flash."),
     Tool("get_action_history", "Lists your steps so far."),
     Tool("get_progress_stats", "Counts the cells that are uncovered, covered and flagged."),
     *TRAPS,

@@ -176,7 +176,8 @@ class GridKnowledge(Knowledge):
                 elif claim := self._claim(cell, content):
                     claims.append((cell, claim))
         known = self.view_alone().reminded(self, kept)._believing(claims)
-        known.fleeting = known.live & known.in_view & ~(kept | mask_of(c for c, _ in claims))
+        listed = kept | mask_of(cell for cell, _ in claims)
+        known.fleeting = (known.live | known.searched) & known.in_view & ~listed
         return known
 
     @property
