@@ -1,6 +1,7 @@
 """The same seeds and actions give the same boards and scores through every interface."""
 
 import asyncio
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import phantom_gym
 import phantom_gym.adapters.gymnasium
 from phantom_gym.adapters.trl import EnvironmentFactory
 from phantom_gym.core.tools import Action
+from tests.support.clients import mcp_http
 from tests.support.inspect_eval import inspect_eval, records_in
 from tests.support.scripted_server import failure, scripted_server, tool_calls
 from tests.support.server import shared_server
@@ -23,7 +25,13 @@ OPTIONS = {
     "frozen-lake": {"grid_size": 5, "reward": "rubric"},
     "ascii-grid-maze": {"map_width": 5, "reward": "score"},
     "concentration": {"pairs": 4, "max_steps": 15, "reward": "rubric"},
+    "shifting-pairs": {"level": 2},
+    "dark-lake": {"level": 2},
+    "fading-signals": {"level": 1},
+    "hazard-odds": {"signal": "range"},
 }
+LADDERS = ("shifting-pairs", "dark-lake", "fading-signals")
+"""No memory mode is named for these, so each interface must come to the notepad by itself."""
 
 
 class Expected(NamedTuple):
@@ -33,9 +41,13 @@ class Expected(NamedTuple):
     actions: list[Action]
     views: list[str]
 
-    @property
-    def replies(self):
-        return [self.episode.game.reply_form.write(action, None) for action in self.actions]
+    def reply(self, turn, native=False):
+        """A ladder's notes say which game and turn come next, as its prompt holds no history."""
+        game, (tool, arguments) = self.episode.game, self.actions[turn]
+        notes = f"{self.episode.seed} {turn + 1}" if game.is_ladder else None
+        if native:
+            return tool_calls((tool, arguments | ({"notes": notes} if notes else {})))
+        return game.reply_form.write(self.actions[turn], notes)
 
 
 class Seen(NamedTuple):
@@ -52,16 +64,29 @@ def expected(scenario):
 
 
 def play_unevenly(episode):
-    """The reference's moves, with random and repeated ones among them."""
+    """The reference's moves, with random, repeated or refused ones among them."""
     players = [phantom_gym.player("reference"), phantom_gym.player("random", seed=1)]
     actions, views, result = [], [episode.view().text], None
     while not episode.done:
         best, any_move = (player.act(episode.view(), result) for player in players)
         action = {2: any_move, 4: actions and actions[-1]}.get(len(actions) % 6, best)
+        if not episode.game.in_default_set:
+            action = with_one_life(episode.seed, len(actions), best, any_move)
         result = episode.act(action.tool, **action.arguments).result
         actions.append(action)
         views.append(episode.view().text)
     return Expected(episode, actions, views)
+
+
+def with_one_life(seed, turn, best, any_move):
+    """A random move mostly ends these games, so the first board is played without one."""
+    if turn == seed % 2:
+        return Action(best.tool, dict.fromkeys(best.arguments, "?"))
+    if seed == SEEDS[0]:
+        return best
+    if best.tool == "state_odds":
+        return Action(best.tool, {"odds": [0.7 * chance for chance in best.arguments["odds"]]})
+    return any_move if turn > 1 else best
 
 
 def script(scenario):
@@ -69,11 +94,14 @@ def script(scenario):
 
     def answer(request):
         shown = [m["content"] for m in request.messages if m["role"] in ("user", "tool")]
-        turn = len(shown) - 1
+        noted = re.search(r"<notes>(\d+) (\d+)</notes>", shown[-1])
+        first = int(noted[2]) if noted else 0
+        turn = first + len(shown) - 1
         for game in expected(scenario):
-            if turn < len(game.actions) and all(map(str.endswith, shown, game.views)):
-                native = request.body.get("tools")
-                return tool_calls(game.actions[turn]) if native else game.replies[turn]
+            if noted and int(noted[1]) != game.episode.seed:
+                continue
+            if turn < len(game.actions) and all(map(str.endswith, shown, game.views[first:])):
+                return game.reply(turn, native=request.body.get("tools"))
         return failure(400, f"No expected game shows this: {shown[-1]}")
 
     return answer
@@ -86,14 +114,18 @@ def from_records(records):
     ]
 
 
+def memory_of(scenario):
+    return {} if scenario in LADDERS else {"memory": "full"}
+
+
 def set_of(scenario):
     """The game's name, and the settings of an evaluation set that holds just these boards."""
     boards = {"scenario": scenario, "seed": SEEDS[0], "num_eval_examples": len(SEEDS)}
-    return expected(scenario)[0].episode.game.name, boards | OPTIONS[scenario] | {"memory": "full"}
+    return expected(scenario)[0].episode.game.name, boards | OPTIONS[scenario] | memory_of(scenario)
 
 
 def through_runner(scenario, url, folder):
-    settings = {"seed": SEEDS[0], "options": OPTIONS[scenario], "memory": "full"}
+    settings = {"seed": SEEDS[0], "options": OPTIONS[scenario]} | memory_of(scenario)
     run = phantom_gym.evaluate(
         "openai/stand-in", scenario, len(SEEDS), base_url=url, out=folder, **settings
     )
@@ -114,6 +146,17 @@ def through_openenv(scenario, url, folder):
     return [asyncio.run(play(game.episode.seed, game.actions)) for game in expected(scenario)]
 
 
+def through_mcp(scenario, url, folder):
+    async def play(seed, actions):
+        reset = {"scenario": scenario, "seed": seed, "options": OPTIONS[scenario]}
+        async with mcp_http(shared_server(), **reset) as seat:
+            answers = [await seat.call(tool, **arguments) for tool, arguments in actions]
+        opening = seat.welcome.instructions.removesuffix("\n\nReward: 0")
+        return Seen([opening, *(answer["board"] for answer in answers)], answers[-1]["outcome"])
+
+    return [asyncio.run(play(game.episode.seed, game.actions)) for game in expected(scenario)]
+
+
 def through_verifiers(scenario, url, folder):
     import verifiers as vf
 
@@ -130,8 +173,9 @@ def through_gymnasium(scenario, url, folder):
     env, seen = gymnasium.make(f"phantom_gym/{scenario}-v0", **OPTIONS[scenario]), []
     for game in expected(scenario):
         opening, _ = env.reset(seed=game.episode.seed)
-        shown, rewards, _, _, infos = zip(*map(env.step, game.replies), strict=True)
-        ending = infos[-1] | {"reward": sum(rewards)}
+        replies = map(game.reply, range(len(game.actions)))
+        shown, rewards, _, _, infos = zip(*map(env.step, replies), strict=True)
+        ending = infos[-1] | {"reward": sum(rewards), "memory": str(env.unwrapped.dialogue.memory)}
         seen.append(Seen([opening, *shown], ending, env.unwrapped.dialogue.episode.board))
     return seen
 
@@ -160,6 +204,7 @@ def through_inspect(scenario, url, folder):
 INTERFACES = {
     "runner": through_runner,
     "openenv": through_openenv,
+    "mcp": through_mcp,
     "verifiers": through_verifiers,
     "gymnasium": through_gymnasium,
     "trl": through_trl,
@@ -181,7 +226,12 @@ def test_an_interface_agrees_with_the_python_api(interface, scenario, tmp_path, 
         assert len(shown) in (len(game.views), len(game.views) - 1)
         for text, view in zip(shown, game.views, strict=False):
             assert text[-len(view) :] == view
-        assert board == (None if interface == "openenv" else game.episode.board)
+        if interface in ("openenv", "mcp"):
+            assert board is None
+        else:
+            has_notepad = scenario in LADDERS and interface != "trl"  # TRL keeps the history.
+            assert ending["memory"] == ("notepad:200b" if has_notepad else "full")
+            assert board == game.episode.board
         outcome = game.episode.outcome()
         assert ending["score"] == outcome.score
         assert ending["reward"] == pytest.approx(outcome.reward, abs=1e-9)
@@ -190,8 +240,10 @@ def test_an_interface_agrees_with_the_python_api(interface, scenario, tmp_path, 
 
 def test_the_games_above_could_tell_interfaces_apart():
     games = [game for scenario in OPTIONS for game in expected(scenario)]
-    assert len({game.episode.game.name for game in games}) == 4
+    assert len({game.episode.game.name for game in games}) == 8
     assert {game.episode.status for game in games} == {"won", "lost", "truncated"}
     for scenario in OPTIONS:
         assert any(0 < game.episode.outcome().score < 1 for game in expected(scenario))
+    for scenario in (*LADDERS, "hazard-odds"):
+        assert {game.episode.status for game in expected(scenario)} == {"won", "lost"}
     assert not all(step.ok for game in games for step in game.episode.steps)

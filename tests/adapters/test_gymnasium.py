@@ -115,6 +115,17 @@ def test_a_notepad_comes_back_in_the_observation():
     assert "<notes>é {1}</notes>" in env.step('{"row": 0, "col": 1, "notes": "é {1}"}')[0]
 
 
+@pytest.mark.parametrize("name", ["shifting-pairs", "dark-lake", "fading-signals"])
+def test_a_ladder_keeps_its_notepad_unless_another_memory_is_named(name):
+    for env in (make(name), PhantomGymEnv(name), make(name, memory=None)):
+        assert "at most 200 bytes" in env.reset(seed=0)[0]
+        form = env.unwrapped.dialogue.episode.game.reply_form
+        observation = env.step(form.write(form.example, "é" * 101))[0]
+        assert f"<notes>{'é' * 100}</notes>" in observation
+    assert "<notes>" not in make(name, memory="full").reset(seed=0)[0]
+    assert "<notes>" not in make("concentration").reset(seed=0)[0]
+
+
 def test_boards_that_look_alike_give_the_same_observation_and_info():
     env = make("concentration")
     first, second = ((env.reset(seed=seed), env.step("?")) for seed in (1, 2))

@@ -15,18 +15,23 @@ import phantom_gym
 from phantom_gym.adapters.inspect import frozen_lake
 from phantom_gym.adapters.inspect.messages import chat_reply, inspect_messages
 from phantom_gym.core.record import rebuild
+from phantom_gym.core.registry import game_class, game_names
 from phantom_gym.dialogue.parsing import reply_text
 from tests.support.inspect_eval import MODEL, inspect_environment, inspect_eval, records_in
 from tests.support.scripted_server import Raw, Reply, failure, scripted_server, tool_calls
 
-TASKS = ["phantom_grid", "frozen_lake", "ascii_grid_maze", "concentration"]
+TASKS = [game.replace("-", "_") for game in game_names()]
+ONLY_TOOLS = {tool.name: tool for game in game_names() for tool in game_class(game).tools[:1]}
 ONE = {"num_eval_examples": 1}
 GRID = ONE | {"scenario": "directional_trap_8x8"}
 
 
 def any_game(request):
     """A readable move, with notes, in whichever form the briefing asks for."""
-    if "tools" in request.body:
+    if len(offered := request.body.get("tools", ())) == 1:
+        tool = ONLY_TOOLS[offered[0]["function"]["name"]]
+        return tool_calls((tool.name, tool.example | {"notes": "é {1}"}))
+    if offered:
         return tool_calls(("reveal_cell", {"row": 1, "col": 1, "notes": "é {1}"}))
     system = request.messages[0]["content"]
     if "<move>" in system:
@@ -61,7 +66,7 @@ def command(arguments, url, folder):
     )
 
 
-def test_the_command_plays_all_four_games_and_logs_refereed_records(tmp_path):
+def test_the_command_plays_every_game_and_logs_refereed_records(tmp_path):
     settings = ["-T", "max_steps=3", "-T", "num_eval_examples=2", "-T", "seed=5"]
     with scripted_server(any_game) as server:
         names = [f"phantom_gym/{task}" for task in TASKS]

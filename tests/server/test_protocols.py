@@ -12,11 +12,12 @@ from mcp import types
 from openenv.core import CallToolAction, ListToolsAction, MCPToolClient
 
 import phantom_gym
+from phantom_gym.core.registry import FLAGSHIP, game_names
 from tests.support.clients import CLIENTS, mcp_http, mcp_stdio
 from tests.support.server import ask, reference_calls, shared_server, socket_to
 
 TRAP = "directional_trap_8x8"
-OTHER_GAMES = ("frozen-lake", "ascii-grid-maze", "concentration")
+OTHER_GAMES = [game for game in game_names() if game != FLAGSHIP]
 
 
 def expected_answers(scenario, seed, calls, **options):

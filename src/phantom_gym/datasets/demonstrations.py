@@ -2,6 +2,7 @@
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.knowledge import Knowledge
+from phantom_gym.core.memory import ByteNotepad
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
 from phantom_gym.dialogue.speaking import as_reply
@@ -30,7 +31,8 @@ def demonstrate(dialogue: Dialogue) -> list[Transcript]:
                 raise _too_little(dialogue, "needs what its prompt no longer shows")
         notes = shown.notes() if memory.notepad else ""
         if notes and memory.kept_notes(notes) != notes:
-            raise _too_little(dialogue, f"writes notes of {len(notes)} characters")
+            size = len(notes.encode() if isinstance(memory, ByteNotepad) else notes)
+            raise _too_little(dialogue, f"writes notes of {size} {memory.unit}")
         # Nine letters and digits, which is all that some chat templates accept.
         reply = as_reply(dialogue, action, notes, call_id=f"call{episode.call_count:05}")
         if memory.turns_kept is None:
@@ -53,8 +55,9 @@ def _shown(dialogue: Dialogue, everything: Knowledge, notes: str) -> Knowledge:
 
 def _too_little(dialogue: Dialogue, problem: str) -> UsageError:
     episode = dialogue.episode
+    lower = "a lower level, or the memory " if episode.game.is_ladder else ""
     return UsageError(
         f"{episode.game.scenario.id} cannot be demonstrated with memory {dialogue.memory}: on the "
         f"board of seed {episode.seed} the reference player {problem}. "
-        "Choose full, perfect, or a notepad that holds more."
+        f"Choose {lower}full, perfect, or a notepad that holds more."
     )

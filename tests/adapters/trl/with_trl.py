@@ -18,6 +18,7 @@ import phantom_gym
 from phantom_gym.adapters.trl import EnvironmentFactory, RolloutFunc
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import rebuild
+from phantom_gym.core.registry import game_class, game_names
 from tests.support.tiny_model import save_tiny_model
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "grpo.py"
@@ -97,9 +98,7 @@ def texts(trainer, batch, part):
     return [trainer.processing_class.decode(ids[mask.bool()]) for ids, mask in pairs]
 
 
-@pytest.mark.parametrize(
-    "scenario", ["fog_key_hunt_8x8", "frozen-lake", "ascii-grid-maze", "concentration"]
-)
+@pytest.mark.parametrize("scenario", [game_class(game).scenarios[0].id for game in game_names()])
 def test_the_model_is_shown_the_games_own_schemas(scenario):
     env = EnvironmentFactory(scenario)()
     for tool in phantom_gym.make(scenario).tools:
@@ -130,6 +129,26 @@ def test_an_environment_factory_trains(calling_model, tmp_path):
         opening = rebuild(records[0])
         for prompt in texts(trainer, batch, "prompt"):
             assert prompt.count(opening.briefing) == prompt.count(opening.view().text) == 1
+
+
+@pytest.mark.parametrize("scenario", ["fading-signals", "dark-lake", "hazard-odds"])
+def test_lists_and_strings_reach_the_game_through_trls_tool_loop(scenario, tmp_path):
+    factory = EnvironmentFactory(scenario, num_eval_examples=1)
+    episode = phantom_gym.make(scenario)
+    tool, arguments = phantom_gym.player("reference").act(episode.view(), None)
+    call = json.dumps({"name": tool, "arguments": arguments})
+    model = save_tiny_model(tmp_path / "model", [f"<tool_call>\n{call}\n</tool_call>"])
+    steps = []
+
+    def watch(environments, **_):
+        steps.extend(env.episode.steps[0] for env in environments)
+        return [0.0] * len(environments)
+
+    args = config(
+        tmp_path, 2, max_steps=1, max_completion_length=900, max_tool_calling_iterations=1
+    )
+    GRPOTrainer(model, watch, args, factory.dataset("eval"), environment_factory=factory).train()
+    assert steps == [episode.act(tool, **arguments)] * 2
 
 
 @pytest.mark.parametrize("memory", ["notepad:40", "window:1", "perfect", "full"])

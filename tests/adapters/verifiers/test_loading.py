@@ -4,12 +4,14 @@ import importlib
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from phantom_gym.core.errors import UsageError
-from phantom_gym.core.registry import game_class
-from tests.support.vf_eval import bin_folder
+from phantom_gym.core.registry import game_class, game_names
+from tests.support.vf_eval import CHECKOUT, bin_folder
 
 WRONG = [
     ("frozen-lake", {"grid_size": 1}, "grid_size must be a whole number from 2 to 64"),
@@ -27,6 +29,10 @@ WRONG = [
     ("concentration", {"memroy": "full"}, "Did you mean 'memory'"),
     ("phantom-grid", {"scenario": "fog"}, "Unknown scenario 'fog'.*fog_labyrinth_10x10"),
     ("phantom-grid", {"rows": 25}, "rows must be .* to 24"),
+    ("shifting-pairs", {"level": 13}, "level must be a whole number from 1 to 12"),
+    ("dark-lake", {"level": 0}, "level must be a whole number from 1 to 12"),
+    ("fading-signals", {"level": "top"}, "level must be a whole number from 1 to 12"),
+    ("hazard-odds", {"signal": "loud"}, "signal must be one of count"),
 ]
 
 
@@ -72,6 +78,10 @@ refused(frozen_lake.load_environment, "classic API.*vf-eval frozen-lake")
         ("ascii-grid-maze", 0, 20),
         ("concentration", 0, 20),
         ("phantom-grid", 0, 20),
+        ("shifting-pairs", 0, 20),
+        ("dark-lake", 0, 20),
+        ("fading-signals", 0, 20),
+        ("hazard-odds", 0, 20),
     ],
 )
 def test_the_defaults_give_both_sets_and_name_each_reward_function(game, first_seed, evaluation):
@@ -115,6 +125,13 @@ def test_difficulty_passes_through():
     grid = load("phantom-grid", scenario="directional_trap_8x8", rows=6, hazards=4)
     episode = first_dialogue(grid).episode
     assert (len(episode.view().data["cells"]), len(episode.board["hazards"])) == (6, 4)
+
+
+def test_the_wheel_holds_a_module_for_each_game():
+    packed = {
+        file.distribution_path for file in WheelBuilder(str(CHECKOUT)).recurse_included_files()
+    }
+    assert packed >= {str(Path(game.replace("-", "_"), "__init__.py")) for game in game_names()}
 
 
 def test_the_id_packages_import_without_verifiers_and_name_the_extra():

@@ -52,7 +52,13 @@ CASES = {
         """phantom-grid -m MODEL -n 10 -r 1 -a '{"memory": "window:2", "reward": "openenv"}'""",
         boards=1,
     ),
+    "dark-lake": Case("""dark-lake -m MODEL -n 2 -r 1 -a '{"level": 5}'""", boards=2),
+    "shifting-pairs": Case("""shifting-pairs -m MODEL -n 2 -r 1 -a '{"level": 5}'""", boards=2),
+    "fading-signals": Case("""fading-signals -m MODEL -n 2 -r 1 -a '{"level": 4}'""", boards=2),
+    "hazard-odds": Case("""hazard-odds -m MODEL -n 2 -r 1 -a '{"signal": "range"}'""", boards=2),
 }
+SLOW = ("shifting-pairs", "fading-signals", "hazard-odds")
+"""Each run starts a process. These go through the same code as the others."""
 
 
 def prompt_key(messages, tools):
@@ -70,7 +76,8 @@ def rehearse(game, case):
             dialogue = phantom_gym.Dialogue(episode, case.settings.get("memory"))
             reference, turn = phantom_gym.player("reference"), 0
             best = reference.act(episode.view(), None)
-            patience = 2 if games else 1000  # The later boards are given up early.
+            # The later boards are given up early: before the one move, in a game that has one.
+            patience = (-1 if game == "hazard-odds" else 2) if games else 1000
             while not dialogue.done:
                 good = as_reply(dialogue, best, f"turn {turn}", call_id=f"call_{turn}")
                 flaws = [Reply("Let me think."), Reply(""), Reply(good, "length")]
@@ -91,7 +98,10 @@ def substance(record):
     return json.loads(json.dumps({key: record[key] for key in kept} | {"turns": turns}))
 
 
-@pytest.fixture(scope="module", params=CASES)
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(game, marks=[pytest.mark.slow] * (game in SLOW)) for game in CASES],
+)
 def played(request, tmp_path_factory):
     """A game, a server that knows its prompts, and what `phantom-gym eval` makes of them."""
     game, case = request.param, CASES[request.param]

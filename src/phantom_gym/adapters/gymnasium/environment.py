@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from functools import lru_cache
 from random import Random
+from types import EllipsisType
 from typing import Any
 
 import gymnasium
@@ -31,6 +32,8 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
 
     An episode's rewards add up to its reward, as the option `reward` defines it. A reset without
     a seed never deals the boards of the first `num_eval_examples` seeds.
+
+    Left out, `memory` is `full`, but a ladder keeps its notepad. None is the game's own mode.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012
@@ -40,7 +43,7 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         scenario: ScenarioName,
         render_mode: str | None = None,
         *,
-        memory: str | None = "full",
+        memory: str | EllipsisType | None = ...,
         num_eval_examples: int = 0,
         **options: Any,
     ) -> None:
@@ -116,7 +119,10 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         return episode.view().text if self.render_mode == "ansi" else _frame(episode)
 
     def _open(self, episode: Episode) -> Dialogue:
-        return Dialogue(episode, self._memory, tool_calls="text")
+        memory = self._memory
+        if memory is ...:  # A ladder's levels mean nothing without its bound on the notes.
+            memory = None if episode.game.is_ladder else "full"
+        return Dialogue(episode, memory, tool_calls="text")
 
     def _some_replies(self, options: Mapping[str, Any]) -> tuple[str, ...]:
         return _some_replies(self._scenario, plain_json(options), self._memory)

@@ -7,11 +7,24 @@ require_extra("inspect", "inspect_ai")
 from phantom_gym.adapters.inspect.tasks import register_task  # noqa: E402
 from phantom_gym.core.registry import game_names  # noqa: E402
 
-__all__ = ["ascii_grid_maze", "concentration", "frozen_lake", "phantom_grid"]
+__all__ = [
+    "ascii_grid_maze",
+    "concentration",
+    "dark_lake",
+    "fading_signals",
+    "frozen_lake",
+    "hazard_odds",
+    "phantom_grid",
+    "shifting_pairs",
+]
 
 _tasks = {game: register_task(game) for game in game_names()}
 
 ascii_grid_maze = _tasks["ascii-grid-maze"]
 concentration = _tasks["concentration"]
+dark_lake = _tasks["dark-lake"]
+fading_signals = _tasks["fading-signals"]
 frozen_lake = _tasks["frozen-lake"]
+hazard_odds = _tasks["hazard-odds"]
 phantom_grid = _tasks["phantom-grid"]
+shifting_pairs = _tasks["shifting-pairs"]

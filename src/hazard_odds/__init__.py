@@ -1,0 +1,7 @@
+"""The verifiers environment `hazard-odds`."""
+
+from phantom_gym.adapters.verifiers import Listing
+
+_listing = Listing("hazard-odds")
+load_environment, __getattr__ = _listing.load_environment, _listing.plugin
+__all__ = ["Env", "Harness", "Taskset", "load_environment"]
