@@ -90,3 +90,12 @@ def test_a_window_is_refused_where_the_game_needs_memory(name):
 def test_notes_are_never_cut():
     with pytest.raises(UsageError, match=r"notepad:20.*writes notes of \d+ characters"):
         demonstrate(dialogue_of("concentration", "notepad:20"))
+
+
+@pytest.mark.parametrize("name", ["shifting-pairs", "dark-lake", "fading-signals"])
+def test_a_ladder_is_demonstrated_at_the_levels_where_its_notes_fit(name):
+    dialogue = dialogue_of(name, None)
+    assert len(demonstrate(dialogue)) == len(dialogue.episode.steps)
+    assert_won_soundly(dialogue)
+    with pytest.raises(UsageError, match=r"notepad:200b.*notes of \d+ bytes. Choose a lower level"):
+        demonstrate(phantom_gym.Dialogue(phantom_gym.make(name, level=12)))

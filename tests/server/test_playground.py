@@ -108,6 +108,19 @@ def test_each_visitor_has_a_game_of_their_own(visit):
     assert (first.text_content("#steps"), second.text_content("#steps")) == ("1", "0")
 
 
+def test_the_ladders_and_hazard_odds_are_played_from_the_same_form(visit):
+    page = visit()
+    for scenario in ("shifting-pairs", "dark-lake", "fading-signals", "hazard-odds"):
+        options = {} if scenario == "hazard-odds" else {"level": 1}
+        episode, calls = reference_calls(scenario, 2, **options)
+        reset(page, scenario, 2, json.dumps(options))
+        assert json.loads(page.input_value("#arguments")) == episode.tools[0].example
+        for tool, arguments in calls:
+            step(page, tool, json.dumps(arguments))
+        assert page.get_attribute("#board", "alt") == episode.view().text
+        expect(page.locator("#outcome")).to_contain_text("Won. Score 1")
+
+
 def test_wrong_input_is_explained_and_stays_text(visit):
     page = visit()
     page.set_viewport_size({"width": 360, "height": 700})
