@@ -125,7 +125,7 @@ def test_a_win_is_sound_and_a_loss_is_a_blunder_that_names_the_worst_cell():
     assert (lost["status"], find_cause(lost)) == ("lost", ("blunder", 0))
     assert 0 < call["regret"] == 1 - lost["score"] < 1
     assert "({},{}): ".format(*make().view().data["asked"][3]) in call["reason"]
-    assert call["better"]["arguments"] == {"odds": true}
+    assert call["better"]["arguments"] == {"odds": [round(p, 3) for p in true]}
 
     refused = judged([], [], [])
     assert (refused["status"], refused["score"]) == ("truncated", 0)

@@ -50,7 +50,8 @@ def judge(known: OddsKnowledge, action: Action) -> Judgement:
     if points >= WINNING_SCORE:
         return Judgement("sound", 0.0, f"{reason} None is off by over {abs(given - right):.3f}.")
     reason += f" The furthest off is {GRID.name(cell)}: {given:.3f} for a true {right:.3f}."
-    return Judgement("blunder", 1 - points, reason, best_action(known))
+    better = state_odds([round(chance, 3) for chance in question.odds])
+    return Judgement("blunder", 1 - points, reason, better)
 
 
 def shown_score(points: float) -> str:
