@@ -106,7 +106,7 @@ class TruthView(OddsView):
 
 
 def lettered(odds: Sequence[float]) -> str:
-    return ", ".join(f"{name} {chance:.3f}" for name, chance in zip(LETTERS, odds, strict=True))
+    return ", ".join(f"{name}={chance:.3f}" for name, chance in zip(LETTERS, odds, strict=True))
 
 
 def _status(view: OddsView) -> dict[str, str]:
@@ -119,7 +119,7 @@ def _status(view: OddsView) -> dict[str, str]:
 
 def _asking(question: Question) -> str:
     named = zip(LETTERS, map(GRID.name, question.asked), strict=True)
-    return "Asked, in order: " + ", ".join(f"{letter} {place}" for letter, place in named)
+    return "Asked, in order: " + ", ".join(f"{letter}={place}" for letter, place in named)
 
 
 def briefing(question: Question, budget: int) -> str:
