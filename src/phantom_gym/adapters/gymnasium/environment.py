@@ -16,7 +16,7 @@ from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote, unknown
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.options import plain_json
-from phantom_gym.core.registry import ScenarioName, check_seed, find_scenario, make
+from phantom_gym.core.registry import ScenarioName, check_seed, find_scenario, game_class, make
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.datasets.splits import TRAINING_SEEDS, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
@@ -53,6 +53,8 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         self.options = options
         """The game's options. A curriculum may replace them; the next reset takes them up."""
         self._scenario = find_scenario(scenario)
+        if isinstance(memory, EllipsisType):  # A level means nothing without the bound on notes.
+            memory = None if game_class(self._scenario.game).is_ladder else "full"
         self._memory = memory
         self._held_out = num_eval_examples
         self._dialogue: Dialogue | None = None
@@ -119,10 +121,7 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         return episode.view().text if self.render_mode == "ansi" else _frame(episode)
 
     def _open(self, episode: Episode) -> Dialogue:
-        memory = self._memory
-        if memory is ...:  # A ladder's levels mean nothing without its bound on the notes.
-            memory = None if episode.game.is_ladder else "full"
-        return Dialogue(episode, memory, tool_calls="text")
+        return Dialogue(episode, self._memory, tool_calls="text")
 
     def _some_replies(self, options: Mapping[str, Any]) -> tuple[str, ...]:
         return _some_replies(self._scenario, plain_json(options), self._memory)
