@@ -14,7 +14,10 @@ SIGNALS = ("count", "directional", "range", "partial")
 SIZES = [
     ("count", 200),
     *((signal, 30) for signal in SIGNALS[1:]),
-    *(pytest.param(signal, 4200, marks=pytest.mark.slow) for signal in SIGNALS),
+    *(
+        pytest.param(signal, 1400 if signal == "directional" else 4200, marks=pytest.mark.slow)
+        for signal in SIGNALS  # Directional boards take the longest to make.
+    ),
 ]
 AROUND = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]])
 
