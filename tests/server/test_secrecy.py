@@ -99,3 +99,17 @@ def test_http_routes_and_other_sockets_know_nothing_of_a_session():
         assert outside() == before
         with socket_to(url, "/ws?session_id=mine") as intruder:
             assert "Unknown session_id" in intruder.recv(120)
+
+
+def test_a_sealed_game_repeats_nothing_that_the_player_wrote():
+    def told(**action):
+        with socket_to(shared_server()) as link:
+            ask(link, "reset", scenario="dark-lake")
+            observation = ask(link, "step", **action)["observation"]
+        assert observation["error"]
+        return observation | {"tool_name": None}  # The protocol's own label on its answer.
+
+    assert told(tool_name="walks") == told(tool_name="secret")
+    for one, other in [('{"moves": "x"}', '{"moves": "secret"}'), ("{", '   {"secret": ')]:
+        first, second = (told(tool_name="walk", arguments_json=text) for text in (one, other))
+        assert first == second

@@ -97,7 +97,8 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
         try:
             arguments = _read_arguments(action)
         except Unreadable as problem:
-            error = f"The call could not be read: {problem}. No step was used."
+            why = "it is not well-formed" if session.is_sealed else problem
+            error = f"The call could not be read: {why}. No step was used."
             answer, kind = session.aside({"error": error}), ToolErrorType.INVALID_ARGS
         else:
             answer, kind = await session.call(tool, arguments), ToolErrorType.EXECUTION_ERROR

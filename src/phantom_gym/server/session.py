@@ -92,6 +92,11 @@ class Session:
         )
 
     @property
+    def is_sealed(self) -> bool:
+        """Whether the loaded game forbids repeating anything that the player wrote."""
+        return self._episode is not None and self._episode.game.is_sealed
+
+    @property
     def info(self) -> Result:
         """Where the session stands. Never the seed."""
         episode = self._episode
