@@ -54,6 +54,7 @@ class FadingSignals(Ladder[LadderOptions, Field, State]):
     dump_board = staticmethod(dump_field)
     load_board = staticmethod(load_field)
     observe = staticmethod(observe)
+    knowledge = staticmethod(SignalKnowledge.of)
     best_action = staticmethod(best_action)
     random_action = staticmethod(random_action)
     judge = staticmethod(judge)
@@ -84,10 +85,6 @@ class FadingSignals(Ladder[LadderOptions, Field, State]):
 
     def outcome(self, state: State, steps: Sequence[Step], exact_share: float | None) -> Outcome:
         return ladder_outcome(state.end, state.share_done, {})
-
-    @staticmethod
-    def knowledge(view: SignalsView) -> SignalKnowledge:
-        return SignalKnowledge(view, view.signals)
 
     @classmethod
     def needed_facts(

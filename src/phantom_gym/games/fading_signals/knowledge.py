@@ -24,6 +24,10 @@ class SignalKnowledge(Knowledge):
     held: Mapping[int, str]
     """The signals that it takes into the next turn. Some may be missing, or false."""
 
+    @classmethod
+    def of(cls, view: SignalsView) -> "SignalKnowledge":
+        return cls(view, view.signals)
+
     def after(self, view: Any, result: Result) -> "SignalKnowledge":
         return SignalKnowledge(view, {**self.held, **view.signals})
 
