@@ -10,7 +10,7 @@ import platform
 import sys
 from pathlib import Path
 
-PARTS = ("engine", "growth", "costs", "runner", "server")
+PARTS = ("engine", "growth", "levels", "costs", "runner", "server")
 
 
 def main():

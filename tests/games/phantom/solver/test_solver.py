@@ -90,13 +90,33 @@ def test_agrees_with_brute_force(seed, rows, cols, mode, total, shown):
         r * cols + c: Fraction(sum((r, c) in layout for layout in layouts), len(layouts))
         for r, c in covered
     }
-    assert_solves(deduce(cells, total), expected)
+    deduction = deduce(cells, total)
+    assert_solves(deduction, expected)
+    assert deduction.layouts == len(layouts) and not deduction.impossible
+    listed = Random(seed).sample(covered, min(3, len(covered)))
+    hits = sum(not set(listed).isdisjoint(layout) for layout in layouts)
+    risk = deduction.risk_of(mask_of(r * cols + c for r, c in listed))
+    assert risk == Fraction(hits, len(layouts))
 
 
 @pytest.mark.parametrize("mode", ["count", "directional", "range", "partial"])
 def test_odds_add_up_to_the_hazards_on_large_boards(mode):
     deduction = deduce(position(Random(1), 12, 12, mode, 24, 30), 24)
     assert sum(deduction.odds.values()) == 24
+
+
+def test_odds_add_up_to_the_hazards_on_the_largest_board():
+    deduction = deduce(position(Random(1), 40, 40, "count", 272, 214), 272)
+    assert sum(deduction.odds.values()) == 272
+    assert mask_of(cell for cell, odds in deduction.odds.items() if not odds) == deduction.proof[0]
+
+
+def test_finds_clues_that_fit_no_layout():
+    odd_ring = ((0b0011, 1, 1), (0b0110, 1, 1), (0b0101, 1, 1))
+    assert Deduction(0b11111, 2).given(clues=odd_ring).impossible == 0b111
+    assert Deduction(0b11111, 5).given(clues=odd_ring[:1]).impossible == 0b11111
+    clashing = ((0b011, 0, 0), (0b001, 1, 1))
+    assert Deduction(0b111, 1).given(clues=clashing).broken(clashing) == 0b001
 
 
 def test_gives_up_at_its_work_limit():
