@@ -31,20 +31,23 @@ def command(
         Option(
             "-m",
             "--model",
-            help="LiteLLM names or built-in players, parted by commas. By default LLM_MODEL, or "
-            "else reference, forgetful and random.",
+            help="LiteLLM names or built-in players (such as span:16), comma-separated. By "
+            "default LLM_MODEL, or else reference, forgetful and random.",
         ),
     ] = None,
     scenario: Annotated[
         list[str] | None,
-        Option(help="Scenarios, games or scenario files, parted by commas. By default all."),
+        Option(
+            help="Scenarios, games or scenario files, comma-separated. By default all but "
+            "the ladders and hazard-odds."
+        ),
     ] = None,
     verbose: Annotated[
         bool, Option("-v", "--verbose", help="Print a line for each episode and each retry.")
     ] = False,
     **flags: Any,
 ) -> None:
-    """Play and score. With no arguments: the built-in players on every scenario."""
+    """Play and score. With no arguments: three built-in players on the default scenarios."""
     from phantom_gym.api import carry_out, rehearse
     from phantom_gym.cli.terminal import logging_to_stderr, progress_bar
     from phantom_gym.evaluation.plan import make_plan
