@@ -28,12 +28,15 @@ class Ledger:
     def take_in(self, turn: int, facts: Sequence[Fact]) -> None:
         """Notes the live facts as they stand once this turn's prompt has been read."""
         self.turn = turn
-        by_cell = defaultdict(list)
+        known, by_cell = self._cells, defaultdict(list)
+        news = {cell for cell, content, seen in facts if seen or content not in known.get(cell, ())}
         for fact in facts:
-            by_cell[fact.cell].append(fact)
+            if fact.cell in news:
+                by_cell[fact.cell].append(fact)
         for cell, held in by_cell.items():
-            old = self._cells.get(cell, {})
-            if not any(fact.in_view or fact.content not in old for fact in held):
+            old = known.get(cell, {})
+            if len(held) == len(old) == 1 and (entry := old.get(held[0].content)):
+                old[held[0].content] = _Entry(turn, entry.changes, False)  # It is still in view.
                 continue
             contents = {fact.content for fact in held}
             is_overwritten = bool(old.keys() - contents and contents - old.keys())

@@ -41,7 +41,7 @@ def needed_facts(
     view alone shows that it was a gamble. That cell's own fact comes first, if it has one.
     """
     hidden = known.live & ~known.in_view
-    if not hidden:
+    if not hidden or (sound and mistake is None and _is_plainly_safe(known, sound)):
         return ()
     grid, moves = known.view.setting.grid, [move for move in (sound, mistake) if move is not None]
     near = mask_of(cell_at(grid, **move.arguments) for move in moves if move.tool in CELL_TOOLS)
@@ -59,6 +59,15 @@ def needed_facts(
             tests.insert(0, _decides(misjudged))
         found = _passing(known, start, cells, tests)
     return [known.fact(cell) for cell in (*members(own), *found)]
+
+
+def _is_plainly_safe(known: GridKnowledge, move: Action) -> bool:
+    """Whether it uncovers a cell beside a 0 in view, as many moves do. That spares the search."""
+    view, grid = known.view, known.view.setting.grid
+    if move.tool != "reveal_cell" or view.setting.decoys:
+        return False
+    beside = grid.around[cell_at(grid, **move.arguments)] & view.opened
+    return any(view.cells[cell] == "0" for cell in members(beside))
 
 
 def _is_proven_answer(known: GridKnowledge, move: Action) -> bool:
