@@ -3,6 +3,7 @@
     python benchmarks/ladders.py [BOARDS]
 
 Every player plays the boards of seeds 0 to BOARDS - 1 (200), so the table is the same anywhere.
+Each rung must pass the audit, which tests/audit/test_training_rungs.py checks.
 """
 
 import json
@@ -12,17 +13,15 @@ from statistics import fmean
 import phantom_gym
 
 PLAYERS = ("random", "forgetful", "reference")
-_PLAIN_MAZE = {"key": False, "moving_blockers": False, "damage_tiles": False}
 
 LADDERS = {
-    "frozen-lake": [{"grid_size": size} for size in (3, 4, 6, 10)],
+    "frozen-lake": [{"grid_size": size} for size in (4, 6, 10)],
     "ascii-grid-maze": [
-        {"map_width": 4, **_PLAIN_MAZE},
         {"map_width": 4, "key": False},
         {"map_width": 6},
         {"map_width": 10},
     ],
-    "concentration": [{"pairs": pairs} for pairs in (3, 5, 7, 11)],
+    "concentration": [{"pairs": pairs} for pairs in (7, 11)],
     "cascading_deduction_11x11": [
         {"rows": 3, "cols": 3, "hazards": 1, "open": 2},
         {"rows": 4, "cols": 4, "hazards": 2, "open": 4},
