@@ -6,15 +6,12 @@ import tracemalloc
 from functools import partial
 
 from engine import TRAP, our_steps, reference_moves
-from timing import Row, eval_usage, interleaved
+from timing import NOISE, Row, eval_usage, interleaved
 
 import phantom_gym
 from phantom_gym.games.phantom.scenarios import SCENARIOS
 from phantom_gym.judging.records import referee
 from tests.support.phantom import enlarged
-
-NOISE = 1.25
-"""How far past the job's own growth a figure may be before it counts as a miss."""
 
 SIZES = {
     "frozen-lake": ({"grid_size": 8}, {"grid_size": 25}, 625 / 64),

@@ -3,8 +3,7 @@
 import statistics
 import time
 
-from growth import NOISE
-from timing import Row, duration
+from timing import NOISE, Row, duration
 
 import phantom_gym
 from phantom_gym.games.ladder import PAIRS, SIDES

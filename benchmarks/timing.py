@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 ROUNDS = 15
 
+NOISE = 1.25
+"""How far past the job's own growth a figure may be before it counts as a miss."""
+
 
 class Row(NamedTuple):
     work: str
