@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import phantom_gym
 
 _MODES = {"reveal_cell": "Reveal", "flag_cell": "Flag Hazard", "move_viewport": "Move Viewport"}
+_ARROWS = {"U": "ArrowUp", "D": "ArrowDown", "L": "ArrowLeft", "R": "ArrowRight"}
 
 
 @contextmanager
@@ -38,8 +39,8 @@ class Person:
     def __init__(self, page, url):
         self.page, self.url = page, url
 
-    def open(self, scenario, seed):
-        self.page.goto(f"{self.url}/?{urlencode({'scenario': scenario, 'seed': seed})}")
+    def open(self, scenario, seed, **more):
+        self.page.goto(f"{self.url}/?{urlencode({'scenario': scenario, 'seed': seed, **more})}")
         return self.settled()
 
     def settled(self):
@@ -66,14 +67,28 @@ class Person:
         self.press("Give up", "dialog")
         self.settled()
 
-    def follow(self, scenario, seed, moves=None):
+    def follow(self, scenario, seed, moves=None, **options):
         """Makes the reference player's moves, with flags in place of a list of positions."""
         # `force` still clicks with the mouse. It only skips waiting for the cell to stand still.
-        episode, mode = phantom_gym.make(scenario, seed), "Reveal"
-        for tool, arguments, *_ in reference_steps(scenario, seed)[:moves]:
+        episode, mode = phantom_gym.make(scenario, seed, **options), "Reveal"
+        for tool, arguments, *_ in reference_steps(scenario, seed, **options)[:moves]:
             if tool == "move":
                 way = arguments["direction"].title()
                 self.page.keyboard.press("w" if way == "Wait" else f"Arrow{way}")
+            elif tool == "walk":
+                for key in [*map(_ARROWS.get, arguments["moves"]), "Enter"]:
+                    self.page.keyboard.press(key)
+                self.settled()
+            elif tool == "reveal":
+                for place in arguments["cells"]:
+                    self.cell(*place).click(force=True)
+                self.press("Reveal")
+                self.settled()
+            elif tool == "state_odds":
+                fields = self.page.locator("#fields input").all()
+                for field, chance in zip(fields, arguments["odds"], strict=True):
+                    field.fill(str(chance))
+                self.press("State odds")
             elif tool == "submit_solution":
                 for place in episode.board["hazards"]:
                     self.cell(*place).click(button="right", force=True)

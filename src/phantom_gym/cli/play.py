@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from phantom_gym.cli.flags import json_object
+from phantom_gym.core.registry import all_scenarios
 from phantom_gym.core.text import terminal_text
 from phantom_gym.server.listening import address, listen
 
@@ -39,7 +40,7 @@ def command(
         from phantom_gym.evaluation.plan import make_plan
 
         # The plan is a stand-in player's: the scorebook puts the person in its place.
-        names = ",".join(scenario) if scenario else None
+        names = ",".join(scenario) if scenario else all_scenarios()
         plan = make_plan("reference", names, options=given, out=out, run_id=run_id)
         with open_scorebook(plan, save) as book:
             app = create_app(Tabs(plan.setups, book), host)

@@ -58,6 +58,8 @@ class Composer(NamedTuple):
     hint: str = ""
     limit: int | None = None
     """The most moves or cells that one call takes."""
+    names: Sequence[str] = ()
+    """What the picture calls each of `cells`, if it marks them."""
 
 
 class Legend(NamedTuple):

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,8 @@ from tests.support.browser import chromium, watch_errors
 from tests.support.play import Person, playing, reference_steps
 
 FLASH, GRID, LAKE = "flash_fade_minefield_7x7", "directional_trap_8x8", "frozen-lake"
-ONE_OF_EACH = (FLASH, "fog_key_hunt_8x8", LAKE, "ascii-grid-maze", "concentration")
+LADDERS, ODDS = ("shifting-pairs", "dark-lake", "fading-signals"), "hazard-odds"
+ONE_OF_EACH = (FLASH, "fog_key_hunt_8x8", LAKE, "ascii-grid-maze", "concentration", *LADDERS, ODDS)
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
 PLUGIN = """
@@ -40,7 +42,8 @@ def server(tmp_path_factory):
         json.dumps({"format": 1, "game": LAKE, "grid_size": 32, **words})
     )
     names = ",".join([*phantom_gym.scenarios(), "pond", "own.json"])
-    with playing(folder, "--scenario", names, env=os.environ | {"PYTHONPATH": str(folder)}) as up:
+    path = os.pathsep.join([str(folder), str(Path(phantom_gym.__file__).parents[1])])
+    with playing(folder, "--scenario", names, env=os.environ | {"PYTHONPATH": path}) as up:
         up.run = folder / "outputs/runs/human"
         yield up
 
@@ -165,12 +168,14 @@ def test_two_tabs_do_not_share_a_game_and_a_reload_keeps_one(me, window):
 
 def test_the_panel_deals_scenarios_and_seeds_as_text(me):
     me.open(LAKE, 3).press(MARKUP)
+    me.settled().page.click("#picker summary")  # A large board folds the panel away.
     assert me.text("#title") == me.text("#description") == MARKUP
     assert me.page.locator("img[src=x]").count() == 0
     me.page.fill("#seed", str(2**63 - 1))
     me.press("Deal")
     assert me.text("#standing") == f"Seed {2**63 - 1} · New board"
     me.press("Left")
+    me.page.click("#picker summary")
     me.press("Concentration")
     assert "saved as given up" in me.page.inner_text("dialog[open]")
     me.press("Play on", "dialog")
@@ -216,3 +221,83 @@ def test_a_phone_shows_the_whole_board_with_each_button_on_its_cell(me):
     assert corner["y"] - picture["y"] == pytest.approx((grid.y + 10 * grid.cell) * scale, abs=1)
     assert corner["x"] + corner["width"] < 360 and corner["width"] >= 24
     assert me.page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_notepad_counts_bytes_and_is_all_that_a_view_hands_on(me):
+    page = me.open("dark-lake", 1).page
+    assert me.text("#counter") == "0 of 200 bytes"
+    page.click("#pad-text")
+    page.keyboard.insert_text("</textarea>" + "é" * 95 + "!")
+    page.keyboard.press("ArrowLeft")
+    assert me.text("#counter") == "202 of 200 bytes: the rest will be cut"
+    assert me.text("#draft").startswith("No moves yet")
+    moves = reference_steps("dark-lake", 1)[0].arguments["moves"]
+    page.click("#tools summary")
+    page.fill("[name=moves]", moves)
+    me.press("Call")
+    assert me.text("#was-cut") == "Your notes were cut to 200 bytes."
+    for look_back in (lambda: page.press("#pad-text", "Control+z"), page.reload):
+        look_back()
+        assert me.text("#counter") == "199 of 200 bytes"
+        assert page.input_value("#pad-text") == "</textarea>" + "é" * 94
+        assert page.input_value("[name=moves]") == "" and moves not in page.content()
+        assert page.locator("[aria-label$='a hole'], #ghosts *, #history *").count() == 0
+    assert me.status("Crossing") == "2 of 12" and "First try" in me.text("#standing")
+
+
+def test_a_walk_is_laid_out_by_clicks_and_keys_and_can_be_taken_back(me):
+    keys = me.open("dark-lake", 0, level=1).page.keyboard
+    row, col = phantom_gym.make("dark-lake", 0, level=1).view().data["start"]
+    way, back, edge = ("D", "ArrowUp", 5) if row < 3 else ("U", "ArrowDown", 0)
+    me.cell(edge, col).click()
+    keys.press("ArrowDown" if way == "D" else "ArrowUp")  # Off the lake, so it adds nothing.
+    for length, key in zip(
+        range(abs(edge - row), 0, -1), (back, "Backspace", "Escape"), strict=False
+    ):
+        assert me.text("#draft") == f"{way * length} ({length} of at most 16)"
+        assert me.page.locator("#cells [aria-pressed]").count() == length
+        keys.press(key)
+    keys.press("Enter")
+    assert me.page.is_disabled("#send") and me.status("Steps left") == "24"
+    assert me.text("#draft").startswith("No moves yet")
+
+
+def test_cells_are_picked_dropped_and_sent_in_one_step(me):
+    first, second, *_ = reference_steps("fading-signals", 1)[0].arguments["cells"]
+    me.open("fading-signals", 1)
+    for place in (first, second, first):
+        me.cell(*place).click()
+    assert me.text("#draft") == "1 cell picked"
+    me.page.press("#pad-text", "Control+Enter")
+    assert (me.label(*first), me.label(*second)[:6]) == ("covered", "signal")
+    assert me.page.locator("#cells [aria-pressed], #ghosts *").count() == 0
+
+
+def test_odds_outside_0_to_1_cannot_be_sent(me):
+    fields = me.open(ODDS, 1).page.locator("#fields input").all()
+    for field, chance in zip(fields, ("0", "1", ".5", "0.25", "30"), strict=True):
+        field.fill(chance)
+    assert me.page.is_disabled("#send") and me.text("#draft").startswith("4 of 5")
+    fields[-1].fill("0.3")
+    fields[-1].press("Enter")
+    assert "0.25" in me.text("#moves")
+
+
+@pytest.mark.parametrize(
+    "ladder", [LADDERS[0], *(pytest.param(name, marks=pytest.mark.slow) for name in LADDERS[1:])]
+)
+def test_the_top_level_is_picked_on_the_page_and_fits_it(me, server, ladder):
+    me.open(ladder, 2).page.select_option("#level", "12")
+    assert me.text("#standing") == "Seed 0 · First try"
+    me.page.reload()
+    assert me.text("#standing") == "Seed 0 · First try" and me.page.input_value("#level") == "12"
+    assert me.page.evaluate("stage.scrollWidth == stage.clientWidth")
+    assert me.cell(0, 0).bounding_box()["width"] >= 20
+    me.page.check("#enlarge")
+    assert me.cell(0, 0).bounding_box()["width"] >= 59
+    me.page.uncheck("#enlarge")
+    if ladder != "fading-signals":  # Its first call takes hundreds of clicks.
+        me.follow(ladder, 0, 1, level=12)
+    me.give_up()
+    (record,) = load_run(server.run).episodes(lambda e: e.scenario == f"{ladder}@12")
+    assert record["board"] == phantom_gym.make(ladder, 0, level=12).board

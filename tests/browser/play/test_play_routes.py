@@ -1,50 +1,18 @@
 """The play server's answers: what they hold, what is saved, and what is refused."""
 
 import json
-from contextlib import contextmanager
 
 import pytest
-from starlette.testclient import TestClient
 
 import phantom_gym
-from phantom_gym.browser.play.app import create_app
-from phantom_gym.browser.play.scorebook import open_scorebook
-from phantom_gym.browser.play.tabs import Tabs
 from phantom_gym.core.errors import UsageError
-from phantom_gym.evaluation.plan import make_plan
 from phantom_gym.reports.comparison import compare
 from phantom_gym.reports.report import write_report
 from phantom_gym.runs.run import load_run
 from tests.support.play import reference_steps
+from tests.support.play_routes import saved, serving
 
 LAKE, FLASH, FOG = "frozen-lake", "flash_fade_minefield_7x7", "fog_labyrinth_10x10"
-
-
-class Client(TestClient):
-    def deal(self, scenario, seed=0, tab="a"):
-        return self.put(f"/api/games/{tab}", json={"scenario": scenario, "seed": seed})
-
-    def call(self, tool, tab="a", **arguments):
-        return self.post(f"/api/games/{tab}/moves", json={"tool": tool, "arguments": arguments})
-
-    def win(self, scenario, seed=0, tab="a"):
-        self.deal(scenario, seed, tab)
-        steps = reference_steps(scenario, seed)
-        return [self.call(step.tool, tab, **step.arguments) for step in steps][-1].json()
-
-
-@contextmanager
-def serving(out, scenarios=(LAKE,), limit=8, save=True, **options):
-    plan = make_plan("reference", scenarios, out=out, run_id="human", options=options)
-    with open_scorebook(plan, save) as book:
-        app = create_app(Tabs(plan.setups, book, limit), "127.0.0.1")
-        with Client(app, base_url="http://127.0.0.1:8001") as client:
-            yield client
-
-
-def saved(out):
-    lines = (out / "runs/human/episodes.jsonl").read_text().splitlines()
-    return [(r["seed"], r["status"], len(r["turns"])) for r in map(json.loads, lines)]
 
 
 def layout_file(path, layout, **more):

@@ -23,6 +23,7 @@ from phantom_gym.core.registry import check_seed
 from phantom_gym.core.tools import Action, whole_number
 
 _GAME = "/api/games/{tab}"
+_LONGEST_NOTES = 10_000  # Shorter ones are cut to the notepad's size, as a model's are.
 
 
 def create_app(tabs: Tabs, host: str) -> Starlette:
@@ -43,11 +44,15 @@ def create_app(tabs: Tabs, host: str) -> Starlette:
         return Route(path, endpoint, methods=[method])
 
     def start(tab: str, body: Json) -> Json:
-        return screen(tabs.start(tab, _field(body, "scenario", str), _seed(body.get("seed", 0))))
+        scenario, seed = _field(body, "scenario", str), check_seed(_number(body.get("seed", 0)))
+        return screen(tabs.start(tab, scenario, seed, _number(body.get("level"))))
 
     def move(tab: str, body: Json) -> Json:
-        arguments = _field({"arguments": {}} | body, "arguments", dict)
-        return screen(tabs.play(tab, Action(_field(body, "tool", str), arguments)))
+        body = {"arguments": {}, "notes": ""} | body
+        arguments, notes = _field(body, "arguments", dict), _field(body, "notes", str)
+        if len(notes) > _LONGEST_NOTES:
+            raise UsageError(f"The notes are over {_LONGEST_NOTES:,} characters. Shorten them.")
+        return screen(tabs.play(tab, Action(_field(body, "tool", str), arguments), notes))
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -93,11 +98,11 @@ def _field(body: Json, name: str, kind: type) -> Any:
     return body[name]
 
 
-def _seed(given: Any) -> int:
-    """The page sends a string, since JavaScript's numbers cannot hold the largest seeds."""
+def _number(given: Any) -> Any:
+    """The page sends strings, since JavaScript's numbers cannot hold the largest seeds."""
     with suppress(ValueError):
         given = whole_number(given)
-    return check_seed(given)
+    return given
 
 
 def _json(content: Json, status: int = 200) -> Response:

@@ -7,19 +7,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.files import replace_file
 from phantom_gym.core.record import Record, board_id
 from phantom_gym.evaluation.entrants import Entrant
-from phantom_gym.evaluation.plan import Plan
+from phantom_gym.evaluation.plan import Plan, Setup
 from phantom_gym.evaluation.resuming import describe_run
 from phantom_gym.runs.store import RunStore, open_store
 
 PLAYER = "human"
 
 SEEN_FILE = "seen.json"
-"""Written at a game's first move, so that not even a crash buys a second first try."""
+"""Written as a first try begins, so that not even a crash buys a second one."""
 
 
 class Scorebook:
@@ -32,25 +31,33 @@ class Scorebook:
         self.folder = None if store is None else store.folder
         if store is None:
             return
-        own = replace(plan, entrants=[Entrant(PLAYER, "player", None)])
-        self._description = describe_run(own, store.run())
+        self._plan = replace(plan, entrants=[Entrant(PLAYER, "player", None)])
+        self._description = describe_run(self._plan, store.run())
+        self._admitted = {setup.label for setup in plan.setups}
         self._read_seen(store.folder / SEEN_FILE)
         if any(episode.player == PLAYER for episode in store.digests()):
             for record in store.run().episodes(lambda episode: episode.player == PLAYER):
                 mark = board_id(record["game"], record["board"]).hex()
-                self._remember(mark, record["scenario"], record["seed"])
+                self._remember(mark, record.get("entry", record["scenario"]), record["seed"])
+
+    def admit(self, setup: Setup) -> None:
+        """Adds an entry to the run. Raises UsageError if saved games had other rules under it."""
+        if self._store is not None and setup.label not in self._admitted:
+            described = describe_run(replace(self._plan, setups=[setup]), self._store.run())
+            self._description["scenarios"][setup.label] = described["scenarios"][setup.label]
+            self._admitted.add(setup.label)
 
     def has_seen(self, mark: str) -> bool:
         return mark in self._marks
 
-    def next_seed(self, scenario: str) -> int:
+    def next_seed(self, label: str) -> int:
         """The lowest that is unplayed, so that a person meets the boards that `eval` deals."""
-        played = self._seeds.get(scenario, set())
+        played = self._seeds.get(label, set())
         return next(seed for seed in itertools.count() if seed not in played)
 
-    def note(self, mark: str, episode: Episode) -> None:
+    def note(self, mark: str, label: str, seed: int) -> None:
         """Marks the board as seen."""
-        self._remember(mark, episode.game.scenario.id, episode.seed)
+        self._remember(mark, label, seed)
         if self.folder is not None:
             seeds = {scenario: sorted(played) for scenario, played in self._seeds.items()}
             text = json.dumps({"boards": sorted(self._marks), "seeds": seeds})
@@ -61,9 +68,9 @@ class Scorebook:
             self._store.describe(self._description)
             self._store.append(record)
 
-    def _remember(self, mark: str, scenario: str, seed: int) -> None:
+    def _remember(self, mark: str, label: str, seed: int) -> None:
         self._marks.add(mark)
-        self._seeds.setdefault(scenario, set()).add(seed)
+        self._seeds.setdefault(label, set()).add(seed)
 
     def _read_seen(self, path: Path) -> None:
         try:

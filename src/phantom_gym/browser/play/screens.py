@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from phantom_gym.browser.play.levels import at_level, levels, own_level
 from phantom_gym.browser.play.sitting import Sitting
 from phantom_gym.browser.play.tabs import Tabs
 from phantom_gym.core.controls import Controls, Mode
@@ -14,6 +15,7 @@ from phantom_gym.core.results import Step
 from phantom_gym.core.svg import to_svg
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import COLOURS
+from phantom_gym.evaluation.plan import Setup
 from phantom_gym.judging.replay import replay
 from phantom_gym.reports.marks import marked
 from phantom_gym.reports.transcript import call_text
@@ -26,11 +28,20 @@ def catalogue(tabs: Tabs) -> Json:
     return {
         "scenarios": [
             {name: getattr(setup.scenario, name) for name in fields}
-            | {"next_seed": tabs.book.next_seed(setup.scenario.id)}
+            | {"next_seed": tabs.book.next_seed(setup.label)}
+            | _levels(setup, tabs)
             for setup in tabs.setups.values()
         ],
         "run": tabs.book.folder and str(tabs.book.folder),
     }
+
+
+def _levels(setup: Setup, tabs: Tabs) -> Json:
+    """For a ladder: the level that it starts at, and each level's next seed."""
+    if (own := own_level(setup)) is None:
+        return {}
+    seeds = {level: tabs.book.next_seed(at_level(setup, level).label) for level in levels(setup)}
+    return {"level": own, "levels": seeds}
 
 
 def screen(sitting: Sitting) -> Json:
@@ -38,7 +49,7 @@ def screen(sitting: Sitting) -> Json:
     view, steps = episode.view(), episode.steps
     own = episode.game.controls(view)
     controls = own or Controls()
-    legend = controls.legend
+    legend, is_ladder = controls.legend, episode.game.is_ladder
     return {
         "picture": _picture(view.drawing()),
         "text": view.text,
@@ -51,6 +62,7 @@ def screen(sitting: Sitting) -> Json:
         "cells": controls.cells or view.data["cells"],
         "modes": [_mode(mode, steps) for mode in controls.modes],
         "buttons": [b._asdict() | {"action": b.action._asdict()} for b in controls.buttons],
+        "composer": controls.composer and controls.composer._asdict(),
         "status": list(controls.status.items()),
         "remarks": list(controls.remarks),
         "legend": {
@@ -58,11 +70,12 @@ def screen(sitting: Sitting) -> Json:
             "sheet": legend.sheet and _picture(legend.sheet),
             "notes": list(legend.notes.items()),
         },
-        "fleeting": list(controls.fleeting),
         "follow": controls.follow,
         "told": _told(controls, steps[-1]) if steps else None,
-        # Calls only. Their results would bring back what the player is meant to remember.
-        "history": [{"call": call_text(step._asdict()), "ok": step.ok} for step in steps],
+        # On a ladder, only the notepad may carry anything from one view to the next.
+        "notepad": _notepad(sitting) if is_ladder else None,
+        "fleeting": [] if is_ladder else list(controls.fleeting),
+        "history": None if is_ladder else _history(steps),
         "standing": sitting.standing,
         "fault": sitting.fault,
         "ending": sitting.record and _ending(sitting, sitting.record),
@@ -78,6 +91,19 @@ def review(sitting: Sitting, number: int) -> Json:
         raise UsageError(f"The game has {count} moves, numbered from 0.")
     seen, truth = marked(next(itertools.islice(replay(sitting.record), number, None)))
     return {"seen": _picture(seen), "truth": _picture(truth)}
+
+
+def _notepad(sitting: Sitting) -> Json | None:
+    memory = sitting.memory
+    if (kept := memory.kept_notes(sitting.notes)) is None:
+        return None
+    was_cut = len(kept) < len(sitting.notes)
+    return {"text": kept, "size": memory.size, "unit": memory.unit, "was_cut": was_cut}
+
+
+def _history(steps: Sequence[Step]) -> list[Json]:
+    """Calls only. Their results would bring back what the player is meant to remember."""
+    return [{"call": call_text(step._asdict()), "ok": step.ok} for step in steps]
 
 
 def _picture(drawing: Drawing) -> Json:

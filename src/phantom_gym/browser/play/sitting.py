@@ -12,12 +12,17 @@ from phantom_gym.dialogue.speaking import as_reply
 from phantom_gym.judging.records import finish_record
 
 Standing = Literal["fresh", "first try", "practice", "overtaken"]
-"""`fresh` has no move yet. `overtaken` was a first try until another tab played its board."""
+"""`fresh` has not begun. `overtaken` was a first try until another tab began on its board."""
 
 
 class Sitting:
-    def __init__(self, dialogue: Dialogue) -> None:
+    def __init__(self, dialogue: Dialogue, label: str) -> None:
         self._dialogue = dialogue
+        self.label = label
+        """Of its entry in the run."""
+        self.memory = dialogue.memory
+        self.notes = ""
+        """What the person wrote with the last call, before any cut."""
         self._began = time.monotonic()
         self.episode = dialogue.episode
         self.mark = board_id(self.episode.game.name, self.episode.board).hex()
@@ -37,13 +42,14 @@ class Sitting:
         except Refusal as refusal:
             raise UsageError(str(refusal)) from None
 
-    def play(self, action: Action | None) -> None:
+    def play(self, action: Action | None, notes: str = "") -> None:
         """Makes a call. None gives the game up."""
         dialogue = self._dialogue
         if action is None:
             dialogue.stop("forfeit")
         else:
-            dialogue.reply(as_reply(dialogue, action, call_id=f"call_{self.episode.call_count}"))
+            dialogue.reply(as_reply(dialogue, action, notes, f"call_{self.episode.call_count}"))
+            self.notes = notes
         if dialogue.done:
             self.record = self.as_it_stands()
 
@@ -52,4 +58,4 @@ class Sitting:
         dialogue = self._dialogue.fork()
         dialogue.stop("forfeit")
         seconds = time.monotonic() - self._began
-        return finish_record(dialogue.record(), player=PLAYER, seconds=seconds)
+        return finish_record(dialogue.record(), player=PLAYER, entry=self.label, seconds=seconds)

@@ -42,7 +42,7 @@ class DarkLake(Ladder[LadderOptions, Board, DarkState]):
             name,
             "Dark Lake",
             "Cross a lake twelve times, from the memory of a map that is shown once.",
-            "ladder",
+            "spatial memory",
         ),
     )
     tools = (WALK,)

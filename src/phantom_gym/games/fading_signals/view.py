@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from phantom_gym.core.controls import Controls, Legend, Mode
+from phantom_gym.core.controls import Composer, Controls, Legend
 from phantom_gym.core.drawing import FAINT_INK, INK, Circle, Drawing, Shape, draw_board, numbered
 from phantom_gym.core.view import View
-from phantom_gym.games.fading_signals.rules import Field, State, revealing
+from phantom_gym.games.fading_signals.rules import REVEAL, Field, State
 from phantom_gym.games.phantom.rules import picture
 from phantom_gym.games.phantom.rules.grid import Grid, grid_of, members
 from phantom_gym.games.phantom.rules.state import COVERED, HIT
@@ -143,12 +143,13 @@ def truth(state: State) -> SignalsView:
 
 def controls(view: SignalsView) -> Controls:
     grid = view.grid
-    clicks = {grid.place(cell): [revealing(grid, 1 << cell)] for cell in members(view.covered)}
+    covered = [grid.place(cell) for cell in members(view.covered)]
+    hint = "Click the covered cells to uncover, and then reveal them all in one step."
     sheet = SignalsView(2, 1, 0b0110, {1: "1"}, 0b1000, 0, 0).drawing()
     marks = {"Covered": (0, 0), "A signal, shown once": (0, 1), "Faded": (1, 0), "Hazard": (1, 1)}
     return Controls(
         cells=[[_WORDS.get(token, f"signal {token}") for token in row] for row in view.cells],
-        modes=[Mode("Reveal", clicks, "Click a covered cell to uncover it.")],
+        composer=Composer("cells", REVEAL.name, "cells", "Reveal", covered, hint),
         status=view.status,
         remarks=view.remarks,
         legend=Legend(marks, sheet),

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from phantom_gym.core.controls import Controls, Legend
+from phantom_gym.core.controls import Composer, Controls, Legend
 from phantom_gym.core.drawing import Drawing, Label, Shape, draw_board, numbered
 from phantom_gym.core.view import View
 from phantom_gym.games.hazard_odds.boards import GRID, Question
-from phantom_gym.games.hazard_odds.rules import WINNING_SCORE
+from phantom_gym.games.hazard_odds.rules import TOOL, WINNING_SCORE
 from phantom_gym.games.phantom.rules.briefing import SIGNAL_RULES
 from phantom_gym.games.phantom.rules.picture import CELL, COVERED_FILL, painter, skull, tile
 from phantom_gym.games.phantom.rules.state import COVERED, chart_of
@@ -141,7 +141,6 @@ def briefing(question: Question, budget: int) -> str:
 
 
 def controls(view: OddsView) -> Controls:
-    """No click plays this game: the odds go into the tool's form."""
     question = view.question
     words = ["covered" if token == COVERED else f"signal {token}" for token in question.cells]
     marks = {"An asked cell": GRID.place(question.asked[0])}
@@ -149,7 +148,12 @@ def controls(view: OddsView) -> Controls:
         words[cell] = f"covered, asked as {letter}"
     if "covered" in words:
         marks["A covered cell"] = GRID.place(words.index("covered"))
+    asked = [GRID.place(cell) for cell in question.asked]
+    hint = "Give each lettered cell its chance of being a hazard."
     return Controls(
+        composer=Composer(
+            "chances", TOOL.name, "odds", "State odds", asked, hint, names=[*LETTERS]
+        ),
         cells=GRID.in_rows(tuple(words)),
         status=_status(view),
         remarks=[_asking(question)],

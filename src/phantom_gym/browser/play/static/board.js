@@ -3,7 +3,7 @@
 import { $, cutOut, make, share, source } from "./dom.js";
 
 const STRIDES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
-const SMALLEST_CELL = 24;
+const MANY_COLUMNS = 16;
 const LARGEST_CELL = 84;
 
 let buttons = [];
@@ -15,10 +15,12 @@ export function buildBoard({ rows, cols }, onClick) {
       type: "button",
       tabindex: row || col ? -1 : 0,
       "data-cell": `${row},${col}`,
+      title: cols > MANY_COLUMNS ? `(${row},${col})` : null,
       focus: () => moveCursor(row, col),
-      click: () => onClick(row, col, false),
+      click: (event) => onClick(row, col, false, event.detail > 0),
       contextmenu: (event) => onClick(row, col, true) && event.preventDefault(),
     });
+  document.body.classList.toggle("large", cols > MANY_COLUMNS);
   cursor = [0, 0];
   buttons = Array.from({ length: rows }, (_, row) =>
     Array.from({ length: cols }, (_, col) => cell(row, col)),
@@ -36,7 +38,7 @@ export function drawBoard(screen, mode) {
   const board = $("board").style;
   board.aspectRatio = `${width} / ${shown}`;
   board.setProperty("--ratio", width / shown);
-  board.minWidth = `${(width * SMALLEST_CELL) / grid.cell}px`;
+  board.minWidth = `calc(${width / grid.cell} * var(--smallest-cell))`;
   board.maxWidth = `${(width * LARGEST_CELL) / grid.cell}px`;
   $("picture").src = source(screen.picture);
   for (const layer of [$("cells"), $("ghosts")]) {
@@ -56,6 +58,21 @@ export function drawBoard(screen, mode) {
     const [row, col] = screen.follow;
     buttons[row][col].scrollIntoView({ block: "nearest", inline: "nearest" });
   }
+}
+
+export const cellAt = (row, col) => buttons[row]?.[col];
+
+// Marks the cells of a call that is being put together, and with `isLive`, those that a click can add.
+export function markCells(marks, isLive) {
+  const signs = new Map(marks.map(([cell, sign]) => [String(cell), sign]));
+  buttons.forEach((line, row) =>
+    line.forEach((button, col) => {
+      const sign = signs.get(button.dataset.cell);
+      button.ariaPressed = sign === undefined ? null : "true";
+      button.textContent = sign ?? "";
+      if (isLive) button.classList.toggle("live", isLive(row, col));
+    }),
+  );
 }
 
 // Lets what showed for one view fade away. Nothing of it stays in the page.

@@ -26,18 +26,18 @@ async function ask(path, method = "GET", body = undefined) {
 }
 
 export const link = {
-  // The scenario and seed of this tab's game.
+  // The scenario, seed and level of this tab's game.
   get dealt() {
     return dealt;
   },
-  async deal(scenario, seed) {
-    const screen = await ask(game, "PUT", { scenario, seed });
-    dealt = { scenario, seed };
+  async deal(scenario, seed, level) {
+    const screen = await ask(game, "PUT", { scenario, seed, level });
+    dealt = { scenario, seed, ...(level && { level }) };
     return screen;
   },
   catalogue: () => ask("api/scenarios"),
   resume: () => ask(game),
-  play: (action) => ask(`${game}/moves`, "POST", action),
+  play: (action, notes) => ask(`${game}/moves`, "POST", { ...action, notes }),
   giveUp: () => ask(`${game}/forfeit`, "POST", {}),
   review: (move) => ask(`${game}/moves/${move}`),
 };

@@ -23,6 +23,12 @@ export function drawScenarios(scenarios, current, onPick) {
   );
 }
 
+export function drawLevels(levels, current) {
+  $("levels").hidden = !levels;
+  $("level").replaceChildren(...Object.keys(levels ?? {}).map((level) => make("option", {}, level)));
+  $("level").value = current ?? "";
+}
+
 export function drawModes(modes, picked, onPick) {
   const entry = ({ label, colour, key }, index) =>
     make(
@@ -81,8 +87,9 @@ export function drawFacts({ status, remarks, told, history, briefing, text }) {
   $("recalled").lastElementChild.replaceWith(
     make("img", { alt: "The result, as a picture", src: told?.picture ? source(told.picture) : null }),
   );
+  $("history").parentElement.hidden = !history;
   $("history").replaceChildren(
-    ...history.map(({ call, ok }) => make("li", {}, call, ok ? "" : " (refused)")).reverse(),
+    ...(history ?? []).map(({ call, ok }) => make("li", {}, call, ok ? "" : " (refused)")).reverse(),
   );
   $("briefing").textContent = briefing;
   $("text").textContent = text;

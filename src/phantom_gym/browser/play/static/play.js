@@ -1,17 +1,19 @@
 // Joins the page's parts. It knows no game: the server says what each click and key does.
 
 import { buildBoard, drawBoard, fadeOut, focusBoard, steer } from "./board.js";
+import { composeClick, composeKey, composedCall, offerComposer } from "./composer.js";
 import { $, confirmed } from "./dom.js";
 import { drawEnding, drawPair } from "./ending.js";
 import { link } from "./link.js";
-import { drawButtons, drawFacts, drawLegend, drawModes, drawScenarios } from "./panels.js";
-import { fillCell, offerTools, writtenCall } from "./tools.js";
+import { drawNotepad, writtenNotes } from "./notepad.js";
+import { drawButtons, drawFacts, drawLegend, drawLevels, drawModes, drawScenarios } from "./panels.js";
+import { drawFields, fillCell, offerTools, writtenCall } from "./tools.js";
 
 const STANDINGS = {
   fresh: "New board",
   "first try": "First try",
-  practice: "Practice: you have played this board",
-  overtaken: "Practice: another tab played this board",
+  practice: "Practice: you have seen this board",
+  overtaken: "Practice: another tab opened this board",
 };
 const narrow = matchMedia("(max-width: 1100px)");
 
@@ -40,30 +42,40 @@ function complain(problem) {
 const isOn = () => Boolean(screen) && !screen.ending;
 const scenarioOf = (id) => catalogue.scenarios.find((scenario) => scenario.id === id);
 
-async function deal(scenario, seed) {
+async function deal(scenario, seed, level) {
   const question = "Your first try at this board will be saved as given up. Leave it?";
-  const atStake = isOn() && screen.standing === "first try" && catalogue.run;
+  const atStake = isOn() && screen.standing === "first try" && screen.told && catalogue.run;
   if (atStake && !(await confirmed(question, "Leave"))) return;
   catalogue = await link.catalogue();
-  open(await link.deal(scenario, seed ?? String(scenarioOf(scenario)?.next_seed ?? 0)));
+  const offered = scenarioOf(scenario);
+  level ??= offered?.level?.toString();
+  seed ??= String(offered?.levels?.[level] ?? offered?.next_seed ?? 0);
+  open(await link.deal(scenario, seed, level));
 }
 
+const dealAgain = (seed) => deal(link.dealt?.scenario ?? catalogue.scenarios[0].id, seed, link.dealt?.level);
+
 function open(first) {
-  const { scenario, seed } = link.dealt;
-  const { title, description } = scenarioOf(scenario);
+  const { scenario, seed, level } = link.dealt;
+  const { title, description, levels } = scenarioOf(scenario);
   document.title = `${title} · Phantom Gym`;
-  history.replaceState(null, "", `?${new URLSearchParams({ scenario, seed })}`);
+  history.replaceState(null, "", `?${new URLSearchParams(link.dealt)}`);
   $("title").textContent = title;
   $("description").textContent = description;
   $("seed").value = seed;
-  $("picker").open = !narrow.matches;
   $("game").hidden = $("side").hidden = false;
   mode = 0;
   listScenarios();
+  drawLevels(levels, level);
   buildBoard(first.picture.grid, clickCell);
+  foldPicker();
   offerTools(first.tools, first.plain);
   show(first);
   focusBoard();
+}
+
+function foldPicker() {
+  $("picker").open = !narrow.matches && !document.body.classList.contains("large");
 }
 
 function listScenarios() {
@@ -80,6 +92,9 @@ function show(next) {
   drawLegend(screen);
   drawButtons(screen.buttons, press);
   pickMode(mode);
+  offerComposer(isOn() ? screen.composer : null);
+  drawNotepad(screen.notepad);
+  if (!screen.history) drawFields(); // A filled form would tell of the last call.
   if (isOn()) return;
   drawEnding(screen, savedNote(), (move) => enqueue(() => review(move)));
   $("verdict").focus();
@@ -90,7 +105,7 @@ function savedNote() {
   if (!catalogue.run) return "Not saved: the server runs with --no-save.";
   if (screen.standing === "first try") return `Saved in ${catalogue.run}.`;
   if (screen.standing === "practice") return "Not saved: only a first try counts.";
-  return "Saved as it stood when another tab played this board.";
+  return "Saved as it stood when another tab opened this board.";
 }
 
 async function review(move) {
@@ -109,14 +124,20 @@ function pickMode(index) {
 async function play(action, cell) {
   if (!isOn() || !action) return;
   const before = screen;
-  show(await link.play(action));
+  show(await link.play(action, writtenNotes()));
   if (!isOn()) return;
+  if (screen.notepad) focusBoard();
   const still = new Set(screen.fleeting.map(String));
   fadeOut({ ...before, fleeting: before.fleeting.filter((at) => !still.has(String(at))) }, cell);
 }
 
 // Says whether this kind of click means anything in the game.
-function clickCell(row, col, isRight) {
+function clickCell(row, col, isRight, byMouse) {
+  if (screen.composer) {
+    if (byMouse) focusBoard(); // So that Enter sends the call, and does not click the cell again.
+    if (!isRight) enqueue(() => composeClick(row, col));
+    return false;
+  }
   const used = isRight ? screen.modes.findIndex((one) => one.right_click) : mode;
   const cell = `${row},${col}`;
   fillCell(row, col);
@@ -135,8 +156,14 @@ function press(label) {
 
 function onKey(event) {
   const { key, target } = event;
-  if (!isOn() || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target.closest("input, select, dialog, pre")) return;
+  if (!isOn() || event.altKey || target.closest("dialog")) return;
+  if (event.ctrlKey || event.metaKey) {
+    if (key !== "Enter" || !screen.composer) return;
+    $("composer").requestSubmit();
+    return event.preventDefault();
+  }
+  if (target.closest("input, textarea, select, pre")) return;
+  if (composeKey(event)) return event.preventDefault();
   const matches = (one) => one.key.toLowerCase() === key.toLowerCase();
   // Where the arrows play, Shift makes them move the focus.
   const button = !(event.shiftKey && key.startsWith("Arrow")) && screen.buttons.find(matches);
@@ -161,21 +188,28 @@ async function begin() {
   $("run").textContent = catalogue.run ? `First tries are saved in ${catalogue.run}` : "Nothing is saved";
   listScenarios();
   const asked = new URLSearchParams(location.search);
-  const [scenario, seed] = [asked.get("scenario"), asked.get("seed")];
+  const [scenario, seed, level] = ["scenario", "seed", "level"].map((name) => asked.get(name) ?? undefined);
   const resumed = link.dealt && (await link.resume().catch(() => null));
   if (resumed) {
     open(resumed);
-    if (!scenario || (link.dealt.scenario === scenario && link.dealt.seed === seed)) return;
+    const isSameLevel = link.dealt.level === (level ?? scenarioOf(scenario)?.level?.toString());
+    if (!scenario || (link.dealt.scenario === scenario && link.dealt.seed === seed && isSameLevel)) return;
   }
-  await deal(scenario ?? catalogue.scenarios[0].id, seed);
+  await deal(scenario ?? catalogue.scenarios[0].id, seed, level);
 }
 
 addEventListener("keydown", onKey);
-narrow.addEventListener("change", () => ($("picker").open = !narrow.matches));
+narrow.addEventListener("change", foldPicker);
 onSubmit("call", () => play(writtenCall()));
-onSubmit("deal", () => deal(link.dealt?.scenario ?? catalogue.scenarios[0].id, $("seed").value.trim()));
-$("next").addEventListener("click", () => enqueue(() => deal(link.dealt.scenario)));
-$("retry").addEventListener("click", () => enqueue(() => deal(link.dealt.scenario, link.dealt.seed)));
+onSubmit("composer", () => play(composedCall()));
+onSubmit("deal", () => dealAgain($("seed").value.trim()));
+$("next").addEventListener("click", () => enqueue(() => dealAgain()));
+$("retry").addEventListener("click", () => enqueue(() => dealAgain(link.dealt.seed)));
+$("level").addEventListener("change", ({ target }) => {
+  const level = target.value;
+  target.value = link.dealt.level; // Until the new board has come: the person may choose to play on.
+  enqueue(() => deal(link.dealt.scenario, undefined, level));
+});
 $("give-up").addEventListener("click", () =>
   enqueue(async () => {
     const question = "The game is scored as it stands, and the true board is shown. Give up?";

@@ -36,7 +36,7 @@ function read(text, { type }) {
   }
 }
 
-function drawFields() {
+export function drawFields() {
   const { description, schema } = picked();
   const field = ([name, rules]) => {
     const common = { name, required: schema.required.includes(name) ? "" : null };

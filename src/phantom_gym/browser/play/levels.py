@@ -1,0 +1,30 @@
+"""A ladder's levels as entries of one run, so that the same seed can be saved at each of them."""
+
+from dataclasses import fields
+
+from phantom_gym.core.errors import UsageError
+from phantom_gym.core.registry import configure
+from phantom_gym.evaluation.plan import Setup
+
+
+def own_level(setup: Setup) -> int | None:
+    """The level that the command's options give, or None if the game is no ladder."""
+    game = configure(setup.scenario, setup.options)
+    return game.options.level if game.is_ladder else None
+
+
+def levels(setup: Setup) -> range:
+    options = configure(setup.scenario, setup.options).options
+    bounds = next(option.metadata for option in fields(options) if option.name == "level")
+    return range(bounds["ge"], bounds["le"] + 1)
+
+
+def at_level(setup: Setup, level: object) -> Setup:
+    """Its own level keeps its label, as in `eval`. Another has one such as `dark-lake@5`."""
+    if level is None:
+        return setup
+    if own_level(setup) is None:
+        raise UsageError(f"{setup.label} has no levels. Leave the level out.")
+    other = setup._replace(options={**setup.options, "level": level})
+    chosen = own_level(other)  # The game refuses a level that it does not have.
+    return setup if chosen == own_level(setup) else other._replace(label=f"{setup.label}@{chosen}")
