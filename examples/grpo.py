@@ -4,6 +4,7 @@
     python examples/grpo.py MODEL --memory notepad:200   # one sample a turn
 
 MODEL is a folder or a name on the Hugging Face Hub. A few steps show the wiring, not learning.
+This lake is so small that blind play often wins: to train, take a rung from docs/training.md.
 """
 
 import argparse

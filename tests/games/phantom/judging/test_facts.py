@@ -117,6 +117,11 @@ def test_needed_is_enough_and_no_more(name):
     check_needed(name, {"max_steps": 70}, [1])
 
 
+def test_an_answer_needs_the_uncovered_cells_that_it_passes_over():
+    tally = check_needed(*RECIPES[-1], range(2, 4))
+    assert tally["exact"] == tally["calls"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "options"), RECIPES)
 def test_needed_is_enough_and_no_more_on_many_boards(name, options):

@@ -7,7 +7,7 @@ from phantom_gym.core.facts import Fact
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.judging.judge import CELL_TOOLS, assess, misjudged_cell
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
-from phantom_gym.games.phantom.rules.moves import cell_at
+from phantom_gym.games.phantom.rules.moves import cell_at, named_hazards
 from phantom_gym.games.phantom.rules.signals import clues
 from phantom_gym.games.phantom.rules.state import COVERED, HIT, ITEM
 from phantom_gym.games.phantom.solver.deduction import Deduction
@@ -49,9 +49,14 @@ def needed_facts(
     if misjudged is not None:
         near |= 1 << misjudged
         own = hidden & 1 << misjudged if misjudged in {*known.flashes, *known.items} else 0
+    answer = sound if sound is not None and _is_proven_answer(known, sound) else None
+    if answer is not None:
+        # An answer may pass over uncovered cells, and looks wrong to whoever forgot them.
+        named = named_hazards(known.view.setting, answer.arguments, known.pending, known.flags)
+        own |= hidden & (known.opened & named | known.hit & ~named)
     start = known.view_alone().reminded(known, own) if own else known.view_alone()
     cells = _nearest_first(grid, hidden & ~own, near or grid.all)
-    if sound is not None and _is_proven_answer(known, sound):
+    if answer is not None:
         found = _settling(known, start, cells)
     else:
         tests = [_keeps_verdict(known, move) for move in moves]
