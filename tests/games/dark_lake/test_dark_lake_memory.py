@@ -11,6 +11,7 @@ from phantom_gym.core.facts import Fact
 from phantom_gym.games.dark_lake import DarkLake
 from phantom_gym.games.dark_lake.rules import walk
 from tests.support.dark_lake import cells_under, is_safe, lake, shortest_way
+from tests.support.game_checks import refereed_calls
 
 
 def positions(level, seeds):
@@ -165,3 +166,14 @@ def test_no_trick_wins_without_the_map(exploit, level, seeds):
 def test_a_player_that_keeps_the_map_would_pass_for_a_winning_trick():
     assert share_won(Seat.play_well, 4, 5) == 1
     assert not phantom_gym.play(lake(0, 4), phantom_gym.player("forgetful")).won
+
+
+def test_the_referee_calls_a_fall_in_the_dark_a_lapse_and_names_its_hole():
+    for seed in range(5):
+        episode = lake(seed, 5)
+        first, *_, fall = refereed_calls(episode, phantom_gym.player("span:0"))
+        assert (first["verdict"], first["load"], first["needed"]) == ("sound", 0, [])
+        assert (fall["verdict"], fall["load"]) == ("lapse", 12 * 12 - 2)
+        ((row, col),) = [fact["cell"] for fact in fall["needed"] if fact["content"] == "H"]
+        assert divmod(episode.state.fall[-1], 12) == (row, col)
+        assert f"({row},{col}) was shown as a hole at turn 1" in fall["reason"]
