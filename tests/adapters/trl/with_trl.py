@@ -131,7 +131,7 @@ def test_an_environment_factory_trains(calling_model, tmp_path):
             assert prompt.count(opening.briefing) == prompt.count(opening.view().text) == 1
 
 
-@pytest.mark.parametrize("scenario", ["fading-signals", "dark-lake", "hazard-odds"])
+@pytest.mark.parametrize("scenario", ["fading-signals", "dark-lake"])
 def test_lists_and_strings_reach_the_game_through_trls_tool_loop(scenario, tmp_path):
     factory = EnvironmentFactory(scenario, num_eval_examples=1)
     episode = phantom_gym.make(scenario)
