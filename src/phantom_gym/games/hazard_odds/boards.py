@@ -22,9 +22,12 @@ from phantom_gym.games.phantom.solver.deduction import Deduction
 from phantom_gym.games.stored import bad_board, board_fields
 
 GRID = grid_of(7, 7)
-HAZARDS = 12
 ASKED = 5
 LEAST_SPAN = 0.2
+
+_RECIPES = {"count": (12, 1.0), "directional": (15, 0.3), "range": (12, 1.0), "partial": (14, 0.3)}
+"""The hazards, and the widest span of the odds. Under signals that name sides, the shape of the
+open area gives large differences away, so those get denser boards and ask about smaller ones."""
 
 _OPENING = 6
 _MEANS = 0.25, 0.65
@@ -65,17 +68,17 @@ class Board:
 
 
 def generate(signal: Mode, rng: Random) -> Board:
-    low, high = _MEANS
+    (count, widest), (low, high) = _RECIPES[signal], _MEANS
     mean = low + (high - low) * rng.random()
     while True:
         opening = sample_of(rng, GRID.all, _OPENING)
         lenses = tuple(pick(rng, LENSES[signal]) for _ in range(GRID.size) if signal in LENSES)
-        hazards = sample_of(rng, GRID.all & ~opening, HAZARDS)
+        hazards = sample_of(rng, GRID.all & ~opening, count)
         tokens = signals(GRID, signal, hazards, lenses)
-        opened, deduction = _open_all_that_is_proven(opening, tokens)
-        if asked := _choose_cells(opened, deduction, mean, rng):
+        opened, deduction = _open_all_that_is_proven(opening, count, tokens)
+        if asked := _choose_cells(opened, deduction, mean, widest, rng):
             cells = tuple(t if opened >> cell & 1 else COVERED for cell, t in enumerate(tokens))
-            return Board(Question(signal, cells, HAZARDS, asked), hazards)
+            return Board(Question(signal, cells, count, asked), hazards)
 
 
 def _hearing(deduction: Deduction, cells: int, tokens: Sequence[str]) -> Deduction:
@@ -83,8 +86,10 @@ def _hearing(deduction: Deduction, cells: int, tokens: Sequence[str]) -> Deducti
     return deduction.given(cells, 0, told)
 
 
-def _open_all_that_is_proven(opening: int, tokens: Sequence[str]) -> tuple[int, Deduction]:
-    opened, fresh, deduction = 0, opening, Deduction(GRID.all, HAZARDS)
+def _open_all_that_is_proven(
+    opening: int, count: int, tokens: Sequence[str]
+) -> tuple[int, Deduction]:
+    opened, fresh, deduction = 0, opening, Deduction(GRID.all, count)
     while fresh:
         opened |= fresh
         deduction = _hearing(deduction, fresh, tokens)
@@ -92,7 +97,9 @@ def _open_all_that_is_proven(opening: int, tokens: Sequence[str]) -> tuple[int, 
     return opened, deduction
 
 
-def _choose_cells(opened: int, deduction: Deduction, mean: float, rng: Random) -> tuple[int, ...]:
+def _choose_cells(
+    opened: int, deduction: Deduction, mean: float, widest: float, rng: Random
+) -> tuple[int, ...]:
     """Five cells beside open ones, whose odds only the signals tell. Empty if none are found."""
     beside = members(GRID.grow(opened) & ~opened & ~deduction.proof[1])
     if len(beside) < ASKED:
@@ -103,7 +110,7 @@ def _choose_cells(opened: int, deduction: Deduction, mean: float, rng: Random) -
         odds = [chances[cell] for cell in asked]
         if (
             abs(fsum(odds) / ASKED - mean) <= _NEAR_THE_MEAN
-            and max(odds) - min(odds) >= LEAST_SPAN
+            and LEAST_SPAN <= max(odds) - min(odds) <= widest
             and all(_unrelated([hint(opened, cell) for cell in asked], odds) for hint in HINTS)
         ):
             return tuple(asked)
