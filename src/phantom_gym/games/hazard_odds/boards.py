@@ -6,12 +6,12 @@ Only cells that are proven safe are opened, so no layout is thinned out by a gue
 choice after that, whether to keep a position and which cells to ask, reads only what is visible.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import fsum
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.errors import quote
@@ -25,16 +25,11 @@ GRID = grid_of(7, 7)
 ASKED = 5
 LEAST_SPAN = 0.2
 
-_RECIPES = {"count": (12, 1.0), "directional": (15, 0.3), "range": (12, 1.0), "partial": (14, 0.3)}
-"""The hazards, and the widest span of the odds. Under signals that name sides, the shape of the
-open area gives large differences away, so those get denser boards and ask about smaller ones."""
-
 _OPENING = 6
 _MEANS = 0.25, 0.65
 """The asked cells' mean odds are drawn from this range, so that no constant is near them."""
 _NEAR_THE_MEAN = 0.04
 _MOST_CORRELATION = 0.3
-_TRIES_IN_A_POSITION = 20
 
 
 @dataclass(frozen=True)
@@ -67,18 +62,54 @@ class Board:
     hazards: int
 
 
+def open_neighbours(opened: int, cell: int) -> float:
+    return (GRID.around[cell] & opened).bit_count()
+
+
+def largest_share(opened: int, cell: int) -> float:
+    """One over the fewest covered cells around any of the cell's open neighbours."""
+    neighbours = members(GRID.around[cell] & opened)
+    return max((1 / (GRID.around[n] & ~opened).bit_count() for n in neighbours), default=0.0)
+
+
+def _open_edges(opened: int, cell: int) -> float:
+    return (GRID.grow_by_edges(1 << cell) & opened).bit_count()
+
+
+def _covered_neighbours(opened: int, cell: int) -> float:
+    return (GRID.around[cell] & ~opened).bit_count()
+
+
+class _Recipe(NamedTuple):
+    hazards: int = 12
+    widest_span: float = 1.0
+    hints: tuple[Callable[[int, int], float], ...] = open_neighbours, largest_share
+    """What goes with a cell's odds in most positions, and takes no signal to see."""
+    tries: int = 20
+    """How many sets of cells are tried in one position."""
+
+
+# Under signals that name sides, the shape of the open area gives large differences away.
+_RECIPES = {
+    "count": _Recipe(),
+    "range": _Recipe(),
+    "partial": _Recipe(14, 0.3),
+    "directional": _Recipe(16, 0.3, (*_Recipe().hints, _open_edges, _covered_neighbours), 60),
+}
+
+
 def generate(signal: Mode, rng: Random) -> Board:
-    (count, widest), (low, high) = _RECIPES[signal], _MEANS
+    recipe, (low, high) = _RECIPES[signal], _MEANS
     mean = low + (high - low) * rng.random()
     while True:
         opening = sample_of(rng, GRID.all, _OPENING)
         lenses = tuple(pick(rng, LENSES[signal]) for _ in range(GRID.size) if signal in LENSES)
-        hazards = sample_of(rng, GRID.all & ~opening, count)
+        hazards = sample_of(rng, GRID.all & ~opening, recipe.hazards)
         tokens = signals(GRID, signal, hazards, lenses)
-        opened, deduction = _open_all_that_is_proven(opening, count, tokens)
-        if asked := _choose_cells(opened, deduction, mean, widest, rng):
+        opened, deduction = _open_all_that_is_proven(opening, recipe.hazards, tokens)
+        if asked := _choose_cells(opened, deduction, mean, recipe, rng):
             cells = tuple(t if opened >> cell & 1 else COVERED for cell, t in enumerate(tokens))
-            return Board(Question(signal, cells, count, asked), hazards)
+            return Board(Question(signal, cells, recipe.hazards, asked), hazards)
 
 
 def _hearing(deduction: Deduction, cells: int, tokens: Sequence[str]) -> Deduction:
@@ -98,37 +129,25 @@ def _open_all_that_is_proven(
 
 
 def _choose_cells(
-    opened: int, deduction: Deduction, mean: float, widest: float, rng: Random
+    opened: int, deduction: Deduction, mean: float, recipe: _Recipe, rng: Random
 ) -> tuple[int, ...]:
     """Five cells beside open ones, whose odds only the signals tell. Empty if none are found."""
     beside = members(GRID.grow(opened) & ~opened & ~deduction.proof[1])
     if len(beside) < ASKED:
         return ()
     chances = {cell: float(deduction.odds[cell]) for cell in beside}
-    for _ in range(_TRIES_IN_A_POSITION):
+    for _ in range(recipe.tries):
         asked = sorted(sample(rng, beside, ASKED))
         odds = [chances[cell] for cell in asked]
         if (
             abs(fsum(odds) / ASKED - mean) <= _NEAR_THE_MEAN
-            and LEAST_SPAN <= max(odds) - min(odds) <= widest
-            and all(_unrelated([hint(opened, cell) for cell in asked], odds) for hint in HINTS)
+            and LEAST_SPAN <= max(odds) - min(odds) <= recipe.widest_span
+            and all(
+                _unrelated([hint(opened, cell) for cell in asked], odds) for hint in recipe.hints
+            )
         ):
             return tuple(asked)
     return ()
-
-
-def open_neighbours(opened: int, cell: int) -> float:
-    return (GRID.around[cell] & opened).bit_count()
-
-
-def largest_share(opened: int, cell: int) -> float:
-    """One over the fewest covered cells around any of the cell's open neighbours."""
-    neighbours = members(GRID.around[cell] & opened)
-    return max((1 / (GRID.around[n] & ~opened).bit_count() for n in neighbours), default=0.0)
-
-
-HINTS = open_neighbours, largest_share
-"""What rises with a cell's odds in most positions, and takes no signal to see."""
 
 
 def _unrelated(first: Sequence[float], second: Sequence[float]) -> bool:
