@@ -14,6 +14,7 @@ import textarena
 from timing import Row, duration, interleaved, speedup_row
 
 import phantom_gym
+from phantom_gym.core.registry import default_scenarios
 
 GAMES = 100
 TRAP = "directional_trap_8x8"
@@ -179,6 +180,11 @@ def fork_row():
     return speedup_row("`fork()`", times["ours"], f"a deepcopy of {fastest}", times[fastest], 10)
 
 
+def default_names():
+    """The scenarios that `eval` plays. The part `levels` times the ladders."""
+    return [scenario.id for scenario in default_scenarios()]
+
+
 def board_rows():
     """The median time for a board that has not been made before."""
     env = gem.make(GEM_MINESWEEPER)
@@ -188,7 +194,7 @@ def board_rows():
         env._setup_mines(3, 3)  # GEM puts this off until the first reveal.
 
     makers = {"reset": env.reset, "board": reset_and_lay_mines}
-    makers |= {name: partial(phantom_gym.make, name) for name in phantom_gym.scenarios()}
+    makers |= {name: partial(phantom_gym.make, name) for name in default_names()}
     times = {name: [] for name in makers}
     for first in range(1000, 1400, 20):
         for name, make in makers.items():

@@ -116,9 +116,20 @@ def test_a_flaky_server_gives_the_scores_of_a_clean_one():
     broken = [failure(429), failure(500), HANG_UP, Raw(b""), GARBAGE, Raw({"choices": []})]
     broken.append(Reply("", finish_reason="error"))
     clean, sent = play(walker, n=20)
-    flaky, resent = play(lambda r: rng.choice(broken) if rng.random() < 0.3 else walker(r), n=20)
+    sent_back = []
+
+    def script(request):
+        sent_back.append(answer := rng.choice(broken) if rng.random() < 0.3 else walker(request))
+        return answer
+
+    flaky, resent = play(script, n=20)
     assert len(resent) > 1.2 * len(sent)
-    assert timeless(flaky) == timeless(clean)
+    games = [[record | {"usage": None} for record in timeless(run)] for run in (flaky, clean)]
+    assert games[0] == games[1]
+    # Only the bill differs: it has the replies that broke off, and names those of unknown cost.
+    (summary,) = flaky.summary()
+    assert summary.prompt_tokens == 100 * (len(sent) + sent_back.count(broken[-1]))
+    assert summary.unpriced_requests == sum(map(sent_back.count, broken[3:-1]))
 
 
 def test_a_silent_server_is_asked_again():
