@@ -8,7 +8,7 @@ from PIL import Image
 import phantom_gym
 from phantom_gym import Dialogue
 from phantom_gym.core.tools import Action
-from phantom_gym.dialogue.speaking import as_reply, play_dialogue
+from phantom_gym.dialogue.player_replies import as_reply, play_dialogue
 
 GAMES = ["delayed_recall_keys_8x8", "frozen-lake", "ascii-grid-maze", "concentration"]
 

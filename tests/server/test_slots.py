@@ -12,7 +12,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from phantom_gym.server.app import create_app, uvicorn_config
-from phantom_gym.server.settings import Settings
+from phantom_gym.server.settings import ServerSettings
 from tests.support.clients import mcp_http, ours
 from tests.support.server import ask, running_server, shared_server, socket_to
 from visual_memory import VisualMemoryEnv
@@ -102,7 +102,7 @@ def test_idle_sessions_of_every_protocol_give_their_slots_back():
 
 
 def test_neither_side_hangs_up_on_a_thinking_model():
-    assert Settings().idle_timeout > 5 * 60
+    assert ServerSettings().idle_timeout > 5 * 60
     assert uvicorn_config(create_app()).ws_ping_timeout is None
     assert VisualMemoryEnv("http://127.0.0.1:1")._websocket_ping_timeout_s is None
 

@@ -6,7 +6,7 @@ import phantom_gym
 from phantom_gym.audit.play import play_policy
 from phantom_gym.core.exploits import Seat
 from phantom_gym.core.tools import Action
-from phantom_gym.dialogue.speaking import as_reply, play_dialogue
+from phantom_gym.dialogue.player_replies import as_reply, play_dialogue
 from phantom_gym.games.maze.rules import DIRECTIONS, play
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.games.walking.moves import move

@@ -11,7 +11,7 @@ import zlib
 import pytest
 
 import phantom_gym
-from phantom_gym.dialogue.speaking import play_dialogue
+from phantom_gym.dialogue.player_replies import play_dialogue
 from phantom_gym.judging.records import referee
 from phantom_gym.models import errors
 from phantom_gym.runs.store import open_store

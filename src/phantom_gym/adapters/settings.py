@@ -31,7 +31,7 @@ def described_settings(game: str) -> dict[str, str]:
     return SETTINGS | {field.name: field.metadata.get("description", "") for field in options}
 
 
-class Settings:
+class EnvironmentSettings:
     """An environment's sets of boards, and the dialogue for each row.
 
     Whatever is wrong with `given` raises UsageError here, before a model is called.

@@ -12,7 +12,7 @@ from phantom_gym.core.game import AnyGame
 from phantom_gym.core.registry import make
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.speaking import as_reply
+from phantom_gym.dialogue.player_replies import as_reply
 
 
 class Entry(NamedTuple):

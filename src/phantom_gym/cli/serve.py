@@ -11,20 +11,20 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.extras import require_extra
 from phantom_gym.core.registry import scenarios
 from phantom_gym.server.listening import address, listen
-from phantom_gym.server.settings import Settings
+from phantom_gym.server.settings import ServerSettings
 
 
 def command(
     host: Annotated[
         str, typer.Option(help="The address to bind. 0.0.0.0 lets other machines in.")
-    ] = Settings.host,
+    ] = ServerSettings.host,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     max_sessions: Annotated[
         int, typer.Option(min=1, help="Live sessions, over all protocols.")
-    ] = Settings.max_sessions,
+    ] = ServerSettings.max_sessions,
     idle_timeout: Annotated[
         float, typer.Option(help="Seconds of silence after which a session is closed.")
-    ] = Settings.idle_timeout,
+    ] = ServerSettings.idle_timeout,
     workers: Annotated[
         int,
         typer.Option(
@@ -33,7 +33,7 @@ def command(
             show_default="one less than the cores, at most 8",
             help="Processes that make and score boards.",
         ),
-    ] = Settings.workers,
+    ] = ServerSettings.workers,
 ) -> None:
     """Serve the games over OpenEnv and MCP, with a playground."""
     require_extra("server", "openenv")
@@ -41,7 +41,7 @@ def command(
         raise UsageError(f"--idle-timeout must be a number of seconds over 0; got {idle_timeout}.")
     scenarios()  # A plugin that cannot be loaded is reported now.
     _allow_open_files(2 * max_sessions + 256)  # An MCP client keeps two connections.
-    settings = Settings(
+    settings = ServerSettings(
         host=host, max_sessions=max_sessions, idle_timeout=idle_timeout, workers=workers
     )
     with listen(host, port) as listener, suppress(KeyboardInterrupt):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from phantom_gym.cli.flags import json_object
-from phantom_gym.core.drawing import Drawing
+from phantom_gym.core.drawing.shapes import Drawing
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.files import replace_file
@@ -62,8 +62,8 @@ def _episode(name: str, seed: int, text: list[str] | None) -> Episode:
 
 
 def _write(path: Path, drawing: Drawing, twin: "Twin | None") -> None:
-    from phantom_gym.core.png import to_png
-    from phantom_gym.core.svg import to_svg
+    from phantom_gym.core.drawing.png import to_png
+    from phantom_gym.core.drawing.svg import to_svg
 
     if path.suffix.lower() == ".svg":
         picture = (twin.svg_beside if twin else to_svg)(drawing).encode()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, Typ
 from phantom_gym.core.facts import Fact, fewest
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.options import MAX_STEPS_LIMIT, OptionsT, read_options
-from phantom_gym.core.replies import ReplyForm
+from phantom_gym.core.replies.form import ReplyForm
 from phantom_gym.core.results import Judgement, Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.session_tools import SESSION_TOOL_NAMES, answer_in_episode

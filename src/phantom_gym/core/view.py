@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from phantom_gym.core.drawing import Drawing
+from phantom_gym.core.drawing.shapes import Drawing
 
 
 class View(ABC):
@@ -30,6 +30,6 @@ class View(ABC):
 
     @property
     def svg(self) -> str:
-        from phantom_gym.core.svg import to_svg
+        from phantom_gym.core.drawing.svg import to_svg
 
         return to_svg(self.drawing())

@@ -5,7 +5,7 @@ from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.memory import ByteNotepad
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
-from phantom_gym.dialogue.speaking import as_reply
+from phantom_gym.dialogue.player_replies import as_reply
 
 Transcript = list[Message]
 

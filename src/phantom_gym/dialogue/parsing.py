@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.replies import ReplyForm, first_notes, last_notes, read_call, tool_name
-from phantom_gym.core.thinking import without_thinking
+from phantom_gym.core.replies.form import ReplyForm, first_notes, last_notes, read_call, tool_name
+from phantom_gym.core.replies.thinking import without_thinking
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.reasoning import reasoning_fields
 from phantom_gym.dialogue.reply_size import is_oversized

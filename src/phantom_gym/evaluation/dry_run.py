@@ -12,7 +12,7 @@ from phantom_gym.core.players import Reference
 from phantom_gym.core.text import terminal_text
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message, reply_text
-from phantom_gym.dialogue.speaking import as_reply
+from phantom_gym.dialogue.player_replies import as_reply
 from phantom_gym.evaluation.plan import Plan
 from phantom_gym.models.litellm_hooks import litellm
 from phantom_gym.models.prices import Price

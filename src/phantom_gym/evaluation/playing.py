@@ -13,7 +13,7 @@ from phantom_gym.core.record import Record
 from phantom_gym.core.registry import game_class
 from phantom_gym.core.usage import NO_USAGE, Usage
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.speaking import play_dialogue
+from phantom_gym.dialogue.player_replies import play_dialogue
 from phantom_gym.evaluation.background import run_blocking
 from phantom_gym.evaluation.plan import Job
 from phantom_gym.judging.records import finish_record

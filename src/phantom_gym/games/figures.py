@@ -1,6 +1,6 @@
 """Small figures that the lake and the maze both draw. Each fills a square cell at (x, y)."""
 
-from phantom_gym.core.drawing import INK, Circle, Line, Point, Polygon, Shape
+from phantom_gym.core.drawing.shapes import INK, Circle, Line, Point, Polygon, Shape
 
 
 def cell_size(cells_across: int) -> int:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from phantom_gym.core.drawing import (
+from phantom_gym.core.drawing.png import font, to_image
+from phantom_gym.core.drawing.shapes import (
     FAINT_INK,
     INK,
     PAPER,
@@ -17,7 +18,6 @@ from phantom_gym.core.drawing import (
     Rect,
     Shape,
 )
-from phantom_gym.core.png import font, to_image
 from phantom_gym.core.record import Record, rebuild
 from phantom_gym.core.verdicts import COLOURS
 from phantom_gym.judging.replay import replay

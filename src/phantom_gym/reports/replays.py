@@ -5,9 +5,9 @@ import gzip
 import json
 from typing import Any
 
-from phantom_gym.core.drawing import Drawing, GridBox, Shape
+from phantom_gym.core.drawing.shapes import Drawing, GridBox, Shape
+from phantom_gym.core.drawing.svg import to_svg
 from phantom_gym.core.record import Call, Record, Turn, rebuild
-from phantom_gym.core.svg import to_svg
 from phantom_gym.judging.replay import replay
 from phantom_gym.reports.marks import marked
 from phantom_gym.reports.transcript import call_text, shorten, words

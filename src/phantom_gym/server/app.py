@@ -23,15 +23,15 @@ from phantom_gym.server.models import (
     VisualMemoryObservation,
     VisualMemoryState,
 )
-from phantom_gym.server.settings import ENV_NAME, Settings
+from phantom_gym.server.settings import ENV_NAME, ServerSettings
 from phantom_gym.server.slots import Slots
 from phantom_gym.server.workers import PoolDealer
 
 _PLAYGROUND = Path(__file__).parent / "playground"
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
-    settings = settings or Settings()
+def create_app(settings: ServerSettings | None = None) -> FastAPI:
+    settings = settings or ServerSettings()
     slots = Slots(settings.max_sessions)
     dealer = PoolDealer(settings.workers, slots.crowded)
     app: FastAPI = create_fastapi_app(
@@ -69,7 +69,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     return app
 
 
-def serve(settings: Settings, listener: socket.socket) -> None:
+def serve(settings: ServerSettings, listener: socket.socket) -> None:
     """Serves until the process is told to stop."""
     app = create_app(settings)
 

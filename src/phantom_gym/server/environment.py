@@ -17,7 +17,7 @@ from pydantic_core import to_json
 
 import phantom_gym
 from phantom_gym.core.errors import Unreadable, UsageError, quote, unknown
-from phantom_gym.core.replies import parse_json
+from phantom_gym.core.replies.form import parse_json
 from phantom_gym.core.tools import Arguments
 from phantom_gym.server.answers import answer_fields
 from phantom_gym.server.guard import offer_shortcut

@@ -17,10 +17,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from phantom_gym.core.errors import Unreadable, UsageError, unknown
-from phantom_gym.core.replies import parse_json
+from phantom_gym.core.replies.form import parse_json
 from phantom_gym.server.mcp_server import GameServer, Seat
 from phantom_gym.server.session import Dealer, Session
-from phantom_gym.server.settings import Settings
+from phantom_gym.server.settings import ServerSettings
 from phantom_gym.server.slots import Slots
 
 _PARAMETERS = ("scenario", "seed", "options")
@@ -33,7 +33,7 @@ _arriving: ContextVar[Seat] = ContextVar("arriving")
 class McpStream:
     """An ASGI app. `?scenario=…&seed=…&options=…` starts one scored episode, not the lobby."""
 
-    def __init__(self, dealer: Dealer, slots: Slots, settings: Settings) -> None:
+    def __init__(self, dealer: Dealer, slots: Slots, settings: ServerSettings) -> None:
         self._dealer = dealer
         self._slots = slots
         self._idle_timeout = settings.idle_timeout

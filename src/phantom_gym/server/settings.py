@@ -7,7 +7,7 @@ ENV_NAME = "visual_memory"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ServerSettings:
     host: str = "127.0.0.1"
     max_sessions: int = 2000
     idle_timeout: float = 1800.0

@@ -9,7 +9,7 @@ import pytest
 import phantom_gym
 from phantom_gym.cli import main
 from phantom_gym.core.registry import game_class
-from phantom_gym.dialogue.speaking import as_reply
+from phantom_gym.dialogue.player_replies import as_reply
 from tests.support.scripted_server import Reply, failure, scripted_server, tool_calls
 from tests.support.vf_eval import APIS, flags, rollouts, saved_file, vf_eval
 

@@ -10,7 +10,7 @@ import pytest
 import phantom_gym
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.tools import Action
-from phantom_gym.dialogue.speaking import play_dialogue
+from phantom_gym.dialogue.player_replies import play_dialogue
 from phantom_gym.judging.records import referee
 from phantom_gym.judging.replay import replay
 

@@ -26,7 +26,7 @@ from phantom_gym.adapters.results import (
     metrics,
     rollout_info,
 )
-from phantom_gym.adapters.settings import Settings
+from phantom_gym.adapters.settings import EnvironmentSettings
 from phantom_gym.core.errors import UsageError
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.models.errors import is_overflow
@@ -47,7 +47,7 @@ def register_task(game: str) -> Callable[..., Task]:
         """Takes the game's options, and `scenario`, `num_eval_examples`, `seed`, `memory`,
         `observation`, `tool_calls` and `system_prompt`."""
         try:
-            chosen = Settings(game, settings)
+            chosen = EnvironmentSettings(game, settings)
             if not chosen.splits.sizes["eval"]:
                 raise UsageError("num_eval_examples must be at least 1.")
         except UsageError as error:
@@ -73,7 +73,7 @@ def register_task(game: str) -> Callable[..., Task]:
 @solver
 def play(game: str, settings: dict[str, Any]) -> Solver:
     """Plays the sample's board, and leaves the refereed record in the store."""
-    chosen = Settings(game, settings)
+    chosen = EnvironmentSettings(game, settings)
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         dialogue = await anyio.to_thread.run_sync(chosen.dialogue, state.metadata)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from phantom_gym.adapters.settings import Settings
+from phantom_gym.adapters.settings import EnvironmentSettings
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.extras import require_extra
 from phantom_gym.core.options import plain_json
@@ -27,7 +27,7 @@ class Boards:
             raise UsageError("With TRL, observation is text or svg. For images, use verifiers.")
         self._game = scenarios[0].game
         self._given = {"reward": "score", **settings, "scenario": scenarios}
-        self._rungs = {"{}": Settings(self._game, self._given)}
+        self._rungs = {"{}": EnvironmentSettings(self._game, self._given)}
         self.game = self._rungs["{}"].game
 
     def dataset(
@@ -54,7 +54,9 @@ class Boards:
             )
         return self._rung(row["options"]).dialogue(row)
 
-    def _rung(self, options_json: str) -> Settings:
+    def _rung(self, options_json: str) -> EnvironmentSettings:
         if options_json not in self._rungs:
-            self._rungs[options_json] = Settings(self._game, self._given | json.loads(options_json))
+            self._rungs[options_json] = EnvironmentSettings(
+                self._game, self._given | json.loads(options_json)
+            )
         return self._rungs[options_json]

@@ -17,7 +17,7 @@ from phantom_gym.adapters.results import (
     rollout_info,
     token_usage,
 )
-from phantom_gym.adapters.settings import Settings
+from phantom_gym.adapters.settings import EnvironmentSettings
 from phantom_gym.datasets.splits import Split, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
@@ -59,7 +59,7 @@ def _metric(name: str) -> Callable[..., Any]:
 class DialogueEnv(vf.MultiTurnEnv):
     """Every prompt comes from the Dialogue, so the memory mode holds here as everywhere."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: EnvironmentSettings) -> None:
         self.settings = settings
         splits = settings.splits
         super().__init__(

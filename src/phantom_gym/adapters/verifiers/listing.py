@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from phantom_gym.adapters.settings import Settings
+from phantom_gym.adapters.settings import EnvironmentSettings
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.extras import require_extra
 
@@ -39,7 +39,7 @@ class Listing:
             )
         from phantom_gym.adapters.verifiers.classic import DialogueEnv
 
-        return DialogueEnv(Settings(self.game, self.resolve(settings)))
+        return DialogueEnv(EnvironmentSettings(self.game, self.resolve(settings)))
 
     def plugin(self, name: str) -> type:
         """The module's `__getattr__`: it makes the new API's classes when they are asked for."""

@@ -11,7 +11,7 @@ import verifiers.v1 as vf
 from pydantic import ConfigDict, Field, PlainValidator, create_model, model_validator
 
 from phantom_gym.adapters.results import STAND_IN_PROMPT, metrics
-from phantom_gym.adapters.settings import Settings, described_settings
+from phantom_gym.adapters.settings import EnvironmentSettings, described_settings
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import game_class
 from phantom_gym.datasets.splits import Split
@@ -49,14 +49,14 @@ class PlayerEnv(vf.Env[PlayerEnvConfig]):
         await agents.player.run(task)
 
 
-def settings_of(game: str, given: dict[str, Any]) -> Settings:
+def settings_of(game: str, given: dict[str, Any]) -> EnvironmentSettings:
     """Shared by a process's rollouts, so that the held-out boards are made once."""
     return _settings_of(game, plain_json(given))
 
 
 @lru_cache(maxsize=64)
-def _settings_of(game: str, given: str) -> Settings:
-    return Settings(game, json.loads(given))
+def _settings_of(game: str, given: str) -> EnvironmentSettings:
+    return EnvironmentSettings(game, json.loads(given))
 
 
 def _typed(value: Any) -> Any:

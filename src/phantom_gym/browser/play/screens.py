@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from phantom_gym.browser.play.levels import at_level, levels, own_level
-from phantom_gym.browser.play.sitting import Sitting
+from phantom_gym.browser.play.tab_game import TabGame
 from phantom_gym.browser.play.tabs import Tabs
 from phantom_gym.core.controls import Controls, Mode
-from phantom_gym.core.drawing import Drawing
+from phantom_gym.core.drawing.shapes import Drawing
+from phantom_gym.core.drawing.svg import to_svg
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import Record
 from phantom_gym.core.results import Step
-from phantom_gym.core.svg import to_svg
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import COLOURS
 from phantom_gym.evaluation.plan import Setup
@@ -44,8 +44,8 @@ def _levels(setup: Setup, tabs: Tabs) -> Json:
     return {"level": own, "levels": seeds}
 
 
-def screen(sitting: Sitting) -> Json:
-    episode = sitting.episode
+def screen(tab_game: TabGame) -> Json:
+    episode = tab_game.episode
     view, steps = episode.view(), episode.steps
     own = episode.game.controls(view)
     controls = own or Controls()
@@ -73,31 +73,31 @@ def screen(sitting: Sitting) -> Json:
         "follow": controls.follow,
         "told": _told(controls, steps[-1]) if steps else None,
         # On a ladder, only the notepad may carry anything from one view to the next.
-        "notepad": _notepad(sitting) if is_ladder else None,
+        "notepad": _notepad(tab_game) if is_ladder else None,
         "fleeting": [] if is_ladder else list(controls.fleeting),
         "history": None if is_ladder else _history(steps),
-        "standing": sitting.standing,
-        "fault": sitting.fault,
-        "ending": sitting.record and _ending(sitting, sitting.record),
+        "standing": tab_game.standing,
+        "fault": tab_game.fault,
+        "ending": tab_game.record and _ending(tab_game, tab_game.record),
     }
 
 
-def review(sitting: Sitting, number: int) -> Json:
+def review(tab_game: TabGame, number: int) -> Json:
     """The board before a move of a finished game, as it looked and as it was."""
-    if sitting.record is None:
+    if tab_game.record is None:
         raise UsageError("Moves can be reviewed once the game is over.")
-    count = len(sitting.episode.steps)
+    count = len(tab_game.episode.steps)
     if number >= count:
         raise UsageError(f"The game has {count} moves, numbered from 0.")
-    seen, truth = marked(next(itertools.islice(replay(sitting.record), number, None)))
+    seen, truth = marked(next(itertools.islice(replay(tab_game.record), number, None)))
     return {"seen": _picture(seen), "truth": _picture(truth)}
 
 
-def _notepad(sitting: Sitting) -> Json | None:
-    memory = sitting.memory
-    if (kept := memory.kept_notes(sitting.notes)) is None:
+def _notepad(tab_game: TabGame) -> Json | None:
+    memory = tab_game.memory
+    if (kept := memory.kept_notes(tab_game.notes)) is None:
         return None
-    was_cut = len(kept) < len(sitting.notes)
+    was_cut = len(kept) < len(tab_game.notes)
     return {"text": kept, "size": memory.size, "unit": memory.unit, "was_cut": was_cut}
 
 
@@ -133,8 +133,8 @@ def _told(controls: Controls, step: Step) -> Json:
     return {"text": text, "ok": step.ok, "picture": picture and _picture(picture)}
 
 
-def _ending(sitting: Sitting, record: Record) -> Json:
-    game, metrics = sitting.episode.game, record["metrics"]
+def _ending(tab_game: TabGame, record: Record) -> Json:
+    game, metrics = tab_game.episode.game, record["metrics"]
     return {
         "status": record["status"],
         "score": record["score"],
@@ -142,7 +142,7 @@ def _ending(sitting: Sitting, record: Record) -> Json:
         "colours": COLOURS,
         "components": [[name, metrics[name]] for name in game.reward_parts],
         "metrics": [item for item in metrics.items() if item[0] not in game.reward_parts],
-        "truth": _picture(game.truth(sitting.episode.state).drawing()),
+        "truth": _picture(game.truth(tab_game.episode.state).drawing()),
         "moves": [
             {"verdict": call["verdict"], "regret": call["regret"], "reason": call["reason"]}
             | {"call": call_text(call), "better": call_text(call["better"])}

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 
 from phantom_gym.browser.play.levels import at_level
 from phantom_gym.browser.play.scorebook import Scorebook
-from phantom_gym.browser.play.sitting import Sitting
+from phantom_gym.browser.play.tab_game import TabGame
 from phantom_gym.core.errors import UsageError, unknown
 from phantom_gym.core.tools import Action
 from phantom_gym.evaluation.plan import Setup
@@ -33,30 +33,30 @@ class Tabs:
         self.setups = {setup.scenario.id: setup for setup in setups}
         self.book = book
         self._limit = limit
-        self._games: OrderedDict[str, Sitting] = OrderedDict()
+        self._games: OrderedDict[str, TabGame] = OrderedDict()
 
-    def start(self, tab: str, scenario: str, seed: int, level: object = None) -> Sitting:
+    def start(self, tab: str, scenario: str, seed: int, level: object = None) -> TabGame:
         """Deals a board. The name is only looked up, so a page can never name a file."""
         if scenario not in self.setups:
             raise UsageError(unknown("scenario", scenario, self.setups))
         setup = at_level(self.setups[scenario], level)
-        sitting = Sitting(setup.dialogue(seed), setup.label)
+        tab_game = TabGame(setup.dialogue(seed), setup.label)
         self.book.admit(setup)
         if tab in self._games:
-            if _is_untouched_twin(self._games[tab], sitting):
+            if _is_untouched_twin(self._games[tab], tab_game):
                 return self.find(tab)
             self._drop(tab)
         elif len(self._games) >= self._limit:
             # The longest unused goes, but a first try under way only if nothing else can.
             self._drop(min(self._games, key=lambda name: _is_at_stake(self._games[name])))
-        if self.book.has_seen(sitting.mark):
-            sitting.standing = "practice"
-        self._games[tab] = sitting
-        if sitting.episode.game.is_ladder:
-            self._begin(sitting)
-        return sitting
+        if self.book.has_seen(tab_game.mark):
+            tab_game.standing = "practice"
+        self._games[tab] = tab_game
+        if tab_game.episode.game.is_ladder:
+            self._begin(tab_game)
+        return tab_game
 
-    def find(self, tab: str) -> Sitting:
+    def find(self, tab: str) -> TabGame:
         if tab not in self._games:
             raise NoGame(
                 "This game is gone: the server was restarted, or made room for newer ones. "
@@ -65,30 +65,30 @@ class Tabs:
         self._games.move_to_end(tab)
         return self._games[tab]
 
-    def play(self, tab: str, action: Action | None, notes: str = "") -> Sitting:
+    def play(self, tab: str, action: Action | None, notes: str = "") -> TabGame:
         """Makes a call, or with None gives up. After the end it changes nothing."""
-        sitting = self.find(tab)
-        if sitting.episode.done:
-            return sitting
-        action = action and sitting.read(action)
-        if not sitting.episode.call_count and not sitting.episode.game.is_ladder:
-            self._begin(sitting)
-        sitting.play(action, notes)
-        if sitting.episode.done and sitting.standing == "first try":
-            self._save(sitting)
-        return sitting
+        tab_game = self.find(tab)
+        if tab_game.episode.done:
+            return tab_game
+        action = action and tab_game.read(action)
+        if not tab_game.episode.call_count and not tab_game.episode.game.is_ladder:
+            self._begin(tab_game)
+        tab_game.play(action, notes)
+        if tab_game.episode.done and tab_game.standing == "first try":
+            self._save(tab_game)
+        return tab_game
 
     def close(self) -> None:
         for tab in list(self._games):
             self._drop(tab)
 
-    def _begin(self, sitting: Sitting) -> None:
-        sitting.standing = "practice" if self.book.has_seen(sitting.mark) else "first try"
-        with _writing(sitting):
-            self.book.note(sitting.mark, sitting.label, sitting.episode.seed)
+    def _begin(self, tab_game: TabGame) -> None:
+        tab_game.standing = "practice" if self.book.has_seen(tab_game.mark) else "first try"
+        with _writing(tab_game):
+            self.book.note(tab_game.mark, tab_game.label, tab_game.episode.seed)
         for other in self._games.values():
             # What this tab finds out must not help a first try in another.
-            if other is sitting or other.mark != sitting.mark:
+            if other is tab_game or other.mark != tab_game.mark:
                 continue
             if _is_at_stake(other):
                 self._save(other)
@@ -97,22 +97,22 @@ class Tabs:
                 other.standing = "practice"
 
     def _drop(self, tab: str) -> None:
-        sitting = self._games.pop(tab)
-        if _is_at_stake(sitting):
-            self._save(sitting)
+        tab_game = self._games.pop(tab)
+        if _is_at_stake(tab_game):
+            self._save(tab_game)
 
-    def _save(self, sitting: Sitting) -> None:
-        with _writing(sitting):
-            self.book.save(sitting.record or sitting.as_it_stands())
+    def _save(self, tab_game: TabGame) -> None:
+        with _writing(tab_game):
+            self.book.save(tab_game.record or tab_game.as_it_stands())
 
 
-def _is_at_stake(sitting: Sitting) -> bool:
+def _is_at_stake(tab_game: TabGame) -> bool:
     """Whether it is a first try that has had a move, and goes on."""
-    episode = sitting.episode
-    return sitting.standing == "first try" and episode.call_count > 0 and not episode.done
+    episode = tab_game.episode
+    return tab_game.standing == "first try" and episode.call_count > 0 and not episode.done
 
 
-def _is_untouched_twin(held: Sitting, dealt: Sitting) -> bool:
+def _is_untouched_twin(held: TabGame, dealt: TabGame) -> bool:
     """Whether dealing again would only show the tab what it shows already."""
     is_same = (held.label, held.episode.seed) == (dealt.label, dealt.episode.seed)
     return (
@@ -124,11 +124,11 @@ def _is_untouched_twin(held: Sitting, dealt: Sitting) -> bool:
 
 
 @contextmanager
-def _writing(sitting: Sitting) -> Iterator[None]:
+def _writing(tab_game: TabGame) -> Iterator[None]:
     """A full disk is told to the player, and does not end the game."""
     try:
         yield
-        sitting.fault = ""
+        tab_game.fault = ""
     except (OSError, UsageError) as error:
-        sitting.fault = f"The run could not be written: {getattr(error, 'strerror', error)}."
-        _log.warning("%s", sitting.fault)
+        tab_game.fault = f"The run could not be written: {getattr(error, 'strerror', error)}."
+        _log.warning("%s", tab_game.fault)

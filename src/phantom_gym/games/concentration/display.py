@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from phantom_gym.core.controls import Controls, Legend, Mode
-from phantom_gym.core.drawing import (
+from phantom_gym.core.drawing.shapes import (
     INK,
     Circle,
     Drawing,

@@ -3,10 +3,15 @@
 import json
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.full_width import plain_value
-from phantom_gym.core.replies import Reading, ReplyForm, lower_keys, notes_text, parse_json
+from phantom_gym.core.replies.form import Reading, ReplyForm, lower_keys, notes_text, parse_json
+from phantom_gym.core.replies.full_width import plain_value
+from phantom_gym.core.replies.text_calls import (
+    ARGUMENT_KEYS,
+    calls_in,
+    last_written,
+    read_only_call,
+)
 from phantom_gym.core.results import Step
-from phantom_gym.core.text_calls import ARGUMENT_KEYS, calls_in, last_written, read_only_call
 from phantom_gym.core.tools import Action, whole_number
 
 _KEYS = ("row", "col")

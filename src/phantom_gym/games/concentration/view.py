@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from phantom_gym.core.drawing import Drawing, numbered
+from phantom_gym.core.drawing.shapes import Drawing, numbered
 from phantom_gym.core.view import View
 from phantom_gym.games.concentration.rules import (
     CLEARED,

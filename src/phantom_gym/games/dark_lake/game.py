@@ -5,9 +5,9 @@ from random import Random
 from typing import TYPE_CHECKING, Any
 
 from phantom_gym.core.facts import Fact
+from phantom_gym.core.replies.tool_call_form import ToolCallForm
 from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.tool_call_form import ToolCallForm
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.games.dark_lake import rules
 from phantom_gym.games.dark_lake.judge import (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from phantom_gym.core.controls import Composer, Controls, Legend
-from phantom_gym.core.drawing import Drawing, Line, Rect, Shape, draw_board, numbered
+from phantom_gym.core.drawing.shapes import Drawing, Line, Rect, Shape, draw_board, numbered
 from phantom_gym.core.game import Ending
 from phantom_gym.core.view import View
 from phantom_gym.games.dark_lake.rules import (

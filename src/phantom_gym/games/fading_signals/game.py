@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from phantom_gym.core.facts import Fact
+from phantom_gym.core.replies.tool_call_form import ToolCallForm
 from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.tool_call_form import ToolCallForm
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.games.fading_signals.judge import best_action, judge, needed_facts, random_action
 from phantom_gym.games.fading_signals.knowledge import SignalKnowledge

@@ -6,7 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from phantom_gym.core.controls import Composer, Controls, Legend
-from phantom_gym.core.drawing import FAINT_INK, INK, Circle, Drawing, Shape, draw_board, numbered
+from phantom_gym.core.drawing.shapes import (
+    FAINT_INK,
+    INK,
+    Circle,
+    Drawing,
+    Shape,
+    draw_board,
+    numbered,
+)
 from phantom_gym.core.view import View
 from phantom_gym.games.fading_signals.rules import REVEAL, Field, State
 from phantom_gym.games.phantom.rules import picture

@@ -6,9 +6,9 @@ from typing import Any
 
 from phantom_gym.core.exploits import Exploit
 from phantom_gym.core.game import Game
+from phantom_gym.core.replies.tool_call_form import ToolCallForm
 from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.tool_call_form import ToolCallForm
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.games.hazard_odds.boards import ASKED, Board, dump, generate, load
 from phantom_gym.games.hazard_odds.judge import (

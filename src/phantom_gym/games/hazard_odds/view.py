@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from phantom_gym.core.controls import Composer, Controls, Legend
-from phantom_gym.core.drawing import Drawing, Label, Shape, draw_board, numbered
+from phantom_gym.core.drawing.shapes import Drawing, Label, Shape, draw_board, numbered
 from phantom_gym.core.view import View
 from phantom_gym.games.hazard_odds.boards import GRID, Question
 from phantom_gym.games.hazard_odds.rules import TOOL, WINNING_SCORE

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from phantom_gym.core.controls import Controls, Legend
-from phantom_gym.core.drawing import Circle, Drawing, Label, Line, Rect, Shape, draw_board
+from phantom_gym.core.drawing.shapes import Circle, Drawing, Label, Line, Rect, Shape, draw_board
 from phantom_gym.games.figures import cell_size, flag, placed, walker
 from phantom_gym.games.lake.rules import CONTENTS, Lake
 from phantom_gym.games.walking.controls import ARROWS, examples, walking

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from phantom_gym.core.drawing import numbered
+from phantom_gym.core.drawing.shapes import numbered
 from phantom_gym.core.game import Ending
 from phantom_gym.core.options import Options, option
 from phantom_gym.core.results import Outcome

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from phantom_gym.core.drawing import Drawing
+from phantom_gym.core.drawing.shapes import Drawing
 from phantom_gym.core.view import View
 from phantom_gym.games.lake.rules import CONTENTS, Lake, LakeOptions, LakeState
 from phantom_gym.games.stored import rows_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from phantom_gym.core.controls import Button, Controls, Legend
-from phantom_gym.core.drawing import (
+from phantom_gym.core.drawing.shapes import (
     Circle,
     Drawing,
     Line,

@@ -2,7 +2,7 @@
 
 import re
 
-from phantom_gym.core.replies import Reading, ReplyForm, split_notes
+from phantom_gym.core.replies.form import Reading, ReplyForm, split_notes
 from phantom_gym.core.tools import Action
 from phantom_gym.games.maze.rules import DIRECTIONS
 from phantom_gym.games.walking.moves import move

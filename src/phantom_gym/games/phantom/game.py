@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.game import Game
 from phantom_gym.core.options import whole_numbers
+from phantom_gym.core.replies.tool_call_form import ToolCallForm
 from phantom_gym.core.results import Outcome, Step
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.tool_call_form import ToolCallForm
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.boards.certification import Certifier, Rejected
 from phantom_gym.games.phantom.boards.generation import fixed_board, generate

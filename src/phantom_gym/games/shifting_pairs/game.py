@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from phantom_gym.core.replies.tool_call_form import ToolCallForm
 from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.tool_call_form import ToolCallForm
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.games.concentration.rules import FLIP
 from phantom_gym.games.ladder import PAIRS, Ladder, LadderOptions, ladder_outcome, ladder_score

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from phantom_gym.core.drawing import Drawing
+from phantom_gym.core.drawing.shapes import Drawing
 from phantom_gym.core.view import View
 from phantom_gym.games.concentration.rules import CLEARED, FACE_DOWN, FACE_UP, Layout
 from phantom_gym.games.shifting_pairs.rules import Swap, Table, rounds_for, swaps_for

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.families import FAMILIES
-from phantom_gym.core.full_width import plain
-from phantom_gym.core.replies import Reading, last_notes, split_notes
-from phantom_gym.core.text_calls import Written, calls_in, last_written, read_only_call
+from phantom_gym.core.replies.families import FAMILIES
+from phantom_gym.core.replies.form import Reading, last_notes, split_notes
+from phantom_gym.core.replies.full_width import plain
+from phantom_gym.core.replies.text_calls import Written, calls_in, last_written, read_only_call
 from phantom_gym.games.walking.moves import read_direction
 
 Span = tuple[int, int]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from phantom_gym.core.controls import Button, Controls, Legend, Mode, Place, Told, tell_plainly
-from phantom_gym.core.drawing import Drawing, Label
+from phantom_gym.core.drawing.shapes import Drawing, Label
 from phantom_gym.core.results import Result, Step
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.rules.board import Flash, Item

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from phantom_gym.core.drawing import (
+from phantom_gym.core.drawing.shapes import (
     INK,
     Drawing,
     Label,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from phantom_gym.core.drawing import (
+from phantom_gym.core.drawing.shapes import (
     INK,
     Circle,
     Drawing,

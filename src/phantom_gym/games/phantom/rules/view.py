@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from phantom_gym.core.drawing import Drawing
+from phantom_gym.core.drawing.shapes import Drawing
 from phantom_gym.core.view import View
 from phantom_gym.games.phantom.rules.board import Flash, Item
 from phantom_gym.games.phantom.rules.grid import members

@@ -2,8 +2,8 @@
 
 import re
 
-from phantom_gym.core.families import FAMILIES, Family
-from phantom_gym.core.full_width import plain
+from phantom_gym.core.replies.families import FAMILIES, Family
+from phantom_gym.core.replies.full_width import plain
 
 _THOUGHT_MARKERS = [
     (re.compile("|".join(patterns)), family, kind)

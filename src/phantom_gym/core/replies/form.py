@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.full_width import plain, plain_value
+from phantom_gym.core.replies.full_width import plain, plain_value
 from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action
 

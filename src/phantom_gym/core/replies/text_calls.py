@@ -5,9 +5,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Unreadable, quote
-from phantom_gym.core.families import FAMILIES, CallForm, Tags
-from phantom_gym.core.literals import Cursor, read_literal, read_python_calls
-from phantom_gym.core.replies import (
+from phantom_gym.core.replies.families import FAMILIES, CallForm, Tags
+from phantom_gym.core.replies.form import (
     Reading,
     json_decoder,
     lower_keys,
@@ -16,6 +15,7 @@ from phantom_gym.core.replies import (
     read_call,
     shallow,
 )
+from phantom_gym.core.replies.literals import Cursor, read_literal, read_python_calls
 
 TOOL_KEYS = ("tool", "name", "tool_name")
 ARGUMENT_KEYS = ("arguments", "args", "parameters", "arguments_json")

@@ -2,7 +2,16 @@
 
 from html import escape
 
-from phantom_gym.core.drawing import Circle, Drawing, Label, Line, Point, Polygon, Rect, Shape
+from phantom_gym.core.drawing.shapes import (
+    Circle,
+    Drawing,
+    Label,
+    Line,
+    Point,
+    Polygon,
+    Rect,
+    Shape,
+)
 
 
 def to_svg(drawing: Drawing) -> str:

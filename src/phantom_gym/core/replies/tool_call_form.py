@@ -4,9 +4,9 @@ import copy
 import json
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.replies import Reading, ReplyForm, first_notes, last_notes
+from phantom_gym.core.replies.form import Reading, ReplyForm, first_notes, last_notes
+from phantom_gym.core.replies.text_calls import calls_in, last_written, read_object
 from phantom_gym.core.results import Step
-from phantom_gym.core.text_calls import calls_in, last_written, read_object
 from phantom_gym.core.tools import Action
 
 

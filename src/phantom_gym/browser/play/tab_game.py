@@ -8,14 +8,14 @@ from phantom_gym.core.errors import Refusal, UsageError, unknown
 from phantom_gym.core.record import Record, board_id
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.speaking import as_reply
+from phantom_gym.dialogue.player_replies import as_reply
 from phantom_gym.judging.records import finish_record
 
 Standing = Literal["fresh", "first try", "practice", "overtaken"]
 """`fresh` has not begun. `overtaken` was a first try until another tab began on its board."""
 
 
-class Sitting:
+class TabGame:
     def __init__(self, dialogue: Dialogue, label: str) -> None:
         self._dialogue = dialogue
         self.label = label

@@ -1,0 +1,1 @@
+"""How moves are written in text, by our prompts and by each model family."""
