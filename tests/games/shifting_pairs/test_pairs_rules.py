@@ -195,3 +195,9 @@ BOARD = {
 def test_a_board_that_cannot_be_played_is_refused(change, problem):
     with pytest.raises(UsageError, match=problem):
         phantom_gym.make(GAME, board=BOARD | change, level=1)
+
+
+def test_a_losing_flip_is_not_told_that_nothing_has_changed():
+    episode = phantom_gym.make(GAME, 1, level=4)
+    phantom_gym.play(episode, phantom_gym.player("random"))
+    assert episode.status == "lost" and "Nothing has changed" not in episode.view().text

@@ -23,7 +23,7 @@ class PairsView(View):
     shown: Mapping[int, str]
     """The pictures in view, each where its tile lies after `swaps`."""
     swaps: tuple[Swap, ...]
-    is_news: bool
+    was_refused: bool
     steps_left: int
 
     @property
@@ -86,7 +86,7 @@ class PairsView(View):
 
     def _news(self) -> list[str]:
         names = self.layout.names
-        lines = [] if self.is_news else ["Nothing has changed."]
+        lines = ["Nothing has changed."] if self.was_refused else []
         if self.swaps:
             couples = ", ".join(f"{names[one]}<->{names[other]}" for one, other in self.swaps)
             lines.append(f"Swapped, in this order: {couples}")
@@ -111,7 +111,7 @@ def observe(table: Table, budget: int) -> PairsView:
         table.marks,
         shown if table.steps else table.pictures,
         now.swaps if now is not None and table.is_news else (),
-        table.is_news,
+        not table.is_news and table.end != "lost",
         budget - table.steps,
     )
 
