@@ -1,7 +1,9 @@
 """Facts: what a game showed about single cells, and the fewest of them that a move rests on."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+Item = TypeVar("Item")
 
 
 class Fact(NamedTuple):
@@ -14,19 +16,25 @@ class Fact(NamedTuple):
     """Whether the current view shows it."""
 
 
-def fewest(facts: Sequence[Fact], are_enough: Callable[[Sequence[Fact]], bool]) -> list[Fact]:
-    """Some of the facts that are enough, with none to spare. Earlier ones are preferred.
+def fewest(
+    items: Sequence[Item],
+    is_enough: Callable[[Any], bool],
+    start: Any = (),
+    adding: Callable[[Any, Sequence[Item]], Any] = lambda part, more: [*part, *more],
+) -> list[Item]:
+    """Some items that are enough when added to `start`, with none to spare. It prefers early ones.
 
-    All of them together must be enough. For k facts out of n it asks about k log(n / k) times.
+    All of them together must be enough. For k items out of n it asks about k log(n / k) times, and
+    builds each part on an earlier one, which lets a solver use its work again.
     """
 
-    def search(taken: list[Fact], rest: Sequence[Fact], may_do: bool) -> list[Fact]:
-        if may_do and are_enough(taken):
+    def search(part: Any, rest: Sequence[Item], may_do: bool) -> list[Item]:
+        if may_do and is_enough(part):
             return []
         if len(rest) <= 1:
             return list(rest)
         first, second = rest[: len(rest) // 2], rest[len(rest) // 2 :]
-        later = search([*taken, *first], second, True)
-        return search([*taken, *later], first, bool(later)) + later
+        later = search(adding(part, first), second, True)
+        return search(adding(part, later) if later else part, first, bool(later)) + later
 
-    return search([], facts, True)
+    return search(start, items, True)

@@ -201,10 +201,11 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
         verdicts = [cls.judge(knowledge, move).verdict for move in moves]
 
         def are_enough(some: Sequence[Fact]) -> bool:
-            partial = knowledge.with_only([*in_view, *some])
+            partial = knowledge.with_only(some)
             return [cls.judge(partial, move).verdict for move in moves] == verdicts
 
-        return fewest([fact for fact in facts if not fact.in_view], are_enough)
+        hidden = [fact for fact in facts if not fact.in_view]
+        return fewest(hidden, are_enough, start=in_view)
 
     @staticmethod
     def fact_in_words(fact: Fact, /) -> str:

@@ -1,9 +1,10 @@
 """The facts out of view that a move rests on, and those that show a mistake."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
-from phantom_gym.core.facts import Fact
+from phantom_gym.core.facts import Fact, fewest
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.judging.judge import CELL_TOOLS, assess, misjudged_cell
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
@@ -116,7 +117,7 @@ def _settling(known: GridKnowledge, start: GridKnowledge, cells: list[int]) -> l
 
     # A signal beside no hazard settles nine cells by itself, so those are kept first.
     cells = sorted(cells, key=lambda cell: cell not in told or bool(grid.around[cell] & layout))
-    return _thinned(start.deduction, cells, adding, is_enough)
+    return fewest(cells, partial(_holds, is_enough), start.deduction, adding)
 
 
 def _passing(
@@ -142,30 +143,9 @@ def _passing(
         size = 2 * size + 1
     cells = cells[:size]
     # A verdict can come and go as facts are added, so one pass may leave some to spare.
-    while (fewer := _thinned(0, cells, adding, is_enough)) != cells:
+    while (fewer := fewest(cells, partial(_holds, is_enough), 0, adding)) != cells:
         cells = fewer
     return cells
-
-
-def _thinned(
-    part: Part,
-    cells: list[int],
-    adding: Callable[[Part, Sequence[int]], Part],
-    is_enough: Callable[[Part], bool],
-    may_do: bool = True,
-) -> list[int]:
-    """Drops cells, the last first, while the rest are enough together with the part.
-
-    It is `core.facts.fewest`, but builds each part on the one before, which saves most solving.
-    """
-    if may_do and _holds(is_enough, part):
-        return []
-    if len(cells) <= 1:
-        return cells
-    first, second = cells[: len(cells) // 2], cells[len(cells) // 2 :]
-    later = _thinned(adding(part, first), second, adding, is_enough)
-    part = adding(part, later) if later else part
-    return _thinned(part, first, adding, is_enough, bool(later)) + later
 
 
 def _holds(is_enough: Callable[[Part], bool], part: Part) -> bool:
