@@ -121,7 +121,7 @@ def test_an_old_dataset_is_kept_unless_it_is_wholly_replaced(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--scenario", "lake"], "Did you mean 'frozen-lake'"),
+        (["--scenario", "frozen"], "Did you mean 'frozen-lake'"),
         (["-a", "{pairs: 3}"], "-a takes a JSON object"),
         (["-a", "[3]"], "-a takes a JSON object"),
         (["-a", '{"pairs": 0}'], "pairs must be a whole number from"),

@@ -44,12 +44,12 @@ def row(text, start):
     return [line.split() for line in text.splitlines() if line.startswith(start + " ")]
 
 
-def test_with_no_model_the_built_in_players_play_every_scenario(cli):
+def test_with_no_model_the_built_in_players_play_the_13_default_scenarios(cli):
     status, out, err = cli("-n", 1, "--run-id", "r")
     assert (status, err) == (0, "")
     players = ("reference", "forgetful", "random")
     played = [(s.player, s.scenario) for s in phantom_gym.load_run(EPISODES).summary()]
-    assert played == [(player, name) for player in players for name in phantom_gym.scenarios()]
+    assert played == [(player, name) for player in players for name in phantom_gym.scenarios()[:13]]
     assert "Lapses   Blunders   Wasted   Illegal   Format" in out
     assert row(out, "reference")[-1] == ["reference", *["0.0%"] * 5]
 

@@ -8,7 +8,7 @@ from websockets.sync.server import serve
 
 import phantom_gym
 from phantom_gym.core.errors import UsageError
-from phantom_gym.core.registry import registered_scenario
+from phantom_gym.core.registry import find_scenario, registered_scenario
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.evaluation.remote import RemoteError, RemoteMirror, check_server
 from tests.support.ports import free_port
@@ -97,4 +97,4 @@ def test_check_server_says_what_is_wrong():
     with pytest.raises(UsageError, match="comes from a file"):
         check_server(shared_server(), [Scenario(TRAP, "phantom-grid", "Mine")])
     with pytest.raises(UsageError, match="takes no layout"):
-        check_server(shared_server(), options={"layout": ["."]})
+        check_server(shared_server(), [find_scenario(TRAP)], {"layout": ["."]})

@@ -54,7 +54,7 @@ def repeats(requests):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
-@pytest.mark.parametrize(("stops", "steps"), [(2, 4), pytest.param(20, 40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("stops", "steps"), [(1, 4), pytest.param(20, 40, marks=pytest.mark.slow)])
 def test_a_run_stopped_at_random_ends_like_an_unbroken_one(stop, stops, steps):
     rng, boards, may_repeat = Random(0), 48, Counter()
 

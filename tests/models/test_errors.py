@@ -229,7 +229,7 @@ def test_a_malformed_call_keeps_its_text_and_does_not_stop_a_run_with_a_limit():
     assert (asked.outcome.message["content"], asked.charges) == ("<function=f>{", [{}])
     answer = candidate("MALFORMED_FUNCTION_CALL", finishMessage="Malformed function call: f(")
     asked = Asked(lambda request: answer, GEMINI)
-    assert asked.outcome.message["content"].endswith("f(") and asked.outcome.cost > 0
+    assert asked.outcome.message["content"].endswith("f(") and asked.outcome.usage["cost"] > 0
 
 
 @pytest.mark.parametrize(

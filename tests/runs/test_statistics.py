@@ -5,6 +5,7 @@ from statistics import fmean
 import pytest
 from scipy import stats
 
+from phantom_gym.core.usage import Usage
 from phantom_gym.reports.comparison import paired_difference
 from phantom_gym.runs.digest import digest
 from phantom_gym.runs.intervals import UNIT, board_means, estimate
@@ -112,8 +113,8 @@ def test_one_board_gives_no_interval():
 
 
 def test_errors_are_counted_and_paid_for_but_in_no_mean():
-    failed = episode(seed=1, status="error", score=0.0, cost=0.25, prompt_tokens=7)
-    (summary,) = summarise([episode(cost=0.5), failed])
+    failed = episode(seed=1, status="error", score=0.0, usage=Usage(cost=0.25, prompt_tokens=7))
+    (summary,) = summarise([episode(usage=Usage(cost=0.5)), failed])
     assert (summary.episodes, summary.errors, summary.score.mean) == (1, 1, 1.0)
     assert (summary.cost, summary.prompt_tokens) == (0.75, 7)
     assert summarise([failed])[0].score is None

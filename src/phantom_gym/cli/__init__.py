@@ -57,6 +57,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _flush_output() -> None:
     """If the reader has gone, as `head` does, Python's own last flush would print an error."""
+    if sys.stdout.closed:  # As it is after an MCP session.
+        return
     try:
         print(end="", flush=True)
     except BrokenPipeError:

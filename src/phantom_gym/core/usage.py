@@ -64,3 +64,9 @@ def total_usage(parts: Iterable[Usage]) -> Usage:
     known = [cost for cost in costs if cost is not None]
     # Rounded, so that a sum does not depend on where a run was stopped and resumed.
     return Usage._make([*map(sum, counts), round(math.fsum(known), 12) if known else None])
+
+
+def reported_totals(reports: Iterable[StoredUsage]) -> StoredUsage:
+    """The sums of the figures that some turn reported, where nobody has counted the requests."""
+    totals = total_usage(map(stored_usage, reports))._asdict()
+    return cast(StoredUsage, {name: total for name, total in totals.items() if total})

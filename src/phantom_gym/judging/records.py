@@ -10,7 +10,7 @@ from phantom_gym.core.record import (
     has_todays_rules,
     rebuild,
 )
-from phantom_gym.core.usage import Usage, request_usage, total_usage, usage_entry
+from phantom_gym.core.usage import Usage, reported_totals, usage_entry
 from phantom_gym.judging.referee import Referee
 from phantom_gym.judging.replay import memory_of
 
@@ -52,8 +52,9 @@ def finish_record(
     if error is not None:
         record["status"], record["error"] = "error", error
     reports = [turn["usage"] for turn in record["turns"] if turn["usage"]]
-    record["usage"] = usage_entry(usage or total_usage(map(request_usage, reports)))
-    record["usage"]["models"] = sorted({each["model"] for each in reports if "model" in each})
+    record["usage"] = reported_totals(reports) if usage is None else usage_entry(usage)
+    if models := {report["model"] for report in reports if "model" in report}:
+        record["usage"]["models"] = sorted(models)
     if seconds is not None:
         record["usage"]["seconds"] = round(seconds, 3)
     judge_in_place(record)

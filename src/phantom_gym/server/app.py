@@ -93,6 +93,8 @@ def uvicorn_config(app: FastAPI) -> uvicorn.Config:
         ws_per_message_deflate=False,  # Its buffers would outweigh the session.
         # A client whose model is thinking may not answer pings. The idle timeout frees dead ones.
         ws_ping_timeout=None,
+        # Longer than clients keep an idle connection, or one may be reused just as it is closed.
+        timeout_keep_alive=120,
         timeout_graceful_shutdown=2,
     )
 

@@ -93,9 +93,7 @@ class PhantomGrid(Game[Recipe, Board, State]):
         return self.options.max_steps or self._budget
 
     def briefing(self, board: Board) -> str:
-        # Par is hidden, so the promise rests on its bound: two thirds of the recipe's budget.
-        has_time = self.step_budget(board) >= 2 * self._budget // 3
-        return briefing(setting_of(self.options, board), self._is_certified(board), has_time)
+        return briefing(setting_of(self.options, board), self._is_certified(board))
 
     def _is_certified(self, board: Board) -> bool:
         """A loaded board that failed has half the budget as its par, as a few that passed do."""

@@ -6,12 +6,13 @@ import re
 import pytest
 
 import phantom_gym
+from phantom_gym.core.record import rebuild
 from phantom_gym.core.session_tools import FREE_CALLS
 from phantom_gym.games.phantom import PhantomGrid
 from phantom_gym.games.phantom.scenarios import SCENARIOS
 from tests.support.phantom import MEMORY_SCENARIOS, SCENARIO_IDS, fixed
 
-PROMISE = "This board can be won without a guess."
+PROMISE = "Given enough steps, this board can be won without a guess."
 
 
 def test_a_player_who_forgets_the_flashes_has_to_guess_but_can_win():
@@ -51,7 +52,9 @@ def test_only_the_calls_named_as_free_cost_no_step():
 
 
 def test_a_win_is_promised_only_where_it_can_be_had():
-    assert PROMISE not in phantom_gym.make("directional_trap_8x8", max_steps=4).briefing
+    short = phantom_gym.make("directional_trap_8x8", max_steps=4)
+    assert short.briefing.endswith(PROMISE)
+    assert rebuild(phantom_gym.Dialogue(short).record()).briefing == short.briefing
     sizes = {"rows": 2, "cols": 2, "hazards": 1, "open": 1}
     coin_toss = {key: v for key, v in fixed("o.", ".X").board.items() if key != "par"}
     loaded = phantom_gym.make("cascading_deduction_11x11", board=coin_toss, **sizes)

@@ -49,7 +49,7 @@ _GOALS = {
 }
 
 
-def briefing(setting: Setting, certified: bool, has_time: bool) -> str:
+def briefing(setting: Setting, certified: bool) -> str:
     grid = setting.grid
     lives = "1 life" if setting.lives == 1 else f"{setting.lives} lives"
     free = ", ".join(tool.name for tool in SESSION_TOOLS)
@@ -67,8 +67,7 @@ def briefing(setting: Setting, certified: bool, has_time: bool) -> str:
         f"On the board: {_legend(setting)}.",
     ]
     if certified:
-        caveat = "" if has_time else ", though perhaps not in so few steps"
-        parts.append(f"This board can be won without a guess{caveat}.")
+        parts.append("Given enough steps, this board can be won without a guess.")
     return "\n\n".join(parts)
 
 
