@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import math
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from functools import partial
@@ -20,6 +21,7 @@ from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Job, Plan
 from phantom_gym.evaluation.playing import Finisher, play_by_views, play_on_worker
 from phantom_gym.evaluation.resuming import describe_run
+from phantom_gym.judging.records import finish_record
 from phantom_gym.models.credentials import scrub
 from phantom_gym.runs.store import RunStore
 
@@ -75,6 +77,7 @@ class _Driver:
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as self._tasks:
+                self._start_workers()
                 await self._open_later_models()
                 at_once = asyncio.Semaphore(self._settings.parallel)
                 one_by_one = asyncio.Semaphore(1)
@@ -89,6 +92,14 @@ class _Driver:
             finally:
                 for finish in self._unjudged:  # Finished, so a stop must not lose them.
                     self._keep(finish())
+
+    def _start_workers(self) -> None:
+        """Has the workers judge an empty game, so that their start does not slow real requests."""
+        if self._talkers and self._settings.scheduler is None:
+            empty = self._plan.setups[0].dialogue(self._settings.seed).record()
+            task = partial(finish_record, empty)
+            for _ in range(os.cpu_count() or 1):
+                self._executor.submit(task)
 
     async def _open_later_models(self) -> None:
         """Plays the first turn of each model that must wait, so that a bad key shows at once."""
