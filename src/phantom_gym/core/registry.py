@@ -99,8 +99,12 @@ def find_scenario(name: ScenarioName) -> Scenario:
         return name
     if not isinstance(name, str | os.PathLike):
         raise UsageError(unknown("scenario", name, scenarios()))
-    if isinstance(name, str) and not _names_a_file(name):
-        return registered_scenario(name)
+    if isinstance(name, str) and not (name.lower().endswith(".json") or os.path.dirname(name)):
+        try:  # A scenario's id stays one, even beside a file of that name.
+            return registered_scenario(name)
+        except UsageError:
+            if not (os.path.splitext(name)[1][1:].isalpha() or os.path.isfile(name)):
+                raise
     from phantom_gym.core.scenario_file import read_scenario_file
 
     scenario = read_scenario_file(name, FLAGSHIP)
@@ -109,15 +113,6 @@ def find_scenario(name: ScenarioName) -> Scenario:
     except UsageError as error:
         raise UsageError(f"{os.fspath(name)}: {error}") from None
     return scenario
-
-
-def _names_a_file(name: str) -> bool:
-    """A bare name that is a scenario's id stays one, even beside a file of that name."""
-    if name.lower().endswith(".json") or os.path.dirname(name):
-        return True
-    suffix = os.path.splitext(name)[1]
-    looks_like_one = suffix[1:].isalpha() or os.path.isfile(name)
-    return looks_like_one and name.strip().lower() not in map(str.lower, scenarios())
 
 
 def find_scenarios(names: Iterable[ScenarioName]) -> list[Scenario]:
