@@ -4,35 +4,26 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Result
 from phantom_gym.core.session_tools import SESSION_TOOL_NAMES
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.rules.board import TEETH, Features, Flash, Item
-from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
+from phantom_gym.games.phantom.rules.board import TEETH, Flash, Item
+from phantom_gym.games.phantom.rules.grid import mask_of, members
 from phantom_gym.games.phantom.rules.signals import Clue, clues
 from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, FOG, HIT, ITEM
 from phantom_gym.games.phantom.rules.view import PhantomView
 from phantom_gym.games.phantom.solver.deduction import Deduction
 from phantom_gym.games.phantom.solver.frontier import TooHard
+from phantom_gym.games.phantom.solver.notes import Noted, read_notes, write_notes
 
 DECOY = "decoy"
 """The content of the fact that a covered item does not look like a key."""
 
 _SIGNAL = re.compile(r"[0-8](-[0-8])?|[NESW](,[NESW]){0,3}|[NESW][+-],[NESW][+-]")
-
-
-class _Noted(NamedTuple):
-    """What was shown of some cells."""
-
-    uncovered: Mapping[int, str] = {}
-    hit: int = 0
-    items: Sequence[Item] = ()
-    flashes: Sequence[Flash] = ()
-    searched: int = 0
 
 
 @dataclass(slots=True)
@@ -141,10 +132,10 @@ class GridKnowledge(Knowledge):
 
     def notes(self) -> str:
         in_fog = self.view.setting.fog_radius is not None
-        return _write_notes(self.recall(), self.searched, whole_board=in_fog)
+        return write_notes(self.recall(), self.searched, whole_board=in_fog)
 
     def with_notes(self, notes: str) -> "GridKnowledge":
-        return self._with(_read_notes(notes, self.view.setting.grid))
+        return self._with(read_notes(notes, self.view.setting.grid))
 
     def live_facts(self) -> Sequence[Fact]:
         """Keys come first, then flashes, decoys, and the signals that border on a covered cell."""
@@ -232,22 +223,22 @@ class GridKnowledge(Knowledge):
             return DECOY if self.decoys >> cell & 1 else ITEM
         return COVERED
 
-    def _claim(self, cell: int, content: str) -> _Noted | None:
+    def _claim(self, cell: int, content: str) -> Noted | None:
         """What it would mean if the cell had shown this. None if no cell can show it."""
         setting, bit = self.view.setting, 1 << cell
         is_signal = _SIGNAL.fullmatch(content)
         if is_signal and not bit & (self.view.visible | self._flashed):
-            return _Noted(uncovered={cell: content})
+            return Noted(uncovered={cell: content})
         if is_signal or content == "hazard" or (content == "key" and setting.keys):
             step = self.flashes[cell].step if cell in self.flashes else 0
-            return _Noted(flashes=[Flash(step, cell, content)])
+            return Noted(flashes=[Flash(step, cell, content)])
         if content in (ITEM, DECOY) and (looks := setting.real_key):
             if content == DECOY:
                 looks = looks._replace(teeth=TEETH[TEETH.index(looks.teeth) - 1])
-            return _Noted(items=[Item(cell, looks, None)], searched=bit)
-        return {HIT: _Noted(hit=bit), COVERED: _Noted(searched=bit)}.get(content)
+            return Noted(items=[Item(cell, looks, None)], searched=bit)
+        return {HIT: Noted(hit=bit), COVERED: Noted(searched=bit)}.get(content)
 
-    def _believing(self, claims: Iterable[tuple[int, _Noted]]) -> "GridKnowledge":
+    def _believing(self, claims: Iterable[tuple[int, Noted]]) -> "GridKnowledge":
         known = self
         for cell, claim in claims:
             taken = known.opened | known.hit | known._flashed | known.keys | known.decoys
@@ -276,8 +267,8 @@ class GridKnowledge(Knowledge):
         nothing = Deduction(self.deduction.cells, self.deduction.total)
         return GridKnowledge(self.view, nothing, {}, {}, {}, flags=self.flags)
 
-    def _noted(self, cells: int) -> _Noted:
-        return _Noted(
+    def _noted(self, cells: int) -> Noted:
+        return Noted(
             {cell: self.signals[cell] for cell in members(self.opened & cells)},
             self.hit & cells,
             [item for cell, item in self.items.items() if cells >> cell & 1],
@@ -285,7 +276,7 @@ class GridKnowledge(Knowledge):
             self.searched & cells,
         )
 
-    def _with(self, noted: _Noted) -> "GridKnowledge":
+    def _with(self, noted: Noted) -> "GridKnowledge":
         known = GridKnowledge(
             self.view, self.deduction, self.signals, self.items, self.flashes, self.opened,
             self.hit, self.flags, self.keys, self.decoys, self.heard,
@@ -387,45 +378,3 @@ class GridKnowledge(Knowledge):
         for cell in hiding:
             risks[cell] += (1 - risks[cell]) * unseen / max(room, unseen)
         return risks | dict.fromkeys(members(self.decoys & self.covered), 1.0)
-
-
-_LINE = re.compile(r"^(flash (\d+)|seen|items|no item): (.*)$", re.MULTILINE)
-_ENTRY = re.compile(r"(\d+),(\d+)(?:=(\S+))?")
-
-
-def _write_notes(recalled: PhantomView, searched: int, whole_board: bool) -> str:
-    """A careful player's notes: what it has seen that the next view may not show."""
-    grid, uncovered = recalled.setting.grid, recalled.opened | recalled.hit
-    lines: dict[str, list[tuple[int, str]]] = {}
-    for step, cell, content in recalled.flashes:
-        lines.setdefault(f"flash {step}", []).append((cell, f"={content}"))
-    if whole_board:
-        lines["seen"] = [(cell, f"={recalled.cells[cell]}") for cell in members(uncovered)]
-        lines["items"] = [(i.cell, "={}/{}/{}".format(*i.features)) for i in recalled.items]
-        empty = searched & ~uncovered & ~mask_of(item.cell for item in recalled.items)
-        lines["no item"] = [(cell, "") for cell in members(empty)]
-    return "\n".join(
-        f"{label}: " + " ".join(grid.name(cell)[1:-1] + value for cell, value in entries)
-        for label, entries in lines.items()
-        if entries
-    )
-
-
-def _read_notes(notes: str, grid: Grid) -> _Noted:
-    """The inverse of `_write_notes`. It is not meant for a model's own notes."""
-    uncovered, hit, items, flashes, searched = {}, 0, [], [], 0
-    for label, step, entries in _LINE.findall(notes):
-        for row, col, value in _ENTRY.findall(entries):
-            cell = int(row) * grid.cols + int(col)
-            if step:
-                flashes.append(Flash(int(step), cell, value))
-                continue
-            searched |= 1 << cell
-            if label == "items":
-                colour, shape, teeth = value.split("/")
-                items.append(Item(cell, Features(colour, shape, int(teeth)), None))
-            elif value == HIT:
-                hit |= 1 << cell
-            elif label == "seen":
-                uncovered[cell] = value
-    return _Noted(uncovered, hit, items, flashes, searched)
