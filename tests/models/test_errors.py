@@ -274,7 +274,9 @@ def test_a_request_can_be_cancelled():
 
 def test_a_users_own_completion_is_sorted_by_its_finish_reason():
     def ending(reason):
-        return read_completion({"choices": [{"message": {}, "finish_reason": reason}]})
+        return read_completion(
+            {"choices": [{"message": {"content": "I"}, "finish_reason": reason}]}
+        )
 
     assert ending("MALFORMED_FUNCTION_CALL").finish_reason == "malformed_call"
     with pytest.raises(ProviderFault, match="abort"):

@@ -162,13 +162,16 @@ class Model:
         problem, counted = exchange.problem, bool(usage["prompt_tokens"])
         if problem is None:
             assert response is not None
+            message = reply_message(response, exchange.body)
+            problem = errors.reply_failure(response.choices[0].finish_reason, message, usage)
+        if problem is None:
+            assert response is not None
             if self._needs_usage and not counted:
                 turn.charge({})
                 raise UsageError(
                     f"{self.name} reports no token counts, so --max-cost cannot be enforced. If it "
                     'reports them only when not streaming, put "streaming": false in --model-args.'
                 )
-            message = reply_message(response, exchange.body)
             return Completion(message, response.choices[0].finish_reason, usage)
         if isinstance(problem, TooLong):
             text, finish_reason = DROPPED_REPLY, "length"

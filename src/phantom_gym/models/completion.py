@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from phantom_gym.dialogue.parsing import MALFORMED_CALL
 from phantom_gym.dialogue.reasoning import FIELD_USED, PROVIDER_FIELDS, REASONING_FIELDS
-from phantom_gym.models.errors import ContextOverflow, ProviderFault, Remedy, bad_ending, rule_for
+from phantom_gym.models.errors import playable_reason
 from phantom_gym.models.prices import read_usage
 
 
@@ -29,15 +28,9 @@ def read_completion(answer: Any) -> Completion:
     choice = answer["choices"][0]
     # LiteLLM turns a reason that it does not know into "stop", and keeps the provider's here.
     native = (choice.get(PROVIDER_FIELDS) or choice).get("native_finish_reason")
-    finish_reason = choice.get("finish_reason")
-    if failure := bad_ending(native, finish_reason):
-        rule = rule_for(failure)
-        if rule.remedy is Remedy.OVERFLOW:
-            raise ContextOverflow(failure.said)
-        if rule.remedy is not Remedy.MALFORMED:
-            raise ProviderFault(f"{rule.advice} The cause: {failure.said}".strip())
-        finish_reason = MALFORMED_CALL
-    return Completion(choice["message"], finish_reason, read_usage(answer))
+    usage = read_usage(answer)
+    reason = playable_reason(choice.get("finish_reason"), choice["message"], usage, native)
+    return Completion(choice["message"], reason, usage)
 
 
 def reply_message(response: Any, body: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,9 @@ from typing import Any, NamedTuple
 
 from tenacity import RetryCallState, wait_exponential
 
+from phantom_gym.dialogue.parsing import MALFORMED_CALL, reply_text
+from phantom_gym.dialogue.reasoning import REASONING_FIELDS, is_thought
+
 DEFAULT_RETRIES = 9
 """With the waits below, about a minute: the window of most rate limits."""
 
@@ -305,6 +308,47 @@ def bad_ending(*reasons: Any) -> Failure | None:
         return None
     given = ", ".join(dict.fromkeys(str(reason) for reason in reasons if reason))
     return Failure(f"finish reason {given}", ending=ending)
+
+
+def reply_failure(
+    finish_reason: str | None, message: Any, usage: Mapping[str, Any] | None, native: Any = None
+) -> Failure | None:
+    """The failure that a finished reply shows, if any. `native` is the provider's own reason."""
+    message = message if isinstance(message, Mapping) else {"content": message}
+    if failure := bad_ending(native, finish_reason, "refusal" if message.get("refusal") else None):
+        return failure
+    counted = usage is None or usage.get("prompt_tokens") or usage.get("completion_tokens")
+    if counted or _holds_output(message):
+        return None
+    return Failure("an empty reply that counts no tokens, so the model never ran")
+
+
+def playable_reason(
+    finish_reason: str | None,
+    message: Any = None,
+    usage: Mapping[str, Any] | None = None,
+    native: Any = None,
+) -> str | None:
+    """The finish reason to play a reply with. Raises ContextOverflow or ProviderFault instead.
+
+    Give `usage` if the reply came from a server, so that an outage is told from a silent model.
+    """
+    failure = reply_failure(finish_reason, message, usage, native)
+    if failure is None:
+        return "length" if finish_reason == "max_tokens" else finish_reason
+    rule = rule_for(failure)
+    if rule.remedy is Remedy.MALFORMED:
+        return MALFORMED_CALL
+    if rule.remedy is Remedy.OVERFLOW:
+        raise ContextOverflow(failure.said)
+    raise ProviderFault(f"{rule.advice} The cause: {failure.said}" if rule.advice else failure.said)
+
+
+def _holds_output(message: Mapping[str, Any]) -> bool:
+    content = message.get("content")
+    thinks = isinstance(content, list) and any(map(is_thought, content))
+    fields = any(message.get(name) for name in ("tool_calls", *REASONING_FIELDS))
+    return thinks or fields or bool(reply_text(message).strip())
 
 
 def status_of(error: BaseException) -> int | None:
