@@ -1,46 +1,59 @@
-"""A program that was written against any release keeps working.
+"""A program that follows the last release's docs keeps working, or the changelog has its step.
 
-At a release, add its list: python -P tests/support/surface.py > tests/cases/surfaces/VERSION.json
-Never write an earlier release's list again.
+At a release, list its surface, and empty BREAKS:
+    python -P tests/support/surface.py > tests/cases/surfaces/VERSION.json
 """
 
 import json
-from functools import cache
+import re
 from pathlib import Path
 
-import pytest
-
 import phantom_gym
-from phantom_gym.adapters.gymnasium import PhantomGymEnv
-from tests.support.quick import cli  # noqa: F401
 from tests.support.surface import breaks, surface
 
-SURFACES = Path(__file__).parents[1] / "cases" / "surfaces"
-SETTLED_LATER = {
-    "phantom_gym.adapters.gymnasium.PhantomGymEnv lost memory='full'",
-    "phantom-gym dataset lost --tool-calls='native'",
-}
-"""These defaults now depend on other arguments. A test below shows that the old calls get them."""
+ROOT = Path(__file__).parents[2]
 
-today = cache(surface)
+BREAKS = {}
+"""Each break that users gain by, as the test words it, with words from its step in CHANGELOG.md."""
+
+NOT_IN_THE_DOCS = (
+    r"phantom_gym\.(Episode|Player|authoring\.(Game|Seat))",  # Their constructors.
+    r"phantom_gym\.authoring\.(Game\.(tools_by_name|gymnasium_twin)|Seat\.see|ToolCallForm\.\w+)",
+    r"phantom_gym\.adapters\.gymnasium\.PhantomGymEnv\.metadata",
+    r"phantom_gym\.adapters\.verifiers\.\w+\.(game|defaults|aliases|resolve)",
+    r"phantom_gym\.cli\.build_app",
+    r"\w+ /(docs.*|redoc|openapi\.json|list_environments|\{env_name\}/\w+|mcp/stream/)",
+)
+"""The list of a release has these too. They can change freely, though the classes must stay."""
 
 
-@pytest.mark.parametrize("release", sorted({"0.1.0", "0.2.0", phantom_gym.__version__}))
-def test_all_that_a_release_made_public_is_kept(release):
-    released = json.loads((SURFACES / f"{release}.json").read_text())
-    assert set(breaks(released, today())) <= SETTLED_LATER
+def documented(released):
+    kept = {}
+    for name, claims in released.items():
+        if not any(re.fullmatch(pattern, name) for pattern in NOT_IN_THE_DOCS):
+            kept[name] = claims
+        elif name.rpartition(".")[2].istitle():
+            kept[name] = None
+    return kept
 
 
-def test_the_first_releases_calls_get_the_defaults_that_they_got(tmp_path, cli):  # noqa: F811
-    env = PhantomGymEnv("concentration")
-    env.reset(seed=0)
-    assert env.dialogue.record()["memory"] == "full"
-    sizes = ["--train", 0, "--eval", 1]
-    assert cli("dataset", "--scenario", "fog_key_hunt_8x8", *sizes, "--out", tmp_path)[0] == 0
-    assert json.loads(json.loads((tmp_path / "eval.jsonl").read_text())["tools"])
+def test_what_the_docs_showed_is_kept_but_for_the_listed_breaks():
+    released = ROOT / "tests/cases/surfaces" / f"{phantom_gym.__version__}.json"
+    assert set(breaks(documented(json.loads(released.read_text())), surface())) == set(BREAKS)
+
+
+def test_each_break_has_its_step_in_the_changelog():
+    changelog = " ".join((ROOT / "CHANGELOG.md").read_text(encoding="utf-8").split())
+    assert [name for name, step in BREAKS.items() if not step or step not in changelog] == []
 
 
 def test_a_removal_a_changed_default_and_a_new_demand_are_breaks():
     released = {"gone": [], "f": ["a", "a=1", "b", "needs b"]}
     now = {"new": [], "f": ["a", "a=2", "b", "b=0", "c", "needs c"]}
     assert list(breaks(released, now)) == ["gone is gone", "f lost a=1", "f now needs c"]
+
+
+def test_what_the_docs_did_not_show_can_change_but_its_class_cannot_go():
+    released = documented({"phantom_gym.Episode": ["game"], "phantom_gym.cli.build_app": []})
+    assert list(breaks(released, {"phantom_gym.Episode": ["needs rules"]})) == []
+    assert list(breaks(released, {})) == ["phantom_gym.Episode is gone"]

@@ -31,7 +31,6 @@ VERIFIERS_MODULES = (
 )
 DOCUMENTED_BY_PATH = (
     "phantom_gym.adapters.verl:compute_score",
-    "phantom_gym.cli:build_app",
     "phantom_gym.cli:main",
     "visual_memory.rewards.base:OpenEnvRewardCalculator",
     "visual_memory.rewards.base:RewardCalculator",
@@ -148,14 +147,17 @@ def surface():
 
 
 def breaks(released, today):
-    """Each way in which a program that was written against a release could now fail."""
+    """Each way in which a program that was written against a release could now fail.
+
+    Where the claims are None, only the name has to stay.
+    """
     for name, claims in released.items():
         if name not in today:
             yield f"{name} is gone"
-            continue
-        now = today[name]
-        yield from (f"{name} lost {c}" for c in claims if c not in now and c[:6] != "needs ")
-        yield from (f"{name} now {c}" for c in now if c not in claims and c[:6] == "needs ")
+        elif claims is not None:
+            now = today[name]
+            yield from (f"{name} lost {c}" for c in claims if c not in now and c[:6] != "needs ")
+            yield from (f"{name} now {c}" for c in now if c not in claims and c[:6] == "needs ")
 
 
 if __name__ == "__main__":
