@@ -64,6 +64,11 @@ class Episode:
         return self.game.briefing(self._board)
 
     @property
+    def picture_briefing(self) -> str:
+        """The rules for a player who is shown each view's picture in place of its text."""
+        return self.game.picture_briefing(self._board)
+
+    @property
     def tools(self) -> tuple[Tool, ...]:
         """The tools that `act` can call, each with its `name`, `description` and JSON `schema`."""
         return self.game.tools

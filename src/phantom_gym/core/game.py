@@ -136,6 +136,13 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     def briefing(self, board: BoardT) -> str:
         """Returns the rules as the player gets them. The reply form adds how to reply."""
 
+    def picture_briefing(self, board: BoardT) -> str:
+        """Returns the rules for a player who is shown the picture, as SVG or as an image.
+
+        Write it if `briefing` explains the layout of the text.
+        """
+        return self.briefing(board)
+
     def step_budget(self, board: BoardT) -> int:
         """How many steps an episode on this board may take.
 

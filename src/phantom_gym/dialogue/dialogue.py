@@ -86,7 +86,7 @@ class Dialogue:
         self.native = wants_native and form.native_tools
         self._system = paragraphs(
             system_prompt,
-            episode.briefing,
+            episode.briefing if self._observation == "text" else episode.picture_briefing,
             tool_list(game.tools) if form.native_tools and not wants_native else None,
             self.memory.explanation,
             native_rule if self.native else form.instructions(self.memory.notepad),

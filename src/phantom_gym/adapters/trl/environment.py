@@ -43,7 +43,9 @@ class Environment:
         self._episode = None  # If the row is wrong, the last episode must not be paid again.
         self._episode = self._boards.dialogue(row).episode
         self._shown = []
-        return self._show(self._episode.briefing, _RULE)
+        episode = self._episode
+        rules = episode.briefing if self._observation == "text" else episode.picture_briefing
+        return self._show(rules, _RULE)
 
     def get_reward(self) -> float:
         return self._ended().outcome().reward

@@ -96,6 +96,9 @@ class Concentration(Game[ConcentrationOptions, Deal, Table]):
     def briefing(self, board: Deal) -> str:
         return briefing(self.options)
 
+    def picture_briefing(self, board: Deal) -> str:
+        return briefing(self.options, picture=True)
+
     def step(self, state: Table, tool: str, arguments: Arguments) -> tuple[Table, Result, float]:
         after = flip(state, arguments["row"], arguments["col"], self._budget, self._show)
         message = report(after.deal.layout.names, after.last)

@@ -157,7 +157,14 @@ def _pieces(layout: Layout) -> list[str]:
     return re.split(f"([{FACE_DOWN}])", _template(layout, 1) % ((FACE_DOWN,) * len(layout.places)))
 
 
-def briefing(options: ConcentrationOptions) -> str:
+def briefing(options: ConcentrationOptions, picture: bool = False) -> str:
+    marks = (
+        "a dark tile is face down, the light one is face up, a tick marks a cleared tile, and a "
+        "dot a position with no tile. A tile's picture is written as a word"
+        if picture
+        else "? is a face-down tile, * the face-up tile, - a cleared tile, and . a position with "
+        "no tile"
+    )
     pairs = options.pairs
     shown = (
         "The last outcome names both pictures, but only until your next flip."
@@ -168,8 +175,7 @@ def briefing(options: ConcentrationOptions) -> str:
         f"You are playing Concentration. {2 * pairs} tiles lie face down, and each of {pairs} "
         "pictures is on exactly two of them. Tiles never move. Clear all the pairs in as few "
         f"turns as you can; you have {options.budget}.\n\n"
-        "A position is (row,col), both counted from 0 at the top left. On the board, ? is a "
-        "face-down tile, * the face-up tile, - a cleared tile, and . a position with no tile.\n\n"
+        f"A position is (row,col), both counted from 0 at the top left. On the board, {marks}.\n\n"
         "Each turn you flip one face-down tile. A first flip stays face up, and you see its "
         "picture. The next flip is compared with it at once. A match clears both tiles, for "
         f"{POINTS_A_PAIR} points. A mismatch turns both face down. {shown}\n\n"

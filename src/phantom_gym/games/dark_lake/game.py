@@ -73,6 +73,9 @@ class DarkLake(Ladder[LadderOptions, Board, DarkState]):
     def briefing(self, board: Board) -> str:
         return briefing(board.side, self.step_budget(board))
 
+    def picture_briefing(self, board: Board) -> str:
+        return briefing(board.side, self.step_budget(board), picture=True)
+
     def start(self, board: Board) -> DarkState:
         return DarkState(board, self.step_budget(board))
 

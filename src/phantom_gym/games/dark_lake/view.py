@@ -36,12 +36,17 @@ _MARKS = "Face: the start. Flag: the target."
 _MAP_MARKS = "Dark circle: a hole. Light cell: safe ice."
 
 
-def briefing(side: int, budget: int) -> str:
+def briefing(side: int, budget: int, picture: bool = False) -> str:
+    marks = (
+        "a light cell is safe ice and a dark circle is a hole"
+        if picture
+        else "F is safe ice and H is a hole"
+    )
     return (
         f"You must make {ROUNDS} crossings of a frozen lake of {side} x {side} cells, of which "
         f"{hole_count(side)} are holes. A cell is named (row,column), both counted from 0 at the "
         "top left.\n\n"
-        "The first view shows the map: F is safe ice and H is a hole. After your first call, "
+        f"The first view shows the map: {marks}. After your first call, "
         "even a refused one, the lake is dark, and the game never shows the map again. The lake "
         "never changes.\n\n"
         "Each crossing names a new start and a new target, which may lie anywhere on the ice. "

@@ -85,6 +85,9 @@ class FadingSignals(Ladder[LadderOptions, Field, State]):
     def briefing(self, board: Field) -> str:
         return briefing(board, self.step_budget(board))
 
+    def picture_briefing(self, board: Field) -> str:
+        return briefing(board, self.step_budget(board), picture=True)
+
     def start(self, board: Field) -> State:
         return State(board, self.step_budget(board), board.open, board.open)
 

@@ -26,7 +26,14 @@ _BLOCK = 5  # Columns under one label in the text, so that nobody need count fur
 _WORDS = {COVERED: "covered", FADED: "open, signal faded", HIT: "hazard", HAZARD: "hazard"}
 
 
-def briefing(field: Field, budget: int) -> str:
+def briefing(field: Field, budget: int, picture: bool = False) -> str:
+    marks = (
+        "a dark cell is covered, a digit is a signal, and a dot is an open cell whose signal has "
+        "faded. The numbers along the edges name the rows and columns."
+        if picture
+        else f"{COVERED} is covered, a digit is a signal, and {FADED} is an open cell whose signal "
+        "has faded. r2 starts row 2, and c5: starts the cells from column 5 on."
+    )
     return (
         f"You are playing Fading Signals. A board of {field.side} rows and {field.side} columns "
         f"hides {field.hazards.bit_count()} hazards. Rows and columns count from 0 at the top "
@@ -39,8 +46,7 @@ def briefing(field: Field, budget: int) -> str:
         "open, repeated or off-board cell is refused whole: it costs a call, and the signals fade "
         "all the same. A win scores 1. Any other end scores half the share of the covered safe "
         "cells that you uncovered.\n\n"
-        f"On the board, {COVERED} is covered, a digit is a signal, and {FADED} is an open cell "
-        "whose signal has faded. r2 starts row 2, and c5: starts the cells from column 5 on."
+        f"On the board, {marks}"
     )
 
 

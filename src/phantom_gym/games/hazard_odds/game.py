@@ -73,6 +73,9 @@ class HazardOdds(Game[OddsOptions, Board, OddsState]):
     def briefing(self, board: Board) -> str:
         return briefing(board.question, self.step_budget(board))
 
+    def picture_briefing(self, board: Board) -> str:
+        return briefing(board.question, self.step_budget(board), picture=True)
+
     def start(self, board: Board) -> OddsState:
         return OddsState(board, self.step_budget(board))
 

@@ -121,14 +121,15 @@ def _asking(question: Question) -> str:
     return "Asked, in order: " + ", ".join(f"{letter}={place}" for letter, place in named)
 
 
-def briefing(question: Question, budget: int) -> str:
+def briefing(question: Question, budget: int, picture: bool = False) -> str:
+    covered = "A dark cell is covered" if picture else "? is a covered cell"
     return (
         f"You are playing Hazard Odds. A board of {GRID.rows} rows and {GRID.cols} columns hides "
         f"{question.hazards} hazards. A cell is written (row,col), counting from 0 at the top "
-        "left. An open cell is safe and shows a signal. ? is a covered cell, and so are the "
+        f"left. An open cell is safe and shows a signal. {covered}, and so are the "
         "letters a to e, which mark the five cells that you are asked about. Every layout of the "
         "hazards that fits the signals is equally likely.\n\n"
-        f"{explain_signals(question.signal)}\n\n"
+        f"{explain_signals(question.signal, picture)}\n\n"
         "Call state_odds with the chance that each of a, b, c, d and e is a hazard: five numbers "
         "from 0 to 1, in that order. That ends the game. A refused call costs one of your steps; "
         f"you have {budget}.\n\n"

@@ -80,6 +80,9 @@ class FrozenLake(Game[LakeOptions, Lake, LakeState]):
     def briefing(self, board: Lake) -> str:
         return briefing(board, self.options)
 
+    def picture_briefing(self, board: Lake) -> str:
+        return briefing(board, self.options, picture=True)
+
     def start(self, board: Lake) -> LakeState:
         return LakeState(board, 0, 0, self.step_budget(board), (), None)
 

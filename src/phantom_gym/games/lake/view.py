@@ -81,7 +81,12 @@ def report(direction: str, origin: int, state: LakeState) -> str:
     return f"You moved {direction} to {place}, which is {CONTENTS[lake.cells[position]]}."
 
 
-def briefing(lake: Lake, options: LakeOptions) -> str:
+def briefing(lake: Lake, options: LakeOptions, picture: bool = False) -> str:
+    marks = (
+        "the face is you, S the start, a dark circle a hole, the flag the goal and the rest safe"
+        if picture
+        else "P is you, S the start, F safe frozen ice, H a hole and G the goal"
+    )
     size, places = lake.size, lake.notation.cells
     naming = (
         "A cell is named by its column letter and its row number, with A1 at the top left."
@@ -91,8 +96,7 @@ def briefing(lake: Lake, options: LakeOptions) -> str:
     return (
         f"You are crossing a frozen lake of {size} x {size} cells, from the start at {places[0]} "
         f"to the goal at {places[-1]}. {naming}\n\n"
-        "On the map, P is you, S the start, F safe frozen ice, H a hole and G the goal. "
-        "Stepping into a hole loses the game.\n\n"
+        f"On the map, {marks}. Stepping into a hole loses the game.\n\n"
         "Each turn you move one cell: LEFT, DOWN, RIGHT or UP, as seen on the map. The ice is not "
         "slippery. A move off the edge leaves you where you are, and still costs a step. "
         f"You have {options.budget(size)} steps. Reach the goal in as few as you can."

@@ -105,6 +105,9 @@ class PhantomGrid(Game[Recipe, Board, State]):
     def briefing(self, board: Board) -> str:
         return briefing(setting_of(self.options, board), self._is_certified(board))
 
+    def picture_briefing(self, board: Board) -> str:
+        return briefing(setting_of(self.options, board), self._is_certified(board), picture=True)
+
     def _is_certified(self, board: Board) -> bool:
         """A loaded board that failed has half the budget as its par, as a few that passed do."""
         if not self.options.no_guess or board.par != self._budget // 2:

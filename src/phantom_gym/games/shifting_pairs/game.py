@@ -80,6 +80,9 @@ class ShiftingPairs(Ladder[LadderOptions, Board, Table]):
     def briefing(self, board: Board) -> str:
         return briefing(self._pairs, self._budget)
 
+    def picture_briefing(self, board: Board) -> str:
+        return briefing(self._pairs, self._budget, picture=True)
+
     def step(self, state: Table, tool: str, arguments: Arguments) -> tuple[Table, Result, float]:
         after = flip(state, arguments["row"], arguments["col"], self._budget)
         message = "No match: you lose." if after.end == "lost" else "A match: both are cleared."

@@ -111,7 +111,15 @@ def observe(table: Table, budget: int) -> PairsView:
     )
 
 
-def briefing(pairs: int, budget: int) -> str:
+def briefing(pairs: int, budget: int, picture: bool = False) -> str:
+    marks = (
+        "The numbers along the edges name the rows and columns. A tile's picture is written on it "
+        "as a word. A dark tile is face down, the light one is face up, and a tick marks a cleared "
+        "one. The swaps are listed under the board."
+        if picture
+        else "Each row of the board lists col=tile, where a tile is its picture, ? if it is face "
+        "down, or - if it is cleared."
+    )
     swaps, rounds = swaps_for(pairs), rounds_for(pairs)
     swapping = "1 swap" if swaps == 1 else f"{swaps} swaps, one after another"
     return (
@@ -126,6 +134,5 @@ def briefing(pairs: int, budget: int) -> str:
         f"those that you cleared. You have {budget} steps, and each call uses one. A call that "
         "names no face-down tile is refused; nothing changes, and neither pictures nor swaps are "
         "shown again.\n\n"
-        "A position is (row,col), both counted from 0 at the top left. Each row of the board "
-        "lists col=tile, where a tile is its picture, ? if it is face down, or - if it is cleared."
+        f"A position is (row,col), both counted from 0 at the top left. {marks}"
     )

@@ -31,9 +31,10 @@ SIGNAL_RULES = {
 }
 
 
-def explain_signals(mode: str) -> str:
-    zero = "A signal describes a cell's eight neighbours. 0 means that none is a hazard."
-    return f"{zero} {SIGNAL_RULES[mode]}"
+def explain_signals(mode: str, picture: bool = False, opening: str = "A") -> str:
+    zero = "signal describes a cell's eight neighbours. 0 means that none is a hazard."
+    rules = f"{opening} {zero} {SIGNAL_RULES[mode]}"
+    return rules.replace("N+,E-", "N+ E-") if picture else rules  # It draws no comma there.
 
 
 _SCORE = (
@@ -55,7 +56,7 @@ _GOALS = {
 }
 
 
-def briefing(setting: Setting, certified: bool) -> str:
+def briefing(setting: Setting, certified: bool, picture: bool = False) -> str:
     grid = setting.grid
     lives = "1 life" if setting.lives == 1 else f"{setting.lives} lives"
     free = ", ".join(tool.name for tool in SESSION_TOOLS)
@@ -67,10 +68,9 @@ def briefing(setting: Setting, certified: bool) -> str:
         f"one, except for your first {FREE_CALLS} calls to these: {free}. The board is shown after "
         "each of your replies.",
         f"Goal: {_GOALS.get(setting.goal) or _keys_goal(setting)}",
-        "Signals: a signal describes a cell's eight neighbours. 0 means that none is a hazard. "
-        + SIGNAL_RULES[setting.signal],
-        *_special_rules(setting),
-        f"On the board: {_legend(setting)}.",
+        explain_signals(setting.signal, picture, "Signals: a"),
+        *_special_rules(setting, "the shape of a key" if picture else "*"),
+        f"On the board: {_legend(setting, picture)}.",
     ]
     if certified:
         parts.append("Given enough steps, this board can be won without a guess.")
@@ -85,14 +85,14 @@ def _keys_goal(setting: Setting) -> str:
     )
 
 
-def _special_rules(setting: Setting) -> list[str]:
+def _special_rules(setting: Setting, item_mark: str) -> list[str]:
     rules = []
     if setting.keys_show or setting.decoys:
         item = "item" if setting.keys_show else "decoy"
         rules.append(
-            f"Items: a covered {item} shows as * once one of its eight neighbours is uncovered, "
-            "with its colour, shape and teeth. An item is never on a hazard. A real key is: "
-            f"{setting.real_key}."
+            f"Items: a covered {item} shows as {item_mark} once one of its eight neighbours is "
+            "uncovered, with its colour, shape and teeth. An item is never on a hazard. A real key "
+            f"is: {setting.real_key}."
         )
     if setting.decoys:
         rules.append(
@@ -124,10 +124,14 @@ def _special_rules(setting: Setting) -> list[str]:
     return rules
 
 
-def _legend(setting: Setting) -> str:
-    marks = ["? is covered", "F is flagged", "X is a hazard that you uncovered"]
-    if setting.keys_show or setting.decoys:
-        marks.append("* is a covered item")
-    if setting.fog_radius:
-        marks.append("~ is fog")
-    return ", ".join(marks)
+def _legend(setting: Setting, picture: bool) -> str:
+    marks = [  # Whether the board has the mark, and its words for the text and for the picture.
+        (True, "? is covered", "a dark cell is covered"),
+        (True, "F is flagged", "a cell with a flag is flagged"),
+        (True, "X is a hazard that you uncovered", "a skull on red is a hazard that you uncovered"),
+        (setting.keys_show or setting.decoys, "* is a covered item", "a key on dark is an item"),
+        (setting.flash_steps, "", "a yellow cell is covered and shows a flash"),
+        (setting.fog_radius, "~ is fog", "~ is fog, and the blue frame is your window"),
+    ]
+    words = (drawn if picture else written for is_there, written, drawn in marks if is_there)
+    return ", ".join(filter(None, words))
