@@ -12,6 +12,7 @@ from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.players import built_in, built_in_name
 from phantom_gym.core.text import one_line
 from phantom_gym.dialogue.player_replies import as_reply
+from phantom_gym.evaluation.addresses import safe_settings
 from phantom_gym.evaluation.diagnosis.experiment import Experiment, Request, Response
 from phantom_gym.evaluation.entrants import Entrant, read_entrants
 from phantom_gym.evaluation.plan import checked_entrants
@@ -70,19 +71,14 @@ def find_respondent(name: str, run: Run, given: Mapping[str, Any], own: RunSetti
 
 def _model_settings(name: str, stored: Mapping[str, Any], own: RunSettings) -> RunSettings:
     """The settings that a model played with. Keys come from the environment or the user."""
-    arguments = {**stored.get("model_args", {}), **own.model_args}
-    base_url = own.base_url or stored.get("base_url")
-    if HIDDEN in (base_url or ""):
-        raise UsageError(f"The address of {name} held a key, which is not stored. Give --base-url.")
+    arguments = stored.get("model_args", {})
     if left_out := [key for key, value in arguments.items() if HIDDEN in repr(value)]:
-        _log.warning(
-            "The run does not store %s. If %s needs that, give it again in --model-args.",
-            ", ".join(left_out),
-            one_line(name),
-        )
-    arguments = {key: value for key, value in arguments.items() if key not in left_out}
-    as_played = {key: stored.get(key) for key in ("temperature", "max_tokens")}
-    return own.model_copy(update={**as_played, "base_url": base_url, "model_args": arguments})
+        _log.warning("The run does not store %s of %s.", ", ".join(left_out), one_line(name))
+    if HIDDEN in (stored.get("base_url") or "") and not own.base_url:
+        raise UsageError(f"The address of {name} held a key, which is not stored. Give --base-url.")
+    kept = {key: value for key, value in arguments.items() if key not in left_out}
+    safe = safe_settings(stored["model"], {**stored, "model_args": kept}, own.shaping("model"))
+    return own.model_copy(update={k: stored.get(k) for k in ("temperature", "max_tokens")} | safe)
 
 
 class BuiltInAnswers:
