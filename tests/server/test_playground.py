@@ -103,6 +103,24 @@ def test_the_tour_from_reset_to_submission(visit):
     assert page.locator("#history li").count() == 9
 
 
+def test_picking_a_tool_keeps_the_players_flags_and_seed(visit):
+    episode = phantom_gym.make(TRAP, 5)
+    page = visit()
+    reset(page, "", seed=5)
+    for button in ("load_scenario", "Step"):
+        press(page, button)
+    assert page.get_attribute("#board", "alt") == episode.view().text
+    for row, col in episode.board["hazards"][:2]:
+        episode.act("flag_cell", row=row, col=col)
+        step(page, "flag_cell", json.dumps({"row": row, "col": col}))
+    for button in ("submit_solution", "Step"):
+        press(page, button)
+    shown = json.loads(page.text_content("#result"))
+    assert shown.pop("outcome")["score"] > 0
+    assert shown == json.loads(json.dumps(episode.act("submit_solution").result))
+    assert 'Optional: { "flagged_positions"' in page.inner_text("#about")
+
+
 def test_each_visitor_has_a_game_of_their_own(visit):
     first, second = visit(), visit()
     seed = 2**63 - 1  # More than a JavaScript number holds.

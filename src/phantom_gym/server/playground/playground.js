@@ -75,15 +75,24 @@ function showTools() {
   );
 }
 
+// The example's required or optional arguments, on one line.
+function exampleOf({ example, input_schema: schema }, required) {
+  const chosen = Object.entries(example).filter(([name]) => schema.required.includes(name) === required);
+  return pretty(Object.fromEntries(chosen)).replace(/\n\s*/g, " ");
+}
+
+// An optional argument is left out, since its example would replace the player's flags or seed.
 function fillForm(tool) {
   byId("tool").value = tool.name;
-  byId("arguments").value = pretty(tool.example).replace(/\n\s*/g, " ");
+  byId("arguments").value = exampleOf(tool, true);
   describeTool();
 }
 
 function describeTool() {
   const name = byId("tool").value.trim().toLowerCase();
-  byId("about").textContent = tools.find((tool) => tool.name === name)?.description ?? "";
+  const tool = tools.find((known) => known.name === name);
+  const optional = tool ? exampleOf(tool, false) : "{}";
+  byId("about").textContent = (tool?.description ?? "") + (optional === "{}" ? "" : ` Optional: ${optional}`);
   for (const button of byId("tools").querySelectorAll("button")) {
     button.ariaCurrent = String(button.textContent === name);
   }
