@@ -40,6 +40,11 @@ def test_wrong_flags_are_explained(capsys, arguments, words):
     assert words in refusal(capsys, *arguments)
 
 
+def test_a_container_can_name_allowed_sites_in_its_environment(capsys, monkeypatch):
+    monkeypatch.setenv("PHANTOM_GYM_ALLOW_ORIGIN", "https://friend.invalid example.org")
+    assert "got 'example.org'" in refusal(capsys, "serve", "--port", "0")
+
+
 def test_mcp_writes_only_its_messages_and_ends_with_its_input():
     about = {"protocolVersion": "2025-06-18", "capabilities": {}}
     about["clientInfo"] = {"name": "test", "version": "0"}

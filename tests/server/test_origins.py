@@ -1,11 +1,10 @@
-"""Pages of other websites cannot use a server that listens only on this machine."""
+"""Pages of other websites cannot use the server, whatever address it listens on."""
 
 import pytest
-from starlette.responses import PlainTextResponse
-from starlette.testclient import TestClient
+from starlette.testclient import TestClient, WebSocketDenialResponse
 from websockets.exceptions import InvalidStatus
 
-from phantom_gym.server.origins import OriginGuard
+from phantom_gym.server.app import create_app
 from phantom_gym.server.settings import ServerSettings
 from tests.support.server import INITIALIZE, ask, http_to, socket_to
 
@@ -58,10 +57,76 @@ def test_mcp_answers_only_to_known_names(watched_server, host, status):
     assert reply.status_code == status
 
 
+@pytest.fixture(scope="module")
+def image():
+    """The app with the Docker image's settings. It is called in this process, on no port."""
+    with TestClient(create_app(ServerSettings(host="0.0.0.0", workers=1))) as client:
+        yield client
+
+
+def statuses(client, host, origin, **more):
+    """What a page of `origin` gets from HTTP, MCP and both sockets, when it calls `host`."""
+    headers = {"host": host, "accept": "application/json", **more}
+    headers |= {"origin": origin} if origin else {}
+    posts = {"/reset": {}, "/mcp": {}, "/mcp/stream": INITIALIZE}
+    found = {client.post(path, json=posts[path], headers=headers).status_code for path in posts}
+    for path in ("/ws", "/mcp"):
+        try:
+            with client.websocket_connect(path, headers=dict(headers)) as link:
+                link.send_json({"type": "state"})
+                found.add(200 if link.receive_json() else None)
+        except WebSocketDenialResponse as denial:
+            found.add(denial.status_code)
+    return found
+
+
 @pytest.mark.parametrize(
-    ("settings", "status"),
-    [({}, 403), ({"host": "0.0.0.0"}, 200), ({"allowed_origins": ("*",)}, 200)],
+    ("host", "origin"),
+    [
+        *(("localhost:8000", origin) for origin in FOREIGN),
+        ("localhost:8000", "http://localhost:3000"),
+        ("192.0.2.7:8000", "http://192.0.2.8:8000"),
+        ("192.0.2.7:8000", "http://localhost:8000"),
+        ("you-gym.hf.space", "https://other-gym.hf.space"),
+        ("rebound.invalid:8000", "http://rebound.invalid:8000"),
+        ("rebound.invalid:8000", "https://rebound.invalid"),
+    ],
 )
-def test_a_public_server_takes_every_origin(settings, status):
-    client = TestClient(OriginGuard(PlainTextResponse("Served"), ServerSettings(**settings)))
-    assert client.get("/", headers={"origin": FOREIGN[0]}).status_code == status
+def test_the_image_refuses_other_pages(image, host, origin):
+    assert statuses(image, host, origin) == {403}
+
+
+@pytest.mark.parametrize(
+    ("host", "origin"),
+    [
+        ("localhost:9000", "http://localhost:9000"),
+        ("127.0.0.1:80", "http://127.0.0.1"),
+        ("192.0.2.7:32768", "http://192.0.2.7:32768"),
+        ("[2001:db8::7]:8000", "http://[2001:db8::7]:8000"),
+        ("GPU-box:8000", "http://gpu-box:8000"),
+        ("gpu-box.local:8000", "http://gpu-box.local:8000"),
+        ("you-gym.hf.space", "https://you-gym.hf.space"),
+        ("gym.invalid:8000", None),
+    ],
+)
+def test_the_image_serves_its_own_pages_and_programs(image, host, origin):
+    assert statuses(image, host, origin) == {200}
+
+
+def test_a_proxy_may_name_the_host_that_the_page_asked_for(image):
+    for origin, status in (("https://gym.invalid", 200), ("http://gym.invalid", 403)):
+        proxy = {"x-forwarded-host": "gym.invalid"}
+        assert statuses(image, "10.0.0.2:8000", origin, **proxy) == {status}
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.7", "gym.invalid", "127.0.0.1"])
+def test_every_address_is_guarded_unless_a_site_is_allowed(host, monkeypatch):
+    """With 127.0.0.1 in the settings, it is a launcher that has bound the other address."""
+    monkeypatch.setenv("SPACE_HOST", "you-gym.hf.space")
+    origins = (FOREIGN[0], "http://localhost:3000", FRIEND, "https://you-gym.hf.space")
+    for allowed, expected in (((FRIEND,), [403, 403, 200, 200]), (("*",), [200] * 4)):
+        app = create_app(ServerSettings(host=host, allowed_origins=allowed))
+        client = TestClient(app, base_url="http://192.0.2.7:8000")
+        assert [
+            client.get("/health", headers={"origin": o}).status_code for o in origins
+        ] == expected

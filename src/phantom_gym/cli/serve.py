@@ -44,6 +44,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="URL",
+            envvar="PHANTOM_GYM_ALLOW_ORIGIN",
             help="Let the pages of this website use the server, such as https://example.org. "
             "Repeat it for more sites, or give * for all.",
         ),

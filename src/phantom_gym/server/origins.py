@@ -1,10 +1,12 @@
-"""Keeps other websites away from a server that listens only on this machine.
+"""Keeps other websites away from the server, whatever address it listens on.
 
-Any page that a person has open can send requests to a local port. The browser then names the
-page's site in the `Origin` header. Programs send none.
+Any page that a person has open can send requests to a port that their machine reaches. The browser
+then names the page's site in the `Origin` header. Programs send none.
 """
 
 import ipaddress
+import os
+import socket
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -14,8 +16,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.server.settings import ServerSettings
 
-_EVERY_ADDRESS = ("", "0.0.0.0", "::")
 _USUAL_PORTS = {"http": ":80", "https": ":443"}
+_PRIVATE_DOMAINS = (".localhost", ".local", ".internal", ".home.arpa")
 
 
 def read_origin(text: str) -> str:
@@ -28,35 +30,38 @@ def read_origin(text: str) -> str:
             "--allow-origin takes a site's address, such as https://example.org, or * for every "
             f"site; got {quote(text)}."
         )
-    scheme, place = urlsplit(origin)[:2]
-    return f"{scheme}://{place.removesuffix(_USUAL_PORTS.get(scheme, ''))}"
+    return _origin_of(*urlsplit(origin)[:2])
 
 
 class OriginGuard:
     def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
         self._app = app
-        self._host = settings.host.lower()
-        self._allowed = settings.allowed_origins
-        self._is_off = self._host in _EVERY_ADDRESS or "*" in self._allowed
+        self._names = (settings.host.lower(), socket.gethostname().lower())
+        self._listens_locally = _is_loopback(settings.host.lower())
+        space = os.environ.get("SPACE_HOST", "").replace(",", " ").split()  # Set by Hugging Face.
+        self._allowed = (*settings.allowed_origins, *(f"https://{name.lower()}" for name in space))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_guarded = scope["type"] != "lifespan" and not self._is_off and _is_local(scope)
-        refusal = self._refusal(scope) if is_guarded else None
+        is_open = scope["type"] == "lifespan" or "*" in self._allowed
+        refusal = None if is_open else self._refusal(scope)
         await (refusal or self._app)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
-        for origin in headers.getlist("origin"):
-            if origin.lower() not in self._allowed and not self._is_ours(_host_in(origin)):
+        address, _ = scope.get("server") or ("", None)  # A launcher may have bound any.
+        is_local = self._listens_locally and _is_loopback(address)
+        for origin in map(str.lower, headers.getlist("origin")):
+            is_local_page = is_local and _is_loopback(_host_in(origin))
+            if not (origin in self._allowed or is_local_page or self._is_own(origin, headers)):
                 problem = (
                     f"This server refuses requests from pages of {quote(origin)}. "
                     "To allow that site, start the server with --allow-origin and its address."
                 )
                 return JSONResponse({"detail": problem}, 403)
-        # MCP also asks for this check, since a site can point its own name at this machine.
-        if scope["path"].rstrip("/").endswith("/mcp/stream"):
+        # MCP asks a local server to check the name too.
+        if is_local and scope["path"].rstrip("/").endswith("/mcp/stream"):
             name = _host_in(f"http://{headers.get('host', '')}")
-            if not self._is_ours(name) and name not in map(_host_in, self._allowed):
+            if not _is_loopback(name) and name not in map(_host_in, self._allowed):
                 problem = (
                     f"This server does not answer to the name {quote(name)}. Use localhost, or "
                     "start the server with --allow-origin and an address that has this name."
@@ -64,22 +69,32 @@ class OriginGuard:
                 return JSONResponse({"detail": problem}, 421)
         return None
 
-    def _is_ours(self, name: str) -> bool:
-        return name in ("localhost", self._host) or _is_loopback(name) is True
+    def _is_own(self, origin: str, headers: Headers) -> bool:
+        """Whether the page came from this server, under whichever name and port it is reached."""
+        name, scheme = _host_in(origin), origin.partition(":")[0]
+        hosts = (headers.get(header, "").lower() for header in ("host", "x-forwarded-host"))
+        if not name or origin not in (_origin_of(scheme, host) for host in hosts):
+            return False
+        # A website can point its own name at this server (DNS rebinding). That does not work with
+        # a bare address, with a name outside the public DNS, or over HTTPS.
+        is_private = "." not in name or name.endswith(_PRIVATE_DOMAINS) or name in self._names
+        return scheme == "https" or is_private or _ip_address(name) is not None
 
 
-def _is_local(scope: Scope) -> bool:
-    """Whether the request came to a loopback address. A launcher may have bound another."""
-    address, _ = scope.get("server") or ("", None)
-    return _is_loopback(address) is not False
+def _origin_of(scheme: str, host: str) -> str:
+    return f"{scheme}://{host.removesuffix(_USUAL_PORTS.get(scheme, ''))}"
 
 
-def _is_loopback(name: str) -> bool | None:
-    """Whether this is a loopback address, or None if it is not an address."""
+def _ip_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
-        return ipaddress.ip_address(name).is_loopback
+        return ipaddress.ip_address(name)
     except ValueError:
         return None
+
+
+def _is_loopback(name: str) -> bool:
+    address = _ip_address(name)
+    return name == "localhost" if address is None else address.is_loopback
 
 
 def _host_in(origin: str) -> str:
