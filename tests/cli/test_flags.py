@@ -1,7 +1,8 @@
 import pytest
 import typer
 
-from phantom_gym.cli import build_app, main
+import phantom_gym
+from phantom_gym.cli import COMMANDS, build_app, main
 from phantom_gym.cli.flags import json_object
 from phantom_gym.core.errors import UsageError
 
@@ -62,3 +63,21 @@ def test_pairs_draw_the_same_board_as_json(capsys):
 
     pairs = board("-a", "grid_size=6", "-a", "max_steps=30")
     assert pairs == board("-a", '{"grid_size": 6, "max_steps": 30}') != board()
+
+
+def printed(capsys, *words):
+    with pytest.raises(SystemExit) as stop:
+        main(words)
+    assert stop.value.code == 0
+    return capsys.readouterr().out
+
+
+def test_version_prints_the_release(capsys):
+    assert printed(capsys, "--version") == f"phantom-gym {phantom_gym.__version__}\n"
+
+
+def test_help_shows_a_switch_with_no_value(capsys):
+    commands = [[], *([name] for names in COMMANDS.values() for name in names)]
+    pages = "".join(printed(capsys, *command, "--help") for command in commands)
+    assert "--dry-run" in pages and "--version" in pages
+    assert "<bool" not in pages and "BOOLEAN" not in pages

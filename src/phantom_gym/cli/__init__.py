@@ -5,9 +5,12 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
+import phantom_gym
 from phantom_gym.core.errors import UsageError
 
 COMMANDS = {
@@ -24,19 +27,53 @@ browse its games with `view`. Without a model, `bench` runs built-in players and
 """
 
 
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        super().format_help(_with_plain_switches(ctx), formatter)
+
+
+class _Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        super().format_help(_with_plain_switches(ctx), formatter)
+
+
+def _with_plain_switches(context: Any) -> Any:
+    """Typer shows `<bool>` after a switch, as if it took a value."""
+    for parameter in context.command.get_params(context):
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return context
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"phantom-gym {phantom_gym.__version__}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option(
+    "--version", callback=_print_version, is_eager=True, help="Show the version and exit."
+)
+
+
+def _own_flags(version: Annotated[bool, _VERSION] = False) -> None:
+    pass
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=_Group,
+        callback=_own_flags,
         help=_HELP,
         rich_markup_mode="markdown",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,  # Its tracebacks can print local variables, keys included.
     )
-    app.callback()(lambda: None)
     for heading, names in COMMANDS.items():
         for name in names:
             module = importlib.import_module(f"{__name__}.{name}")
-            app.command(name, rich_help_panel=heading)(module.command)
+            app.command(name, cls=_Command, rich_help_panel=heading)(module.command)
     return app
 
 

@@ -82,7 +82,7 @@ def command(
     --positions.
     """
     from phantom_gym.cli.terminal import progress_bar
-    from phantom_gym.datasets.contents import Contents
+    from phantom_gym.datasets.rows import Contents
     from phantom_gym.datasets.writing import write_dataset
 
     if positions and demonstrations:
