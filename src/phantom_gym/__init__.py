@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from phantom_gym.audit.checker import check_game
     from phantom_gym.datasets.curriculum import Curriculum
     from phantom_gym.datasets.grading import grade
-    from phantom_gym.datasets.positions import Positions
+    from phantom_gym.datasets.rows import Positions
     from phantom_gym.dialogue.dialogue import Dialogue
     from phantom_gym.judging.records import referee
     from phantom_gym.runs.run import load_run
@@ -45,7 +45,7 @@ __all__ = [
 _LATE = {
     "Curriculum": "phantom_gym.datasets.curriculum",
     "Dialogue": "phantom_gym.dialogue.dialogue",
-    "Positions": "phantom_gym.datasets.positions",
+    "Positions": "phantom_gym.datasets.rows",
     "bench": "phantom_gym.api.bench",
     "check_game": "phantom_gym.audit.checker",
     "diagnose": "phantom_gym.api.diagnose",

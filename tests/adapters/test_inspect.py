@@ -13,7 +13,7 @@ from inspect_ai.model import ChatMessageAssistant, ContentReasoning, ContentText
 
 import phantom_gym
 from phantom_gym.adapters.inspect import frozen_lake
-from phantom_gym.adapters.inspect.messages import chat_reply, inspect_messages
+from phantom_gym.adapters.inspect.tasks import chat_reply, inspect_messages
 from phantom_gym.core.record import rebuild
 from phantom_gym.core.registry import game_class, game_names
 from phantom_gym.dialogue.parsing import reply_text

@@ -142,3 +142,8 @@ def test_wrong_use_gets_one_clear_message(words, message, tmp_path, capsys, monk
     assert dataset(tmp_path / "out", "--scenario", "concentration", *words) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_boards_offer_native_tools_by_default(tmp_path):
+    assert dataset(tmp_path, "--scenario", "fog_key_hunt_8x8", "--train", "0", "--eval", "1") == 0
+    assert json.loads(rows(tmp_path, "eval")[0]["tools"])

@@ -8,7 +8,7 @@ import pytest
 import phantom_gym.adapters.verl
 from phantom_gym.adapters.trl import position_reward
 from phantom_gym.core.errors import UsageError
-from phantom_gym.datasets.positions import Positions
+from phantom_gym.datasets.rows import Positions
 from phantom_gym.datasets.splits import SPLITS
 from tests.cli.test_dataset import dataset, files, rows
 
@@ -35,7 +35,7 @@ def test_trl_grades_the_rows_that_datasets_gives_back(tmp_path):
 
 
 def test_verl_grades_the_parquet_rows_with_a_function_loaded_by_path(tmp_path, monkeypatch):
-    monkeypatch.setattr("phantom_gym.datasets.parquet._ROWS_PER_GROUP", 4)
+    monkeypatch.setattr("phantom_gym.datasets.writing._ROWS_PER_GROUP", 4)
     out = tmp_path / "out"
     out.mkdir()
     (out / "train.jsonl").touch()

@@ -7,7 +7,7 @@ import pytest
 import phantom_gym
 from phantom_gym.core import registry
 from phantom_gym.core.errors import UsageError
-from phantom_gym.datasets.positions import Positions
+from phantom_gym.datasets.rows import Positions
 from tests.support.positions import LADDERS, turns_of
 from tests.support.prompt_readers import listed_notes, reply_from_text
 

@@ -13,12 +13,6 @@ STAND_IN_PROMPT = "The board is made when this example is played."
 """Both want a prompt in every row. This one is never sent to a model."""
 
 
-def token_usage(usage: Any) -> dict[str, int]:
-    if usage is None:
-        return {}
-    return {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.completion_tokens}
-
-
 def rollout_info(
     dialogue: Dialogue, model: str, error: str | None = None, rollout: int = 0
 ) -> dict[str, Any]:

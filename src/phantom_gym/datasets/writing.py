@@ -1,5 +1,6 @@
 """Writes the training and evaluation sets as files: boards, demonstrations or positions."""
 
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -15,12 +16,13 @@ from phantom_gym.core.executors import map_in_order, open_executor
 from phantom_gym.core.extras import require_extra
 from phantom_gym.core.registry import make
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.datasets.contents import Contents
+from phantom_gym.datasets.rows import Contents
 from phantom_gym.datasets.splits import SPLITS, Row, Split, Splits, fingerprint
 
 FORMATS = ("jsonl", "parquet")
 
 _BOARDS_PER_TASK = 16
+_ROWS_PER_GROUP = 1000
 
 
 class Written(NamedTuple):
@@ -65,9 +67,7 @@ def write_dataset(
                         on_board()
             finished = {paths[split]: Path(drafts, split) for split in SPLITS if counts[split]}
             if file_format == "parquet":
-                from phantom_gym.datasets.parquet import as_parquet
-
-                finished = {path: as_parquet(draft) for path, draft in finished.items()}
+                finished = {path: _as_parquet(draft) for path, draft in finished.items()}
             for path in in_any_format:
                 if path in finished:
                     finished[path].replace(path)
@@ -124,3 +124,29 @@ def _first_draws(
         (fingerprint(episode), contents.lines(row["split"], episode))
         for row, episode in zip(rows, episodes, strict=True)
     ]
+
+
+def _as_parquet(lines: Path) -> Path:
+    """Writes a Parquet file beside a file of positions in JSON Lines, and gives its path."""
+    import pyarrow.parquet
+
+    path = lines.with_suffix(".parquet")
+    with lines.open(encoding="utf-8") as file:
+        rows = (_for_verl(index, json.loads(line)) for index, line in enumerate(file))
+        batches = iter(lambda: list(islice(rows, _ROWS_PER_GROUP)), [])
+        groups = map(pyarrow.Table.from_pylist, batches)
+        first = next(groups)
+        with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+            writer.write_table(first)
+            for group in groups:
+                writer.write_table(group)
+    return path
+
+
+def _for_verl(index: int, row: dict[str, Any]) -> dict[str, Any]:
+    about = {name: row[name] for name in ("split", "scenario", "seed", "turn")}
+    return row | {
+        "data_source": f"phantom-gym/{row['scenario']}",
+        "reward_model": {"style": "rule", "ground_truth": row["position"]},
+        "extra_info": {"index": index, **about},
+    }

@@ -4,6 +4,7 @@ test_training.py runs this file with the interpreter that has TRL.
 """
 
 import importlib
+import inspect
 import json
 import re
 import runpy
@@ -17,13 +18,14 @@ import torch
 from datasets import Dataset
 from transformers.utils import get_json_schema
 from trl import GRPOConfig, GRPOTrainer
+from trl.generation.vllm_generation import VLLMGeneration
 
 import phantom_gym
 from phantom_gym.adapters.trl import EnvironmentFactory, RolloutFunc, position_reward
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import rebuild
 from phantom_gym.core.registry import game_class, game_names
-from phantom_gym.datasets.positions import Positions
+from phantom_gym.datasets.rows import Positions
 from tests.support.tiny_model import save_tiny_model
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "grpo.py"
@@ -238,6 +240,23 @@ def test_cut_replies_are_unreadable_and_a_full_context_ends_the_episode(writing_
     trainer.model.config.max_position_embeddings = just_enough - 1
     with pytest.raises(UsageError, match="Lower max_completion_length"):
         trainer.rollout_func(prompts, trainer)
+
+
+def test_a_rollout_func_takes_vllms_replies_with_their_log_probabilities(writing_model, tmp_path):
+    """vLLM needs a GPU, so a stand-in answers. It takes only what TRL's own class takes."""
+    trainer = rollout_trainer(writing_model, config(tmp_path, 4), 2, max_steps=1)
+    ids = trainer.processing_class.encode(">>> MOVE: UP<|im_end|>")
+
+    def generate(*call):
+        given = inspect.signature(VLLMGeneration.generate).bind(None, *call).arguments
+        assert given["num_generations"] == 1
+        count = len(given["prompts"])
+        return given["prompts"], [ids] * count, [[[-0.5, -2.0]] * len(ids)] * count, None
+
+    trainer.use_vllm, trainer.vllm_generation = True, SimpleNamespace(generate=generate)
+    output = trainer.rollout_func(trainer.train_dataset[:1]["prompt"] * 4, trainer)
+    assert (output["completion_ids"][0], output["logprobs"][0]) == (ids, [-0.5] * len(ids))
+    assert output["record"][0]["turns"][0]["calls"][0]["arguments"] == {"direction": "UP"}
 
 
 @pytest.mark.parametrize("places", [3, 8])

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from phantom_gym.core.errors import UsageError
-from phantom_gym.datasets.positions import Positions
+from phantom_gym.datasets.rows import Positions
 from tests.support.scripted_server import scripted_server
 from tests.support.vf_eval import flags, rollouts, saved_file, vf_eval
 
@@ -37,7 +37,7 @@ def test_each_position_is_asked_once_and_graded(api, tmp_path):
 
 
 def test_the_classic_environment_has_both_sets_and_checks_its_settings():
-    from phantom_gym.adapters.verifiers.positions_classic import position_grade
+    from phantom_gym.adapters.verifiers.classic import position_grade
     from phantom_positions import load_environment
 
     env = load_environment(train_boards=2, eval_boards=1, per_board=1)

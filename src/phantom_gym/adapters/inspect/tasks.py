@@ -1,40 +1,50 @@
 """A game as an Inspect task: its samples, its solver and its scorer."""
 
+import json
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import anyio.to_thread
+import click
 from inspect_ai import Task, task
-from inspect_ai._util.error import PrerequisiteError
 from inspect_ai.dataset import MemoryDataset, Sample
-from inspect_ai.model import get_model
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageAssistant,
+    ChatMessageSystem,
+    ChatMessageTool,
+    ChatMessageUser,
+    Content,
+    ContentImage,
+    ContentReasoning,
+    ContentText,
+    ModelAPI,
+    ModelCall,
+    ModelOutput,
+    ModelUsage,
+    get_model,
+)
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.tool import ToolCall, ToolInfo
 from inspect_ai.util import LimitExceededError
-from rich import get_console
-from rich.markup import escape
 
-from phantom_gym.adapters.inspect.messages import (
-    chat_reply,
-    inspect_messages,
-    inspect_tools,
-    token_usage,
-)
+from phantom_gym.adapters.replies import FrameworkReply, failed_ending, native_call, playable_reply
 from phantom_gym.adapters.results import STAND_IN_PROMPT, metrics, rollout_info
 from phantom_gym.adapters.settings import EnvironmentSettings
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import calls_of, credits_of
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.models.errors import is_overflow
+from phantom_gym.dialogue.parsing import Message
+from phantom_gym.models.errors import DEFAULT_RETRIES, ContextOverflow, is_overflow
 
 
-class _WrongUse(UsageError, PrerequisiteError):
-    """Inspect prints a PrerequisiteError with no traceback: as Rich markup, unless it is quiet."""
+class _WrongSetting(UsageError, click.ClickException):
+    """Inspect's command is built on Click, which prints this with no traceback."""
 
     def __init__(self, message: str) -> None:
-        UsageError.__init__(self, message)
-        self.message = message if get_console().quiet else escape(message)
+        click.ClickException.__init__(self, message)
 
 
 def register_task(game: str) -> Callable[..., Task]:
@@ -51,7 +61,7 @@ def register_task(game: str) -> Callable[..., Task]:
             if not chosen.splits.sizes["eval"]:
                 raise UsageError("num_eval_examples must be at least 1.")
         except UsageError as error:
-            raise _WrongUse(str(error)) from None
+            raise _WrongSetting(str(error)) from None
         samples = [
             Sample(STAND_IN_PROMPT, id=f"{row['scenario']}-{row['seed']}", metadata=dict(row))
             for row in chosen.splits.rows("eval")
@@ -81,6 +91,8 @@ def play(game: str, settings: dict[str, Any]) -> Solver:
         try:
             while not dialogue.done:
                 await _take_turn(dialogue, state)
+        except ContextOverflow:
+            dialogue.stop("context_overflow")
         except LimitExceededError:
             raise
         except Exception as error:
@@ -95,22 +107,46 @@ def play(game: str, settings: dict[str, Any]) -> Solver:
 
 
 async def _take_turn(dialogue: Dialogue, state: TaskState) -> None:
-    prompt = inspect_messages(dialogue.messages())
-    try:
-        output = await get_model().generate(prompt, inspect_tools(dialogue.tools))
-    except RuntimeError as error:  # Inspect misses some servers' wording, such as llama.cpp's.
-        if not is_overflow(error.__cause__ or error):
+    model, prompt = get_model(), inspect_messages(dialogue.messages())
+    tools = [ToolInfo.model_validate(tool["function"]) for tool in dialogue.tools]
+    _keep_failed_endings(model.api)
+
+    async def ask() -> FrameworkReply:
+        try:
+            output = await model.generate(prompt, tools)
+        except RuntimeError as error:  # Inspect misses some servers' wording, such as llama.cpp's.
+            if is_overflow(error.__cause__ or error):
+                raise ContextOverflow from error
             raise
-        output = None
-    if output is None or output.stop_reason == "model_length":
-        dialogue.stop("context_overflow")
+        ending = (output.metadata or {}).get("failed_ending")
+        usage = _token_usage(output.usage)
+        return FrameworkReply(output.stop_reason, chat_reply(output.message), usage, ending, output)
+
+    retries = model.config.max_retries
+    reply = await playable_reply(ask, DEFAULT_RETRIES if retries is None else retries)
+    reply.play(dialogue)
+    state.output, state.messages = reply.original, [*prompt, reply.original.message]
+
+
+def _keep_failed_endings(api: ModelAPI) -> None:
+    """Makes this model's outputs carry `failed_ending` in their metadata, where they have one.
+
+    Inspect reports an aborted reply as `unknown`, just as it does a good one from a server that
+    gives no reason. Only the provider's `generate` returns the answer that tells them apart.
+    """
+    if "generate" in vars(api):
         return
-    dialogue.reply(
-        chat_reply(output.message),
-        finish_reason="length" if output.stop_reason == "max_tokens" else output.stop_reason,
-        usage=token_usage(output.usage),
-    )
-    state.output, state.messages = output, [*prompt, output.message]
+    generate = api.generate
+
+    async def generate_with_ending(*args: Any, **kwargs: Any) -> Any:
+        result = await generate(*args, **kwargs)
+        match result:
+            case (ModelOutput() as output, ModelCall(response=answer)):
+                if ending := failed_ending(answer):
+                    output.metadata = (output.metadata or {}) | {"failed_ending": ending}
+        return result
+
+    api.generate = generate_with_ending  # type: ignore[method-assign]
 
 
 @scorer(metrics={"*": [mean(), stderr()]})
@@ -128,3 +164,83 @@ def outcome() -> Scorer:
         return Score(value=value, answer=record["status"], metadata={"credit": credits_of(record)})
 
     return score
+
+
+def inspect_messages(messages: list[Message]) -> list[ChatMessage]:
+    """Inspect's own converters need the openai package, and drop the signatures of thoughts."""
+    converted: list[ChatMessage] = []
+    functions: dict[str, str] = {}  # Some providers want the tool's name beside its result.
+    for message in messages:
+        role, content = message["role"], message["content"]
+        if role == "system":
+            converted.append(ChatMessageSystem(content=content))
+        elif role == "user":
+            converted.append(ChatMessageUser(content=_user_content(content)))
+        elif role == "tool":
+            call_id = message["tool_call_id"]
+            converted.append(
+                ChatMessageTool(content=content, tool_call_id=call_id, function=functions[call_id])
+            )
+        else:
+            reply = _assistant(message)
+            functions = {call.id: call.function for call in reply.tool_calls or []}
+            converted.append(reply)
+    return converted
+
+
+def chat_reply(message: ChatMessageAssistant) -> Message:
+    reply: Message = {"role": "assistant", "content": message.text}
+    thoughts = [part for part in message.content if isinstance(part, ContentReasoning)]
+    if thoughts:
+        # The Dialogue gives these back in later prompts, as they are.
+        reply["thinking_blocks"] = [part.model_dump(exclude_none=True) for part in thoughts]
+        readable = (part.summary or "" if part.redacted else part.reasoning for part in thoughts)
+        reply["reasoning_content"] = "\n".join(readable) or " "
+    if message.tool_calls:
+        reply["tool_calls"] = [
+            native_call(call.id, call.function, _arguments(call)) for call in message.tool_calls
+        ]
+    return reply
+
+
+def _token_usage(usage: ModelUsage | None) -> dict[str, int]:
+    if usage is None:
+        return {}
+    cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    return {"prompt_tokens": usage.input_tokens + cached, "completion_tokens": usage.output_tokens}
+
+
+def _arguments(call: ToolCall) -> str:
+    """Undoes Inspect's reading of faulty arguments, so that they count as they do elsewhere."""
+    if call.parse_error:  # Its arguments are {}, which could be a submission.
+        return call.parse_error
+    if len(call.arguments) == 1:
+        # Inspect makes arguments that were encoded twice the value of the first parameter.
+        ((name, value),) = call.arguments.items()
+        if name != "notes" and isinstance(value, str) and value.startswith("{"):
+            return value
+    return json.dumps(call.arguments, default=str)
+
+
+def _user_content(content: str | list[dict[str, Any]]) -> str | list[Content]:
+    if isinstance(content, str):
+        return content
+    return [
+        ContentText(text=part["text"])
+        if part["type"] == "text"
+        else ContentImage(image=part["image_url"]["url"])
+        for part in content
+    ]
+
+
+def _assistant(message: Message) -> ChatMessageAssistant:
+    text = message["content"] or ""
+    content: str | list[Content] = text
+    if "thinking_blocks" in message:
+        thoughts = map(ContentReasoning.model_validate, message["thinking_blocks"])
+        content = [*thoughts, *([ContentText(text=text)] if text else [])]
+    calls = [
+        ToolCall(call["id"], call["function"]["name"], json.loads(call["function"]["arguments"]))
+        for call in message.get("tool_calls", [])
+    ]
+    return ChatMessageAssistant(content=content, tool_calls=calls or None)

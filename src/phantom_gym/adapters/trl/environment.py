@@ -1,13 +1,17 @@
 """GRPOTrainer's `environment_factory`: the model calls tools, and keeps the whole history."""
 
-from typing import Any
+import functools
+import inspect
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 from phantom_gym.adapters.trl.boards import Boards, Scenarios
-from phantom_gym.adapters.trl.tool_methods import tool_method
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.memory import read_memory
 from phantom_gym.core.record import Record
+from phantom_gym.core.tools import Tool
 from phantom_gym.datasets.splits import Split
 from phantom_gym.dialogue.parsing import utf8_safe
 from phantom_gym.dialogue.prompts import paragraphs
@@ -16,6 +20,7 @@ from phantom_gym.judging.records import record_of_calls
 # TRL cannot be told that an episode is over: it goes on for as long as the model calls tools.
 _RULE = "Play by calling the tools. A reply without a call ends the game as it stands."
 _OVER = "The game is over. Make no more calls."
+_TYPES = {"integer": int, "number": float, "string": str, "boolean": bool, "object": dict}
 
 
 class Environment:
@@ -96,7 +101,7 @@ class EnvironmentFactory:
         self._observation = (settings.get("observation") or "text").strip().lower()
         self._system_prompt = settings.get("system_prompt")
         game = self._boards.game
-        methods = {tool.name: tool_method(tool, Environment._call) for tool in game.tools}
+        methods = {tool.name: _tool_method(tool) for tool in game.tools}
         # TRL logs the reward under this class's name.
         self._class: type[Environment] = type(game.__name__, (Environment,), methods)
 
@@ -112,3 +117,42 @@ class EnvironmentFactory:
         if self._system_prompt:
             prompt.insert(0, {"role": "system", "content": self._system_prompt})
         return self._boards.dataset(split, options, lambda row: prompt)
+
+
+def _tool_method(tool: Tool) -> Callable[..., str]:
+    """TRL reads a tool's schema from a method's signature and docstring.
+
+    The method takes any arguments all the same, so that the game refuses the wrong ones.
+    """
+
+    def method(self: Environment, /, **arguments: Any) -> str:
+        return self._call(tool.name, arguments)
+
+    parameter = inspect.Parameter
+    hints = {param.name: _hint(param.schema) for param in tool.params}
+    parameters = [
+        parameter(
+            param.name,
+            parameter.KEYWORD_ONLY,
+            default=parameter.empty if param.required else None,
+            annotation=hints[param.name],
+        )
+        for param in tool.params
+    ]
+    described = "".join(f"\n    {param.name}: {param.description}" for param in tool.params)
+    method.__name__ = method.__qualname__ = tool.name
+    method.__doc__ = tool.description + (f"\n\nArgs:{described}" if described else "")
+    method.__annotations__ = hints
+    signature = inspect.Signature([parameter("self", parameter.POSITIONAL_ONLY), *parameters])
+    method.__signature__ = signature  # type: ignore[attr-defined]
+    return method
+
+
+def _hint(schema: Mapping[str, Any]) -> Any:
+    if "anyOf" in schema:
+        return functools.reduce(operator.or_, map(_hint, schema["anyOf"]))
+    if "enum" in schema:
+        return Literal[tuple(schema["enum"])]
+    if schema["type"] == "array":
+        return list[_hint(schema["items"])] if "items" in schema else list  # type: ignore[misc]
+    return _TYPES[schema["type"]]

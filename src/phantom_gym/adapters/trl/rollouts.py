@@ -1,6 +1,7 @@
 """GRPOTrainer's `rollout_func`: it drives the Dialogue, so that any memory mode holds."""
 
 import json
+from contextlib import nullcontext
 from random import Random
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from phantom_gym.core.record import credits_of
 from phantom_gym.datasets.splits import Split
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.judging.records import finish_record
+
+_Tokens = list[list[int]]
 
 
 class _Sample(NamedTuple):
@@ -131,8 +134,7 @@ def _play(dialogues: list[Dialogue], trainer: Any) -> list[list[_Sample]]:
         if not any(gather_object([bool(prompts)])):
             return episodes
         batch = list(prompts.values()) or [[tokenizer.eos_token_id]]
-        # TRL has no public way to sample from the policy, whichever backend holds it.
-        completions, logprobs, *_ = trainer._generate_single_turn(batch, None, {}, 1)
+        completions, logprobs = _generate(batch, tokenizer, trainer)
         for place, (index, prompt) in enumerate(prompts.items()):
             ids = completions[place]
             chances = None if logprobs is None else logprobs[place]
@@ -142,6 +144,39 @@ def _play(dialogues: list[Dialogue], trainer: Any) -> list[list[_Sample]]:
                 finish_reason="stop" if ids[-1] in trainer.eos_token_ids else "length",
                 usage={"prompt_tokens": len(prompt), "completion_tokens": len(ids)},
             )
+
+
+def _generate(prompts: _Tokens, tokenizer: Any, trainer: Any) -> tuple[_Tokens, Any]:
+    """The policy's reply to each prompt, and under vLLM its tokens' log probabilities."""
+    if trainer.use_vllm:  # The trainer has sent it the weights before calling a rollout_func.
+        _, replies, logprobs, *_ = trainer.vllm_generation.generate(prompts, None, 1)
+        return replies, [[top[0] for top in reply] for reply in logprobs]
+
+    import torch
+    from torch.distributed.fsdp import FullyShardedDataParallel as Sharded
+    from trl.models import unwrap_model_for_generation
+
+    wrapped, args = trainer.model_wrapped, trainer.args
+    batch = tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt")
+    with (
+        unwrap_model_for_generation(
+            wrapped,
+            trainer.accelerator,
+            gather_deepspeed3_params=args.ds3_gather_for_generation,
+            generation_kwargs=trainer.generation_kwargs,
+            gradient_checkpointing_kwargs=args.gradient_checkpointing_kwargs,
+        ) as model,
+        torch.no_grad(),
+        Sharded.summon_full_params(wrapped, recurse=False)
+        if isinstance(wrapped, Sharded)
+        else nullcontext(),
+    ):
+        rows = model.generate(**batch.to(args.device), generation_config=trainer.generation_config)
+    replies = []
+    for row in rows[:, batch["input_ids"].shape[1] :].tolist():
+        ends = (place + 1 for place, token in enumerate(row) if token in trainer.eos_token_ids)
+        replies.append(row[: next(ends, None)])
+    return replies, None
 
 
 def _prompt_ids(dialogue: Dialogue, tokenizer: Any, trainer: Any) -> list[int] | None:

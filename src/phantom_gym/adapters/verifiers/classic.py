@@ -1,22 +1,38 @@
-"""The Dialogue as an environment of verifiers' classic API."""
+"""The games and their positions as environments of verifiers' classic API."""
 
 # mypy: allow-subclassing-any, allow-untyped-decorators
 
 import asyncio
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Any
 
 import verifiers as vf
 from datasets import Dataset
+from pydantic import ValidationError
 from verifiers.utils.message_utils import normalize_messages
 
-from phantom_gym.adapters.results import STAND_IN_PROMPT, metrics, rollout_info, token_usage
+from phantom_gym.adapters.replies import (
+    FrameworkReply,
+    failed_ending,
+    native_call,
+    playable_reply,
+    token_usage,
+)
+from phantom_gym.adapters.results import STAND_IN_PROMPT, metrics, rollout_info
 from phantom_gym.adapters.settings import EnvironmentSettings
-from phantom_gym.datasets.splits import Split, Splits
+from phantom_gym.datasets.grading import grade
+from phantom_gym.datasets.rows import Positions
+from phantom_gym.datasets.splits import SPLITS, Split, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.parsing import Message
-from phantom_gym.models.errors import is_overflow
+from phantom_gym.models.errors import (
+    DEFAULT_RETRIES,
+    ContextOverflow,
+    ProviderFault,
+    bad_ending,
+    is_overflow,
+)
 
 
 class RecordRubric(vf.Rubric):
@@ -50,17 +66,76 @@ def _metric(name: str) -> Callable[..., Any]:
     return read
 
 
-class DialogueEnv(vf.MultiTurnEnv):
+class _CheckedEnv(vf.MultiTurnEnv):
+    """Takes only the replies that `phantom-gym eval` would play."""
+
+    def __init__(self, splits: Splits, dataset: Callable[[Split], Dataset], **kwargs: Any) -> None:
+        train, evaluation = (partial(dataset, s) if splits.sizes[s] else None for s in SPLITS)
+        super().__init__(dataset=train, eval_dataset=evaluation, **kwargs)
+
+    async def env_response(self, messages: vf.Messages, state: vf.State, **_: Any) -> vf.Messages:
+        """Abstract in the base class, and never called here."""
+        return []
+
+    async def get_model_response(
+        self, state: vf.State, prompt: vf.Messages, client: Any = None, **kwargs: Any
+    ) -> Any:
+        client = client or state["client"]
+        ask = partial(_ask, partial(super().get_model_response, state, prompt, **kwargs), client)
+        retries = client.config.max_retries if client.config else DEFAULT_RETRIES
+        try:
+            state["reply"] = await playable_reply(ask, retries)
+        except ContextOverflow as error:
+            raise vf.OverlongPromptError from error
+        except ProviderFault as error:
+            raise vf.InvalidModelResponseError(str(error)) from error
+        except vf.ModelError as error:
+            if is_overflow(error.__cause__ or error):  # verifiers misses llama.cpp's wording.
+                raise vf.OverlongPromptError from error
+            raise
+        return state["reply"].original
+
+
+async def _ask(get_response: Callable[..., Any], client: Any) -> FrameworkReply:
+    """Asks through a copy of the client, whose check of the provider's answer keeps its ending."""
+    ending = None
+
+    async def check(answer: Any) -> None:
+        nonlocal ending
+        try:
+            await client.raise_from_native_response(answer)
+        except vf.EmptyModelResponseError as error:
+            if "no content" not in str(error):  # Silence may be the model's own.
+                raise
+        ending = failed_ending(answer)
+
+    watched = copy(client)
+    watched.raise_from_native_response = check
+    try:
+        response = await get_response(client=watched)
+    except vf.ModelError as error:
+        # The chat client refuses a whole answer whose finish reason OpenAI does not have.
+        refused = error.__cause__.errors() if isinstance(error.__cause__, ValidationError) else []
+        reasons = (each["input"] for each in refused if "finish_reason" in each["loc"])
+        if failure := bad_ending(*reasons):
+            return FrameworkReply(None, {}, {}, failure.ending)
+        raise
+    given = response.message
+    fields = {"role", "content", "reasoning_content", "thinking_blocks"}
+    message = given.model_dump(include=fields, exclude_none=True)
+    if given.tool_calls:
+        message["tool_calls"] = [native_call(c.id, c.name, c.arguments) for c in given.tool_calls]
+    usage = token_usage(response.usage)
+    return FrameworkReply(given.finish_reason, message, usage, ending, response)
+
+
+class DialogueEnv(_CheckedEnv):
     """Every prompt comes from the Dialogue, so the memory mode holds here as everywhere."""
 
     def __init__(self, settings: EnvironmentSettings) -> None:
         self.settings = settings
-        splits = settings.splits
-        super().__init__(
-            dataset=partial(_dataset, splits, "train") if splits.sizes["train"] else None,
-            eval_dataset=partial(_dataset, splits, "eval") if splits.sizes["eval"] else None,
-            rubric=RecordRubric(settings.game.reward_parts),
-        )
+        rubric = RecordRubric(settings.game.reward_parts)
+        super().__init__(settings.splits, partial(_boards, settings.splits), rubric=rubric)
 
     async def setup_state(self, state: vf.State) -> vf.State:
         dialogue = await asyncio.to_thread(self.settings.dialogue, state["info"])
@@ -72,39 +147,13 @@ class DialogueEnv(vf.MultiTurnEnv):
     async def get_prompt_messages(self, state: vf.State) -> vf.Messages:
         return normalize_messages(state["dialogue"].messages())
 
-    async def env_response(self, messages: vf.Messages, state: vf.State, **_: Any) -> vf.Messages:
-        """Abstract in the base class, whose only call to it is in `get_prompt_messages`."""
-        return []
-
-    async def get_model_response(self, state: vf.State, *args: Any, **kwargs: Any) -> Any:
-        """The model's response, or None for an empty one."""
-        try:
-            return await super().get_model_response(state, *args, **kwargs)
-        except vf.EmptyModelResponseError as error:
-            # verifiers calls silence a fault. It is the model's own, and must not escape its score.
-            if "no content" in str(error):
-                return None
-            raise
-        except vf.ModelError as error:
-            if is_overflow(error.__cause__ or error):  # verifiers misses llama.cpp's wording.
-                raise vf.OverlongPromptError from error
-            raise
-
     async def add_model_response(
         self, state: vf.State, prompt_messages: vf.Messages, response: Any
     ) -> None:
         dialogue: Dialogue = state["dialogue"]
-        if response is None:
-            dialogue.reply("")
-            return
         await super().add_model_response(state, prompt_messages, response)
-        # An empty reply is a turn of the record, but no step of the trajectory.
         state["trajectory"][-1]["extras"]["turn"] = len(dialogue.turns_as_played) + 1
-        dialogue.reply(
-            _chat_message(response.message),
-            finish_reason=response.message.finish_reason,
-            usage=token_usage(response.usage),
-        )
+        state.pop("reply").play(dialogue)
 
     @vf.stop(priority=50)
     async def game_over(self, state: vf.State) -> bool:
@@ -127,7 +176,7 @@ class DialogueEnv(vf.MultiTurnEnv):
             step["extras"]["credit"] = credits.get(step["extras"].get("turn"))
 
 
-def _dataset(splits: Splits, split: Split) -> Dataset:
+def _boards(splits: Splits, split: Split) -> Dataset:
     if split == "train":
         splits.hold_out()
     rows = list(splits.rows(split))
@@ -135,16 +184,27 @@ def _dataset(splits: Splits, split: Split) -> Dataset:
     return Dataset.from_dict({"prompt": [prompt] * len(rows), "info": rows})
 
 
-def _chat_message(message: Any) -> Message:
-    fields = {"role", "content", "reasoning_content", "thinking_blocks"}
-    chat: Message = message.model_dump(include=fields, exclude_none=True)
-    if message.tool_calls:
-        chat["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.name, "arguments": call.arguments},
-            }
-            for call in message.tool_calls
-        ]
-    return chat
+class PositionsEnv(_CheckedEnv, vf.SingleTurnEnv):
+    def __init__(self, positions: Positions) -> None:
+        rubric = PositionRubric(funcs=[position_grade])
+        super().__init__(positions.splits, partial(_positions, positions), rubric=rubric)
+
+
+class PositionRubric(vf.Rubric):
+    @vf.cleanup
+    async def drop_a_faults_grade(self, state: vf.State) -> None:
+        if state.get("error") is not None:
+            state["metrics"].pop(position_grade.__name__, None)
+
+
+async def position_grade(completion: Any, answer: str) -> float:
+    return grade(answer, completion)
+
+
+def _positions(positions: Positions, split: Split) -> Dataset:
+    info = ("split", "scenario", "seed", "play", "turn")
+    rows = [
+        {"prompt": row["prompt"], "answer": row["position"], "info": {n: row[n] for n in info}}
+        for row in positions.rows(split)
+    ]
+    return Dataset.from_list(rows)

@@ -1,7 +1,11 @@
-"""A scenario as a Gymnasium environment, with text observations and actions."""
+"""Importing this registers every scenario with Gymnasium, as `phantom_gym/<name>-v0`."""
 
+import ctypes
 import json
-from collections.abc import Mapping
+import multiprocessing
+import string
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from random import Random
 from types import EllipsisType
@@ -9,19 +13,33 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Text
+from gymnasium.vector.utils import (
+    create_shared_memory,
+    read_from_shared_memory,
+    write_to_shared_memory,
+)
 
-from phantom_gym.adapters.gymnasium.spaces import AnyText, Replies
 from phantom_gym.core.drawing.shapes import PAPER
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote, unknown
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.options import plain_json
-from phantom_gym.core.registry import ScenarioName, check_seed, find_scenario, game_class, make
+from phantom_gym.core.registry import (
+    ScenarioName,
+    check_seed,
+    find_scenario,
+    game_class,
+    game_names,
+    make,
+)
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.datasets.splits import TRAINING_SEEDS, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import utf8_safe
 from phantom_gym.dialogue.prompts import paragraphs
+
+__all__ = ["PhantomGymEnv"]
 
 _SAMPLED_REPLIES = 256
 _ROOM_FOR_CAPTIONS = 54
@@ -68,7 +86,7 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         self._paid = 0.0
         self._splits(options)
         self.observation_space = AnyText()
-        self._replies = self.action_space = Replies(self._some_replies(options))
+        self._replies = self.action_space = ReplySpace(self._some_replies(options))
 
     @property
     def dialogue(self) -> Dialogue:
@@ -183,3 +201,90 @@ def _some_replies(scenario: Scenario, options_json: str, memory: str | None) -> 
     notes = "" if dialogue.memory.notepad else None
     actions = (game.random_action(view, rng) for _ in range(_SAMPLED_REPLIES))
     return tuple(sorted({game.reply_form.write(action, notes) for action in actions}))
+
+
+class AnyText(Text):
+    """Any string up to a limit. Boards hold emoji, and models write what they like."""
+
+    def __init__(self) -> None:
+        super().__init__(MAX_TEXT_BYTES, min_length=0, charset=string.printable)
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str) and len(x) <= self.max_length
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(max_length={self.max_length})"
+
+
+class ReplySpace(AnyText):
+    """Any reply. A sample is a readable one, since random characters would only forfeit."""
+
+    def __init__(self, examples: Iterable[str]) -> None:
+        super().__init__()
+        self.examples = tuple(examples)
+
+    def sample(self, mask: Any = None, probability: Any = None) -> str:
+        if mask is not None or probability is not None:
+            return super().sample(mask, probability)
+        return self.examples[self.np_random.integers(len(self.examples))]
+
+
+class _SharedTexts(Sequence[str]):
+    """Decodes on each read.
+
+    AsyncVectorEnv reads its shared memory once, and then hands out copies of what it read. That
+    suits an array, which is a live view, but Gymnasium's own Text would stay as it was at first.
+    """
+
+    def __init__(self, buffers: Sequence[Any]) -> None:
+        self._buffers = buffers
+
+    def __len__(self) -> int:
+        return len(self._buffers)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return tuple(_SharedTexts(self._buffers[index]))
+        size, content = self._buffers[index]
+        return ctypes.string_at(content, size.value).decode()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> tuple[str, ...]:
+        return tuple(self)
+
+
+@create_shared_memory.register(AnyText)
+def _create(space: AnyText, n: int = 1, ctx: Any = multiprocessing) -> tuple[Any, ...]:
+    most_bytes = 4 * space.max_length
+    return tuple((ctx.RawValue("q"), ctx.RawArray("c", most_bytes)) for _ in range(n))
+
+
+@read_from_shared_memory.register(AnyText)
+def _read(space: AnyText, shared_memory: Any, n: int = 1) -> Any:
+    return _SharedTexts(shared_memory)
+
+
+@write_to_shared_memory.register(AnyText)
+def _write(space: AnyText, index: int, value: str, shared_memory: Any) -> None:
+    size, content = shared_memory[index]
+    encoded = value.encode()
+    content.raw, size.value = encoded, len(encoded)
+
+
+def _register(game: str) -> None:
+    try:
+        for scenario in game_class(game).scenarios:
+            gymnasium.register(
+                f"phantom_gym/{scenario.id}-v0",
+                entry_point=f"{__name__}:PhantomGymEnv",
+                kwargs={"scenario": scenario.id},
+            )
+    except (UsageError, gymnasium.error.Error) as error:  # Another package's game is broken.
+        warnings.warn(f"{game} is not registered with Gymnasium. {error}", stacklevel=1)
+
+
+for _game in game_names():
+    _register(_game)
