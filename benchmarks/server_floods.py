@@ -29,8 +29,9 @@ def step_message(tool, arguments):
     return json.dumps({"type": "step", "data": data})
 
 
-def huge_submission():
-    return {"flagged_positions": [[1, 2]] * 110_000}
+def huge_submission(cells=6_600):
+    """By default, about the largest that the server reads."""
+    return {"flagged_positions": [[1, 2]] * cells}
 
 
 def pictures():
@@ -39,8 +40,8 @@ def pictures():
 
 
 def submissions():
-    submission = step_message("submit_solution", huge_submission())
-    return itertools.cycle([reset_message(TRAP, 0), *[submission] * 3])
+    read, refused = (step_message("submit_solution", huge_submission(n)) for n in (6_600, 110_000))
+    return itertools.cycle([reset_message(TRAP, 0), read, read, read, refused])
 
 
 def lookups():
@@ -126,7 +127,7 @@ async def mcp_calls(ask):
 
 FLOODS = {
     "SVG steps in a 64×64 maze": lambda url: [on_socket(url, pictures())],
-    "880 KB submissions": lambda url: [on_socket(url, submissions())],
+    "submissions of 53 KB and 880 KB": lambda url: [on_socket(url, submissions())],
     "refereed 24×24 games with verdicts": lambda url: [on_socket(url, judged_games())],
     "cheap steps on 32 sockets": lambda url: [on_socket(url, cheap_steps()) for _ in range(32)],
     "24×24 lookups on 32 sockets": lambda url: [on_socket(url, lookups()) for _ in range(32)],

@@ -38,13 +38,14 @@ def assert_untouched(link):
         pytest.param("[]", "JSON object", id="list"),
         pytest.param("null", "JSON object", id="null"),
         pytest.param(b"{}", "as text", id="binary"),
-        pytest.param("[" * 50_000, "not valid JSON", id="deep"),
+        pytest.param("[" * 15_000, "not valid JSON", id="deep"),
         pytest.param('{"type": ' + "9" * 9000 + "}", "not valid JSON", id="long number"),
         pytest.param('{"type": "step", "data": {"\\ud800": 1}}', "not valid JSON", id="surrogate"),
         pytest.param('{"type": "dance"}', "Unknown message type", id="type"),
         pytest.param('{"type": "step", "data": 3}', "Invalid message", id="data"),
         pytest.param('{"type": "step", "data": {"tool_name": 3}}', "Invalid", id="name"),
-        pytest.param(json.dumps({"pad": [0] * 9000}), "over 1,000 values", id="many values"),
+        pytest.param(json.dumps({"pad": [0] * 20_001}), "over 20,000 commas", id="many values"),
+        pytest.param(json.dumps({"pad": "[" * 900_000}), "over 20,000", id="many in a string"),
         pytest.param(json.dumps({"pad": "x" * 1_000_000}), "over 1 MB", id="oversized"),
     ],
 )
@@ -53,6 +54,13 @@ def test_a_malformed_message_gets_an_error(link, message, words):
     reply = json.loads(link.recv(120))
     assert reply["type"] == "error" and words in reply["data"]["message"]
     assert_untouched(link)
+
+
+def test_a_byte_order_mark_is_skipped(link, http):
+    link.send('\ufeff{"type": "state"}\r\n')
+    assert json.loads(link.recv(120))["data"]["scenario_id"] == TRAP
+    body, headers = "\ufeff" + json.dumps(INITIALIZE), {"content-type": "application/json"}
+    assert "result" in http.post("/mcp/stream", content=body, headers=headers).json()
 
 
 def test_a_vast_message_is_refused_before_it_is_read(link):
@@ -179,7 +187,7 @@ def test_an_mcp_session_outlives_malformed_json(http):
 
 @pytest.mark.parametrize("path", ["/reset", "/step", "/mcp", "/mcp/stream", "/visual_memory/task"])
 @pytest.mark.parametrize(
-    "text", ["[" * 900_000, '{"a":' * 999 + "1" + "}" * 999], ids=["lists", "objects"]
+    "text", ["[" * 15_000, '{"a":' * 999 + "1" + "}" * 999], ids=["lists", "objects"]
 )
 def test_deeply_nested_json_is_refused_on_every_route(http, path, text):
     reply = http.post(path, content=text, headers={"content-type": "application/json"})
@@ -191,7 +199,7 @@ def test_deeply_nested_json_is_refused_on_every_route(http, path, text):
 def test_deeply_nested_json_is_refused_on_every_socket(path):
     with socket_to(shared_server(), path) as link:
         for _ in range(2):
-            link.send("[" * 900_000)
+            link.send("[" * 15_000)
             assert "nested too deeply" in link.recv(120)
 
 
@@ -207,7 +215,7 @@ def test_a_number_that_is_not_finite_is_refused(http, path, body, field, number)
 
 
 def test_deeply_nested_json_is_refused_inside_a_string(link, http):
-    answer = ask(link, "step", tool_name="reveal_cell", arguments_json="[" * 900_000)
+    answer = ask(link, "step", tool_name="reveal_cell", arguments_json="[" * 15_000)
     assert "could not be read" in answer["observation"]["result"]["error"]
     assert_untouched(link)
     reply = http.post("/mcp/stream", params={"options": "[" * 2000}, json=INITIALIZE)

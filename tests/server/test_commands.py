@@ -56,7 +56,7 @@ def test_mcp_writes_only_its_messages_and_ends_with_its_input():
             request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
             print(f"not JSON\r\n\n{json.dumps(request)}\r", file=process.stdin, flush=True)
             while (reply := json.loads(process.stdout.readline())).get("id") != number:
-                assert reply["method"].startswith("notifications/")
+                assert "method" in reply or reply["error"]["code"] == -32700
             assert "result" in reply
         rest, _ = process.communicate(timeout=120)
     assert (rest, process.returncode) == ("", 0)

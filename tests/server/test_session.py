@@ -4,7 +4,8 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.errors import UsageError
-from phantom_gym.server.session import Session, SlowJobs
+from phantom_gym.server.session import Session
+from phantom_gym.server.workers import Workers
 
 TRAP = "directional_trap_8x8"
 
@@ -137,9 +138,9 @@ def test_a_long_list_of_verdicts_is_sent_once(monkeypatch):
 
 
 def test_calls_sent_together_run_in_order():
-    class Slow(SlowJobs):
+    class Slow(Workers):
         async def deal(self, *order):
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0)
             return await super().deal(*order)
 
     async def play(session):

@@ -34,10 +34,9 @@ def command(
         int,
         typer.Option(
             min=1,
-            max=60,
-            show_default="one less than the cores, at most 8",
-            help="How many processes make boards and score games. The same number again handle "
-            "slow jobs.",
+            max=59,
+            show_default="one less than the cores, at most 4",
+            help="How many processes can make boards of one scenario at once.",
         ),
     ] = ServerSettings.workers,
     allow_origin: Annotated[

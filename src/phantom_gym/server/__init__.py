@@ -1,1 +1,1 @@
-"""The OpenEnv and MCP server, and browser play."""
+"""The OpenEnv and MCP server, with its playground."""

@@ -4,10 +4,12 @@ It is a plain `Environment`. OpenEnv's `MCPEnvironment` would check each call ag
 through an in-memory MCP client, which takes far longer than the move.
 """
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
+from openenv.core.env_server.exceptions import SessionCapacityError
 from openenv.core.env_server.interfaces import Environment
 from openenv.core.env_server.mcp_types import ToolError, ToolErrorType
 from openenv.core.env_server.types import EnvironmentMetadata
@@ -17,22 +19,47 @@ from pydantic_core import to_json
 
 import phantom_gym
 from phantom_gym.core.errors import Unreadable, UsageError, quote, unknown
+from phantom_gym.core.replies.form import parse_json
 from phantom_gym.core.tools import Arguments
-from phantom_gym.server.answers import answer_fields
-from phantom_gym.server.guard import offer_shortcut
-from phantom_gym.server.messages import LARGE_BYTES, read_arguments
+from phantom_gym.server.guard import step_handler
 from phantom_gym.server.models import (
     VisualMemoryAction,
     VisualMemoryObservation,
     VisualMemoryState,
 )
-from phantom_gym.server.session import Answer, Session, SlowJobs
+from phantom_gym.server.session import Feedback, Session
 from phantom_gym.server.settings import ENV_NAME
-from phantom_gym.server.slots import Slots
+from phantom_gym.server.workers import Workers
 
 _RESET_KEYWORDS = ("seed", "scenario", "options", "formats", "verdicts", "episode_id")
 _FORMATS = ("text", "data", "svg")
 _KEPT_BY_MCP_CLIENTS = ("board", "briefing", "outcome", "practice")
+
+
+class SessionLimit:
+    """One limit on live sessions, shared by every protocol."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._holds: Counter[object] = Counter()
+
+    @contextmanager
+    def hold(self, owner: object) -> Iterator[None]:
+        """Keeps the owner's slot, or raises SessionCapacityError. One owner's holds may overlap."""
+        if owner not in self._holds and len(self._holds) >= self._limit:
+            raise SessionCapacityError(
+                len(self._holds),
+                self._limit,
+                f"The server is full: all {self._limit} sessions are in use. "
+                "Try again later, or start it with a higher --max-sessions.",
+            )
+        self._holds[owner] += 1
+        try:
+            yield
+        finally:
+            self._holds[owner] -= 1
+            if not self._holds[owner]:
+                del self._holds[owner]
 
 
 class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
@@ -40,11 +67,10 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
     # Otherwise OpenEnv keeps a thread for each session. All that runs in it is this constructor.
     REQUIRES_SINGLE_THREAD_EXECUTOR = True
 
-    def __init__(self, jobs: SlowJobs, slots: Slots) -> None:
+    def __init__(self, workers: Workers, limit: SessionLimit) -> None:
         super().__init__()
-        self._session = Session(jobs)
-        self._jobs = jobs
-        self._slots = slots
+        self._session = Session(workers)
+        self._limit = limit
         self._formats: frozenset[str] = frozenset()
         self._episode_id: str | None = None
         self.mcp_client = _ToolRoute(self._session)
@@ -52,8 +78,8 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
     @asynccontextmanager
     async def mcp_session(self) -> AsyncIterator[None]:
         """OpenEnv holds this open for as long as the session lives."""
-        with self._slots.hold(self):
-            offer_shortcut(self._answer_step)
+        with self._limit.hold(self):
+            step_handler.set(self._answer_step)
             yield
 
     async def reset_async(
@@ -67,11 +93,11 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
                 f"episode_id must be a string of under 256 characters; got {quote(episode_id)}."
             )
         formats = _read_formats(given.get("formats") or [])
-        answer = await self._session.reset(
+        feedback = await self._session.reset(
             seed, given.get("scenario"), given.get("options"), given.get("verdicts")
         )
         self._formats, self._episode_id = formats, episode_id
-        return VisualMemoryObservation(**await self._fields(answer))
+        return VisualMemoryObservation(**await self._fields(feedback))
 
     async def step_async(
         self, action: VisualMemoryAction, timeout_s: float | None = None, **_: Any
@@ -100,25 +126,25 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
         name = tool.strip().lower()
         if (action.type or name) == "list_tools":
             tools = _tool_entries(session, "input_schema")
-            answer = session.answer_without_move({"tools": tools})
-            return await self._fields(answer) | {"tools": tools}, {}
+            feedback = session.without_move({"tools": tools})
+            return await self._fields(feedback) | {"tools": tools}, {}
         try:
-            arguments = await self._arguments_of(action)
+            arguments = _read_arguments(action)
         except Unreadable as problem:
             why = "it is not well-formed" if session.is_sealed else problem
             error = f"The call could not be read: {why}. No step was used."
-            answer, kind = await session.unreadable(error), ToolErrorType.INVALID_ARGS
+            feedback, kind = await session.unreadable(error), ToolErrorType.INVALID_ARGS
         else:
-            answer, kind = await session.call(tool, arguments), ToolErrorType.EXECUTION_ERROR
-        fields = await self._fields(answer)
-        if "error" in answer.result:
+            feedback, kind = await session.call(tool, arguments), ToolErrorType.EXECUTION_ERROR
+        fields = await self._fields(feedback)
+        if "error" in feedback.result:
             if not any(name == known.name for known in session.tools):
                 kind = ToolErrorType.TOOL_NOT_FOUND
-            fields["error"] = ToolError(error_type=kind, message=answer.result["error"])
+            fields["error"] = ToolError(error_type=kind, message=feedback.result["error"])
         if action.type == "call_tool":
             # OpenEnv's MCP client drops every field of ours but this one.
             fields["metadata"] = {key: fields[key] for key in _KEPT_BY_MCP_CLIENTS}
-        for_trainer = {} if answer.credit is None else {"credit": answer.credit}
+        for_trainer = {} if feedback.credit is None else {"credit": feedback.credit}
         return fields | {"tool_name": tool}, for_trainer
 
     def reset(self, seed: Any = None, episode_id: Any = None, **given: Any) -> Any:
@@ -138,18 +164,8 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
         version = phantom_gym.__version__
         return EnvironmentMetadata(name=ENV_NAME, description=description, version=version)
 
-    async def _arguments_of(self, action: VisualMemoryAction) -> Arguments:
-        if action.type is None and not action.tool_name:
-            raise Unreadable("it has no tool_name")
-        text = action.arguments_json
-        if text is None:
-            return action.arguments or {}
-        if len(text) > LARGE_BYTES:
-            return await self._jobs.parse(len(text), read_arguments, action.arguments, text)
-        return read_arguments(action.arguments, text)
-
-    async def _fields(self, answer: Answer) -> dict[str, Any]:
-        fields, view = answer_fields(answer), answer.view
+    async def _fields(self, feedback: Feedback) -> dict[str, Any]:
+        fields, view = feedback.fields(), feedback.view
         if view is not None and "data" in self._formats:
             fields["board_data"] = view.data
         if view is not None and "svg" in self._formats:
@@ -172,7 +188,7 @@ class _ToolRoute:
     async def call_tool(self, name: object, arguments: object) -> dict[str, Any]:
         if not isinstance(name, str) or not isinstance(arguments, dict | None):
             raise UsageError("A call needs a `name` that is a string and `arguments` an object.")
-        return answer_fields(await self._session.call(name, arguments or {}))
+        return (await self._session.call(name, arguments or {})).fields()
 
 
 def _tool_entries(session: Session, schema_key: str) -> list[dict[str, Any]]:
@@ -180,6 +196,21 @@ def _tool_entries(session: Session, schema_key: str) -> list[dict[str, Any]]:
         {"name": t.name, "description": t.description, schema_key: t.schema, "example": t.example}
         for t in session.tools
     ]
+
+
+def _read_arguments(action: VisualMemoryAction) -> Arguments:
+    if action.type is None and not action.tool_name:
+        raise Unreadable("it has no tool_name")
+    given: Any = action.arguments_json
+    for _ in range(2):  # Models sometimes encode their arguments twice.
+        if isinstance(given, str):
+            bare = given.lstrip("\ufeff").strip()
+            given = parse_json(bare) if bare else None
+    if not isinstance(given, dict | None):
+        raise Unreadable('arguments_json must hold a JSON object, such as {"row": 2, "col": 3}')
+    if given and action.arguments:
+        raise Unreadable("it has both arguments and arguments_json")
+    return given or action.arguments or {}
 
 
 def _read_formats(formats: object) -> frozenset[str]:

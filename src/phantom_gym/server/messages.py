@@ -1,33 +1,27 @@
-"""Reads what clients send, and keeps the bulk of a large message off the event loop.
+"""Reads what clients send, within the limits that keep one message from holding up the server."""
 
-A megabyte of JSON takes a tenth of a second to parse, and OpenEnv and MCP each go over it several
-times. So a worker parses a large message first, and *packs* the call's arguments into one string,
-which costs those libraries almost nothing. The session later has a worker unpack them.
-"""
+import codecs
+from typing import Any, TypeGuard
 
-import json
-from typing import Any
-
+from mcp import types
+from mcp.shared.version import SUPPORTED_PROTOCOL_VERSIONS
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from phantom_gym.core.errors import Refusal, Unreadable
-from phantom_gym.core.replies.form import parse_json
-from phantom_gym.core.tools import Arguments, Tool
+from phantom_gym.core.errors import MAX_TEXT_BYTES, quote, unknown
 
-LARGE_BYTES = 8192
-"""Text of more than this is parsed in a worker."""
+MAX_SEPARATORS = 20_000
+"""The most commas and opening brackets. They bound the values to parse, also inside a string."""
 
-PARSING_SECONDS_PER_BYTE = 1.5e-7
-"""About what the costliest JSON takes to parse."""
+MAX_BATCH = 100
 
-MAX_VALUES = 1000
-"""The most JSON values that a large message may hold outside the call's arguments."""
-
-PACKED = "\0packed"
-"""The only key of packed arguments."""
-
-_PACKED_FIELDS = ("arguments", "metadata")
-_WRONG_ARGUMENTS = {"(arguments left out)": True}
+_REQUESTS: dict[str, type[BaseModel]] = {
+    "initialize": types.InitializeRequest,
+    "ping": types.PingRequest,
+    "tools/list": types.ListToolsRequest,
+    "tools/call": types.CallToolRequest,
+}
+_REVISION_KEY = "io.modelcontextprotocol/protocolVersion"
 
 
 class BadMessage(Exception):
@@ -35,69 +29,74 @@ class BadMessage(Exception):
 
 
 def parse_message(content: bytes) -> Any:
+    if len(content) > MAX_TEXT_BYTES:
+        raise BadMessage("The message is over 1 MB, the limit.")
+    if len(content) > MAX_SEPARATORS and sum(map(content.count, b",[{")) > MAX_SEPARATORS:
+        raise BadMessage(f"The message has over {MAX_SEPARATORS:,} commas and brackets, the limit.")
     try:
-        return from_json(content)
+        return from_json(content.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
         why = "it is nested too deeply" if "recursion limit" in str(error) else error
         raise BadMessage(f"This is not valid JSON: {why}.") from None
 
 
-def pack_message(content: bytes) -> bytes:
-    """The same message with its arguments packed."""
-    message = parse_message(content)
-    values = [message]
-    for value in values:
-        if isinstance(value, dict):
-            for name in _PACKED_FIELDS:
-                if isinstance(value.get(name), dict):
-                    value[name] = _packed(value[name])
-            values += value.values()
-        elif isinstance(value, list):
-            values += value
-        if len(values) > MAX_VALUES:
-            raise BadMessage(
-                f"The message holds over {MAX_VALUES:,} values outside a call's arguments, "
-                "which is the limit."
-            )
-    return json.dumps(message, ensure_ascii=False).encode()
+def rpc_error(code: int, problem: str, request_id: int | str | None = None) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": problem}}
 
 
-def read_arguments(arguments: Arguments | None, text: str) -> Arguments:
-    """The arguments of an action whose `arguments_json` is `text`. Large ones are packed."""
-    given: Any = text
-    for _ in range(2):  # Models sometimes encode their arguments twice.
-        if isinstance(given, str):
-            bare = given.lstrip("\ufeff").strip()
-            given = parse_json(bare) if bare else None
-    if not isinstance(given, dict | None):
-        raise Unreadable('arguments_json must hold a JSON object, such as {"row": 2, "col": 3}')
-    if given and arguments:
-        raise Unreadable("it has both arguments and arguments_json")
-    if not given:
-        return arguments or {}
-    return _packed(given) if len(text) > LARGE_BYTES else given
+def is_request(content: Any) -> TypeGuard[dict[str, Any]]:
+    """Whether a valid message needs a reply. The server has no use for those that do not."""
+    return isinstance(content, dict) and "id" in content and "method" in content
 
 
-def unpack(tool: Tool, text: str, may_quote: bool) -> tuple[Arguments, tuple[str, str] | None]:
-    """Arguments that have the same effect as the packed ones, and are quick to read.
+def check_rpc(
+    content: Any, revision: str | None = None, in_batch: bool = False
+) -> dict[str, Any] | None:
+    """The error for an MCP message or batch that cannot be served, or None.
 
-    Those that the tool refuses are replaced by a few that it refuses too. The second value then
-    holds the words of that refusal, and the words that the client is owed in their place.
+    The `mcp` package would give every such request the same code, and log pages about it.
     """
+    if isinstance(content, list) and not in_batch:
+        problem = f"A batch holds 1 to {MAX_BATCH} messages."
+        return None if 0 < len(content) <= MAX_BATCH else rpc_error(types.INVALID_REQUEST, problem)
     try:
-        given = dict(json.loads(text))
-    except (ValueError, TypeError, RecursionError):  # A client did the packing itself.
-        given = _WRONG_ARGUMENTS
+        form = types.JSONRPCRequest if is_request(content) else types.JSONRPCMessage
+        message = form.model_validate(content)
+    except ValidationError:
+        return rpc_error(types.INVALID_REQUEST, "This is not a JSON-RPC 2.0 message.")
+    if not isinstance(message, types.JSONRPCRequest):
+        return None
+    if refusal := _revision_error(message, revision):
+        return refusal
+    if message.method not in _REQUESTS:
+        problem = unknown("method", message.method, _REQUESTS)
+        return rpc_error(types.METHOD_NOT_FOUND, problem, message.id)
     try:
-        return tool.read(given, may_quote=may_quote), None
-    except Refusal as refusal:
-        owed = str(refusal)
-    try:
-        return tool.read(_WRONG_ARGUMENTS, may_quote=may_quote), None
-    except Refusal as refusal:
-        return _WRONG_ARGUMENTS, (str(refusal), owed)
+        _REQUESTS[message.method].model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}."
+        return rpc_error(types.INVALID_PARAMS, problem, message.id)
+    return None
 
 
-def _packed(arguments: Arguments) -> Arguments:
-    text = json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
-    return {PACKED: text} if len(text) > LARGE_BYTES // 8 else arguments
+def _revision_error(request: types.JSONRPCRequest, revision: object) -> dict[str, Any] | None:
+    """The answer to a request in a revision of MCP that the `mcp` package does not speak.
+
+    Since 2026-07-28 each request names its revision, and no `initialize` agrees on one. The code
+    is one of JSON-RPC's own: that revision's code would tell a client not to fall back.
+    """
+    if isinstance(meta := (request.params or {}).get("_meta"), dict):
+        revision = meta.get(_REVISION_KEY, revision)
+    is_probe = request.method == "server/discover"
+    is_supported = revision in (None, *SUPPORTED_PROTOCOL_VERSIONS) and not is_probe
+    if is_supported or request.method == "initialize":
+        return None
+    *older, newest = SUPPORTED_PROTOCOL_VERSIONS
+    problem = (
+        f"This server does not support MCP revision {quote(revision or '2026-07-28')}. It supports "
+        f"{', '.join(older)} and {newest}, which begin with `initialize`. Let the client choose "
+        f"the revision by itself, or pin it to {newest}."
+    )
+    code = types.METHOD_NOT_FOUND if is_probe else types.INVALID_REQUEST
+    return rpc_error(code, problem, request.id)

@@ -12,4 +12,4 @@ class ServerSettings:
     allowed_origins: tuple[str, ...] = ()
     max_sessions: int = 2000
     idle_timeout: float = 1800.0
-    workers: int = max(1, min(8, (os.cpu_count() or 2) - 1))
+    workers: int = max(1, min(4, (os.cpu_count() or 2) - 1))

@@ -1,233 +1,204 @@
-"""Does the sessions' slow jobs in other processes, so that the event loop stays free for steps.
+"""Does the sessions' slow work in other processes, so that the event loop stays free for steps.
 
-There are three lanes: for quick jobs, for longer ones and for very long ones. A job starts in the
-first lane that others of its kind have fitted, and starts again in the next if it overruns. So a
-costly job never queues ahead of a cheap one.
+A game with options can be of any size, so its jobs have pools of their own. No job needs a clock:
+the generators and the referee count their effort, and give up at a limit.
 """
 
 import asyncio
-import itertools
-import math
+import os
+import signal
+import threading
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID, uuid4
+from weakref import WeakValueDictionary
+
+from loky.process_executor import ProcessPoolExecutor, ShutdownExecutorError
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
-from phantom_gym.core.game import AnyGame
 from phantom_gym.core.memory import Full
-from phantom_gym.core.record import Call
+from phantom_gym.core.record import Call, calls_of
 from phantom_gym.core.registry import configure, game_class, game_names, make, registered_scenario
 from phantom_gym.core.results import Outcome
 from phantom_gym.core.tools import Arguments
 from phantom_gym.core.view import View
 from phantom_gym.judging.credit import CreditKeeper
-from phantom_gym.server.fair_queue import Estimate
-from phantom_gym.server.lanes import Lane, Overrun
-from phantom_gym.server.messages import PARSING_SECONDS_PER_BYTE
-from phantom_gym.server.session import SlowJobs, verdicts_of
+from phantom_gym.judging.records import record_of_calls
 
 T = TypeVar("T")
-_Game = tuple[str, Any, dict[str, Any], list[tuple[str, Arguments]]]
-"""A scenario's id, the board, the options and the calls."""
-
-QUICK_SECONDS = 0.02
-LONG_SECONDS = 0.5
-SLOW_SECONDS = 20.0
-"""These limits are processor time, so a busy machine refuses the same boards as an idle one."""
-
-_SHARE_IF_LARGE = 0.25
-"""Where a client can choose a job's size, as with options, it gets less of the quick lane."""
-
-_SMALL_DRAWING_SECONDS = 0.002
-"""A picture that takes less is drawn on the event loop, since the trip would save little."""
 
 _MAX_KEEPERS = 2048
 
 
-@dataclass
-class _RefereePlace:
-    """Where a game's referee lives."""
+class WorkerPool:
+    """Processes that start when first needed. At most `share` jobs of one kind are sent at a time,
+    so a crowd of them neither takes every process nor queues ahead of another kind."""
 
-    token: int
-    lane: int = 0
+    def __init__(self, size: int, share: int, prepare: Callable[[], None] | None = None) -> None:
+        self._size, self._share, self._prepare = size, share, prepare
+        self._executor: Any = None
+        self._limits: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+        self._is_closed = False
 
-
-class _BriefedEpisode(Episode):
-    """An episode whose rules were worded along with its board, since that can take a search."""
-
-    __slots__ = ("ready_briefing",)
-    ready_briefing: str
-
-    @property
-    def briefing(self) -> str:
-        return self.ready_briefing
-
-
-class PooledJobs(SlowJobs):
-    """Runs the jobs in workers. `crowded` says whether another session could be kept waiting."""
-
-    def __init__(
-        self,
-        workers: int,
-        crowded: Callable[[], bool] = lambda: True,
-        slow_seconds: float = SLOW_SECONDS,
-    ) -> None:
-        self._crowded = crowded
-        self._slow_seconds = slow_seconds
-        self._lanes = (
-            Lane(workers, _load_games),
-            Lane(workers, _load_games, niceness=5),
-            Lane(1, _load_games, niceness=10),
-        )
-        self._cost_of = lru_cache(maxsize=1024)(_first_estimate)
-        self._referees: WeakKeyDictionary[CreditKeeper, _RefereePlace] = WeakKeyDictionary()
-        self._tokens = itertools.count()
-
-    async def start(self) -> None:
-        """Loads the games here and in workers, so that the first player does not wait for it."""
-        quick, long, _ = self._lanes
-        await asyncio.gather(quick.start(), long.start(), asyncio.to_thread(_load_games))
+    async def run(self, kind: Hashable, job: Callable[..., T], *arguments: Any) -> T:
+        async with self._limits.setdefault(kind, asyncio.Semaphore(self._share)):
+            for _ in range(2):  # A worker may have been killed, perhaps for want of memory.
+                if self._is_closed:
+                    break
+                pool = self._executor = self._executor or process_pool(self._size, self._prepare)
+                with suppress(BrokenExecutor, ShutdownExecutorError):
+                    return await asyncio.wrap_future(pool.submit(job, *arguments))
+                if self._executor is pool:
+                    self._executor = None
+        raise UsageError("The server's workers have stopped. Try again, or restart the server.")
 
     def close(self) -> None:
-        for lane in self._lanes:
-            lane.close()
+        self._is_closed = True
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
 
-    async def deal(self, game: AnyGame, seed: int, options: Mapping[str, Any]) -> Episode:
-        job = partial(_generate, game.scenario.id, seed, dict(options))
-        try:
-            board, briefing = await self._run(
-                ("deal", game), job, self._slow_seconds, may_be_large=bool(options)
-            )
-        except Overrun:
-            raise UsageError(
-                f"No board was found within the server's limit of {self._slow_seconds:g} s. "
-                "Choose options for a smaller or an easier one."
-            ) from None
-        episode = _BriefedEpisode(game, board, seed, options)
-        episode.ready_briefing = briefing
-        return episode
+
+class _Pools(NamedTuple):
+    jobs: WorkerPool
+    referee: WorkerPool
+    """One process, since it keeps each game's referee from call to call."""
+
+
+@dataclass
+class CreditLog:
+    """The calls of a game with `reward="referee"`, and the credits of those judged so far."""
+
+    calls: list[Call] = field(default_factory=list)
+    credits: list[float] = field(default_factory=list)
+    key: UUID = field(default_factory=uuid4)
+
+
+class Workers:
+    """`count` processes can work for one scenario. With 0, all is done in this process."""
+
+    def __init__(self, count: int = 0) -> None:
+        self._count = count
+        self._default = _Pools(WorkerPool(count + 1, count, load_games), WorkerPool(1, 1))
+        self._custom = _Pools(WorkerPool(count + 1, count), WorkerPool(1, 1))
+
+    async def start(self) -> None:
+        """Starts the usual workers, so that the first player does not wait for them."""
+        await self._default.jobs.run(None, int)
+
+    def close(self) -> None:
+        for pool in (*self._default, *self._custom):
+            pool.close()
+
+    async def deal(
+        self, scenario: str, seed: int, options: Mapping[str, Any]
+    ) -> tuple[Episode, str]:
+        """A new episode and its rules, whose wording can take a search too."""
+        game = configure(registered_scenario(scenario), options)
+        board, briefing = await self._run(scenario, options, _generate, scenario, seed, options)
+        return Episode(game, board, seed, options), briefing
 
     async def score(self, episode: Episode) -> Outcome:
-        # The trip to a worker costs about as much as scoring a game of the usual size.
-        if not episode.options and not self._crowded():
+        if not _is_custom(episode.options):  # It takes less than the trip to a worker.
             return episode.outcome()
-        job = partial(_score, _game_of(episode))
-        return await self._run(_kind("score", episode), job, may_be_large=bool(episode.options))
+        return await self._run_for(episode, _score, _Moves.of(episode))
+
+    async def draw(self, episode: Episode, view: View) -> str:
+        return (
+            await self._run_for(episode, _draw, view) if _is_custom(episode.options) else view.svg
+        )
 
     async def judge(self, episode: Episode) -> list[dict[str, Any]]:
-        job = partial(_judge, _game_of(episode))
-        try:
-            return await self._run(
-                _kind("judge", episode), job, self._slow_seconds, may_be_large=bool(episode.options)
-            )
-        except Overrun:
-            reason = f"Judging took more than the server's limit of {self._slow_seconds:g} s."
-            unjudged = {"verdict": "unjudged", "regret": 0.0, "reason": reason, "better": None}
-            return [unjudged] * episode.call_count
+        """The referee's judgement of each call."""
+        return await self._run_for(episode, _judge, _Moves.of(episode))
 
-    async def credit(self, keeper: CreditKeeper, episode: Episode, calls: Sequence[Call]) -> None:
-        # The referee stays in a worker from call to call. If it has to move to a slower lane, or
-        # its worker has lost it, it follows the game again from the start.
-        cost, limits = self._cost_of(("credit", episode.game), True), _limits(False, math.inf)
-        where = self._referees.get(keeper)
-        if where is None:
-            where = _RefereePlace(next(self._tokens), min(1, _lane_for(cost.seconds, limits)))
-            self._referees[keeper] = where
-        done = len(keeper.credits)
-        while len(keeper.credits) < len(calls):
-            start = None if done else _game_of(episode.restarted())
-            job = partial(_credit, where.token, start, done, calls[done:], episode.done)
-            lane, limit = self._lanes[where.lane], limits[where.lane]
-            credits, seconds = await lane.run(job, limit, cost.usual, same_worker=True)
-            cost.learn(seconds)
-            if isinstance(credits, Exception):
-                raise credits
-            if isinstance(credits, list):
-                keeper.credits[done:] = credits
-            where.lane += isinstance(credits, Overrun)
-            done = 0
+    async def credits(self, episode: Episode, log: CreditLog) -> list[float]:
+        """Every call's credit, also that of a call that was cancelled while being judged."""
+        done = len(log.credits)
+        while len(log.credits) < len(log.calls):
+            start = None if done else _Moves.of(episode.restarted())
+            order = (log.key, start, done, log.calls[done:], episode.done)
+            if (credits := await self._run_for(episode, _credit, *order)) is not None:
+                log.credits[done:] = credits
+            done = 0  # If the worker has lost its referee, a new one follows the whole game.
+        return log.credits
 
-    async def draw(self, game: AnyGame, view: View) -> str:
-        cost = self._cost_of(("draw", game), True)
-        if cost.seconds > _SMALL_DRAWING_SECONDS:
-            return await self._run(("draw", game), partial(_draw, view), may_be_large=True)
-        began, svg = time.thread_time(), view.svg
-        cost.learn(time.thread_time() - began)
-        return svg
-
-    async def parse(self, size: int, job: Callable[..., T], *arguments: Any) -> T:
-        # A parser cannot be stopped midway, so the size alone must keep it out of the quick lane.
-        kind, least = (job, size.bit_length()), size * PARSING_SECONDS_PER_BYTE
-        return await self._run(kind, partial(job, *arguments), least=least, may_be_large=True)
+    async def _run_for(self, episode: Episode, job: Callable[..., T], *arguments: Any) -> T:
+        return await self._run(episode.game.scenario.id, episode.options, job, *arguments)
 
     async def _run(
-        self,
-        kind: Hashable,
-        job: Callable[[], T],
-        limit: float = math.inf,
-        least: float = 0.0,
-        may_be_large: bool = False,
+        self, scenario: str, options: Mapping[str, Any], job: Callable[..., T], *arguments: Any
     ) -> T:
-        """The job's result. Raises Overrun if it needs more than `limit` seconds."""
-        cost, lane = self._cost_of(kind, may_be_large), 0
-        limits = _limits(may_be_large, limit)
-        while lane < len(limits):
-            lane = max(lane, _lane_for(max(cost.seconds, least), limits))
-            expected = max(cost.usual, least)
-            outcome, seconds = await self._lanes[lane].run(job, limits[lane], expected)
-            cost.learn(seconds)
-            if isinstance(outcome, Exception):
-                raise outcome
-            if not isinstance(outcome, Overrun):
-                result: T = outcome
-                return result
-            lane += 1
-        raise Overrun
+        if not self._count:
+            return job(*arguments)
+        pools = self._custom if _is_custom(options) or job is _judge else self._default
+        pool = pools.referee if job is _credit else pools.jobs
+        return await pool.run((job, scenario, frozenset(options)), job, *arguments)
 
 
-def _limits(may_be_large: bool, last: float) -> tuple[float, float, float]:
-    """The processor seconds that a job gets in each lane."""
-    return QUICK_SECONDS * (_SHARE_IF_LARGE if may_be_large else 1), LONG_SECONDS, last
+def _is_custom(options: Mapping[str, Any]) -> bool:
+    return any(name != "reward" for name in options)
 
 
-def _lane_for(seconds: float, limits: Sequence[float]) -> int:
-    return sum(seconds > limit for limit in limits[:-1])
+class _Moves(NamedTuple):
+    """A game on its way to a worker. An `Episode` would load its board, which can take a search."""
+
+    scenario: str
+    options: Mapping[str, Any]
+    board: Any
+    calls: list[tuple[str, Arguments]]
+
+    @classmethod
+    def of(cls, episode: Episode) -> "_Moves":
+        calls = [step[:2] for step in episode.steps]
+        return cls(episode.game.scenario.id, episode.options, episode.native_board, calls)
+
+    def replay(self) -> Episode:
+        game = configure(registered_scenario(self.scenario), self.options)
+        episode = Episode(game, self.board, 0, self.options)
+        for tool, arguments in self.calls:
+            episode.act(tool, **arguments)
+        return episode
 
 
-def _first_estimate(kind: Hashable, may_be_large: bool) -> Estimate:
-    """A new kind of job queues behind the usual ones, unless it is for a built-in scenario."""
-    return Estimate(QUICK_SECONDS * _SHARE_IF_LARGE if may_be_large else 0.001)
-
-
-def _kind(work: str, episode: Episode) -> Hashable:
-    return work, episode.game, episode.call_count.bit_length()
-
-
-def _game_of(episode: Episode) -> _Game:
-    calls = [step[:2] for step in episode.steps]
-    return episode.game.scenario.id, episode.native_board, dict(episode.options), calls
+def process_pool(size: int, prepare: Callable[[], None] | None) -> Any:
+    return ProcessPoolExecutor(size, initializer=_set_up, initargs=(os.getpid(), prepare))
 
 
 # The rest runs in the workers.
 
-_keepers: dict[int, CreditKeeper] = {}
+_keepers: dict[UUID, CreditKeeper] = {}
 """The referees of games in progress, the longest unused first."""
 
 
-def _replayed(game: _Game) -> Episode:
-    scenario, board, options, calls = game
-    episode = Episode(configure(registered_scenario(scenario), options), board, 0, options)
-    for tool, arguments in calls:
-        episode.act(tool, **arguments)
-    return episode
+def _set_up(server: int, prepare: Callable[[], None] | None) -> None:
+    def exit_with_server() -> None:
+        while os.getppid() == server:
+            time.sleep(1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle.
+    if os.name == "posix":
+        threading.Thread(target=exit_with_server, daemon=True).start()
+        os.nice(5)
+    if prepare:
+        prepare()
 
 
-def _generate(scenario: str, seed: int, options: dict[str, Any]) -> tuple[Any, str]:
-    # The board itself goes back, pickled. Loading one from JSON can take a search.
+def load_games() -> None:
+    """Runs each game once, so that no player waits for its late imports."""
+    for name in game_names():
+        for scenario in game_class(name).scenarios[:1]:
+            episode = make(scenario)
+            _ = episode.outcome(), episode.view().svg
+
+
+def _generate(scenario: str, seed: int, options: Mapping[str, Any]) -> tuple[Any, str]:
     game = configure(registered_scenario(scenario), options)
     board = game.generate(seed)
     return board, game.briefing(board)
@@ -237,35 +208,28 @@ def _draw(view: View) -> str:
     return view.svg
 
 
-def _score(game: _Game) -> Outcome:
-    return _replayed(game).outcome()
+def _score(moves: _Moves) -> Outcome:
+    return moves.replay().outcome()
 
 
-def _judge(game: _Game) -> list[dict[str, Any]]:
-    return verdicts_of(_replayed(game))
+def _judge(moves: _Moves) -> list[dict[str, Any]]:
+    calls = calls_of(record_of_calls(moves.replay()))
+    played = ("tool", "arguments", "result", "reward")  # The client has seen these.
+    return [{k: v for k, v in call.items() if k not in played} for call in calls]
 
 
 def _credit(
-    token: int, start: _Game | None, done: int, calls: Sequence[Call], is_over: bool
+    key: UUID, start: _Moves | None, done: int, calls: list[Call], is_over: bool
 ) -> list[float] | None:
     """The credits of the calls after the first `done`, or None if no referee here is that far."""
-    keeper = _keepers.pop(token, None)  # One that is stopped midway must not be used again.
+    keeper = _keepers.pop(key, None)
     if start is not None:
-        keeper = CreditKeeper(_replayed(start), Full())
+        keeper = CreditKeeper(start.replay(), Full())
     if keeper is None or len(keeper.credits) != done:
         return None
     credits = [keeper.take([call]) for call in calls]
     if not is_over:
-        _keepers[token] = keeper
+        _keepers[key] = keeper
     if len(_keepers) > _MAX_KEEPERS:
         del _keepers[next(iter(_keepers))]
     return credits
-
-
-def _load_games() -> None:
-    """Runs each game once, so that its late imports are done before any timer can break in."""
-    for name in game_names():
-        for scenario in game_class(name).scenarios[:1]:
-            episode = make(scenario, reward="rubric")
-            episode.act("")
-            _ = verdicts_of(episode), episode.view().svg

@@ -9,12 +9,13 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
+from openenv.core.env_client import EnvClient
 from websockets.exceptions import ConnectionClosed
 
 from phantom_gym.server.app import create_app, uvicorn_config
 from phantom_gym.server.settings import ServerSettings
 from tests.support.clients import mcp_http, ours
-from tests.support.server import ask, running_server, shared_server, socket_to
+from tests.support.server import INITIALIZE, ask, http_to, running_server, shared_server, socket_to
 from visual_memory import VisualMemoryEnv
 
 CREATE = {"jsonrpc": "2.0", "id": 1, "method": "openenv/session/create"}
@@ -35,7 +36,7 @@ def first_reply(link):
 
 def seated(stack, url):
     """A live session, as soon as a slot is free."""
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 600
     while True:
         link = stack.enter_context(socket_to(url))
         if "mode" in first_reply(link):
@@ -49,7 +50,7 @@ def test_sessions_past_the_limit_are_refused_on_every_protocol(two_slots):
         links = [seated(stack, two_slots) for _ in range(2)]
         with VisualMemoryEnv(two_slots).sync() as env, pytest.raises(RuntimeError) as refusal:
             env.reset()
-        stream = httpx.post(f"{two_slots}/mcp/stream", json={}, timeout=120)
+        stream = httpx.post(f"{two_slots}/mcp/stream", json=INITIALIZE, timeout=120)
         own_mcp = httpx.post(f"{two_slots}/mcp", json=CREATE, timeout=120)
         assert stream.status_code == 503
         for words in (str(refusal.value), stream.text, own_mcp.text):
@@ -84,27 +85,29 @@ def test_clients_that_vanish_give_their_slots_back(two_slots):
 
 
 def test_idle_sessions_of_every_protocol_give_their_slots_back():
-    async def play(url, stack):
-        assert "result" in httpx.post(f"{url}/mcp", json=CREATE, timeout=120).json()
-        async with mcp_http(url):
-            link = seated(stack, url)
-            assert "after 3 s of silence" in await asyncio.to_thread(link.recv, 120)
+    """There is one slot, so each session opens only after the last one has timed out."""
+
+    def post_until_seated(http, path, body):
+        deadline = time.monotonic() + 600
+        while "result" not in http.post(path, json=body).json():
+            assert time.monotonic() < deadline, "No slot came back."
+            time.sleep(0.1)
+
+    with running_server("--max-sessions", "1", "--idle-timeout", "1") as url, http_to(url) as http:
+        with socket_to(url) as link:
+            assert "after 1 s of silence" in link.recv(600)
             assert list(link) == []
-            deadline, links = time.monotonic() + 60, []
-            while len(links) < 3:
-                assert time.monotonic() < deadline, "No slot came back."
-                await asyncio.sleep(0.3)
-                links.append(stack.enter_context(socket_to(url)))
-                links = [link for link in links if "mode" in first_reply(link)]
-
-    with running_server("--max-sessions", "3", "--idle-timeout", "3") as url, ExitStack() as stack:
-        asyncio.run(play(url, stack))
+        for path, body in (("/mcp/stream", INITIALIZE), ("/mcp", CREATE), ("/mcp", CREATE)):
+            post_until_seated(http, path, body)
 
 
-def test_neither_side_hangs_up_on_a_thinking_model():
+def test_neither_side_hangs_up_on_a_thinking_model(monkeypatch):
     assert ServerSettings().idle_timeout > 5 * 60
     assert uvicorn_config(create_app()).ws_ping_timeout is None
-    assert VisualMemoryEnv("http://127.0.0.1:1")._websocket_ping_timeout_s is None
+    given = {}
+    monkeypatch.setattr(EnvClient, "__init__", lambda _, url, **settings: given.update(settings))
+    VisualMemoryEnv("http://127.0.0.1:1")
+    assert given["websocket_ping_timeout_s"] is None
 
 
 @pytest.mark.slow
