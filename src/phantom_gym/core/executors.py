@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.extras import require_extra
@@ -23,7 +23,7 @@ TASKS_AHEAD = 256
 
 _CONNECT_SECONDS = 5
 _NICENESS = 5
-"""The workers' lower priority. Judging can wait, and requests to a model cannot."""
+"""The workers' lower priority. Judging can wait, and requests to a model or a server cannot."""
 
 
 def open_executor(scheduler: str | None) -> AbstractContextManager[Executor]:
@@ -47,13 +47,19 @@ def map_in_order(
         yield waiting.popleft().result()
 
 
-@contextmanager
-def _local_processes() -> Iterator[Executor]:
+def process_pool(workers: int | None = None, prepare: Callable[[], None] | None = None) -> Any:
+    """A loky executor whose workers run `prepare` first, and end with this process."""
     # Unlike multiprocessing, loky neither forks a process with threads nor runs the user's script
     # again, so a script needs no __main__ guard.
     import loky
 
-    executor = loky.ProcessPoolExecutor(initializer=_set_up_worker, initargs=(os.getpid(),))
+    setup = (os.getpid(), prepare)
+    return loky.ProcessPoolExecutor(workers, initializer=_set_up_worker, initargs=setup)
+
+
+@contextmanager
+def _local_processes() -> Iterator[Executor]:
+    executor = process_pool()
     try:
         yield executor
     except BaseException:
@@ -62,7 +68,7 @@ def _local_processes() -> Iterator[Executor]:
     executor.shutdown()
 
 
-def _set_up_worker(driver: int) -> None:
+def _set_up_worker(driver: int, prepare: Callable[[], None] | None) -> None:
     """Leaves Ctrl-C to the driver, and ends this worker if the driver is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -74,6 +80,8 @@ def _set_up_worker(driver: int) -> None:
     if os.name == "posix":  # On Windows a launcher may stand between the driver and its worker.
         threading.Thread(target=watch, daemon=True).start()
         os.nice(_NICENESS)
+    if prepare is not None:
+        prepare()
 
 
 @contextmanager

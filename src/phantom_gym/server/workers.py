@@ -5,10 +5,6 @@ the generators and the referee count their effort, and give up at a limit.
 """
 
 import asyncio
-import os
-import signal
-import threading
-import time
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
@@ -21,6 +17,7 @@ from loky.process_executor import ProcessPoolExecutor, ShutdownExecutorError
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.executors import process_pool
 from phantom_gym.core.memory import Full
 from phantom_gym.core.record import Call, calls_of
 from phantom_gym.core.registry import configure, game_class, game_names, make, registered_scenario
@@ -41,7 +38,7 @@ class WorkerPool:
 
     def __init__(self, size: int, share: int, prepare: Callable[[], None] | None = None) -> None:
         self._size, self._share, self._prepare = size, share, prepare
-        self._executor: Any = None
+        self._executor: ProcessPoolExecutor | None = None
         self._limits: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         self._is_closed = False
 
@@ -52,7 +49,8 @@ class WorkerPool:
                     break
                 pool = self._executor = self._executor or process_pool(self._size, self._prepare)
                 with suppress(BrokenExecutor, ShutdownExecutorError):
-                    return await asyncio.wrap_future(pool.submit(job, *arguments))
+                    result: T = await asyncio.wrap_future(pool.submit(job, *arguments))
+                    return result
                 if self._executor is pool:
                     self._executor = None
         raise UsageError("The server's workers have stopped. Try again, or restart the server.")
@@ -166,28 +164,10 @@ class _Moves(NamedTuple):
         return episode
 
 
-def process_pool(size: int, prepare: Callable[[], None] | None) -> Any:
-    return ProcessPoolExecutor(size, initializer=_set_up, initargs=(os.getpid(), prepare))
-
-
 # The rest runs in the workers.
 
 _keepers: dict[UUID, CreditKeeper] = {}
 """The referees of games in progress, the longest unused first."""
-
-
-def _set_up(server: int, prepare: Callable[[], None] | None) -> None:
-    def exit_with_server() -> None:
-        while os.getppid() == server:
-            time.sleep(1)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle.
-    if os.name == "posix":
-        threading.Thread(target=exit_with_server, daemon=True).start()
-        os.nice(5)
-    if prepare:
-        prepare()
 
 
 def load_games() -> None:
