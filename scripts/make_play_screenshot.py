@@ -22,6 +22,7 @@ def play_opening(page: Page) -> None:
     episode = phantom_gym.make(SCENARIO, SEED)
     phantom_gym.play(episode, phantom_gym.player("reference"))
     opened = [(step.arguments["row"], step.arguments["col"]) for step in episode.steps[:REVEALS]]
+    page.click("#start")
     for row, col in episode.board["hazards"]:
         if sum(abs(row - r) <= 1 and abs(col - c) <= 1 for r, c in opened) >= 2:
             page.click(f"[data-cell='{row},{col}']", button="right")

@@ -86,12 +86,13 @@ def test_every_interface_serves_the_new_game(reader):
     shown = ask(reader, VIEWER, "/api/episode", params={"run": "runs/desk", "anchor": "episode-20"})
     assert "(2,1) was shown as red-cap at turn 1" in json.dumps(shown["replay"])
 
-    deal = {"scenario": "lost-and-found", "seed": 0}
-    screen = json.dumps(ask(reader, PLAY, "/api/games/tab", "PUT", json=deal))
+    board = {"scenario": "lost-and-found", "seed": 0}
+    first = ask(reader, PLAY, "/api/game/start", "POST", params=board, json={})
+    screen = json.dumps(first)
     assert "Click a locker to open it." in screen
     assert "green-bag" in screen
-    move = {"tool": "open", "arguments": {"row": 1, "col": 0}}
-    screen = json.dumps(ask(reader, PLAY, "/api/games/tab/moves", "POST", json=move))
+    move = {"tool": "open", "arguments": {"row": 1, "col": 0}, "position": first["position"]}
+    screen = json.dumps(ask(reader, PLAY, "/api/game/move", "POST", params=board, json=move))
     assert "A visitor asks for the red-cap." in screen
     assert "green-bag" not in screen
 

@@ -93,6 +93,7 @@ def test_the_viewer(firefox, tmp_path):
 def test_a_move_in_browser_play(firefox, tmp_path):
     with playing(tmp_path) as server:
         firefox.driver.get(f"{server.url}/?scenario={LAKE}&seed=0")
+        firefox.find("body[aria-busy=false] #start").click()
         before = firefox.find("body[aria-busy=false] [data-cell='0,1']").get_attribute("aria-label")
         firefox.find("#pad [data-key=ArrowRight]").click()
         firefox.find(f"[data-cell='0,1']:not([aria-label='{before}'])")

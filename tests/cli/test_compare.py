@@ -60,11 +60,10 @@ def test_the_same_seed_with_another_board_is_not_paired(capsys):
 
 
 def test_a_level_is_paired_however_its_run_labels_it(tmp_path):
-    with serving(tmp_path, ["dark-lake"]) as client:
+    with serving(tmp_path, ["dark-lake"]) as tab:
         for level in (2, 3):  # 3 is the ladder's own, which is saved without a level in its label.
-            deal = {"scenario": "dark-lake", "seed": 0, "level": level}
-            client.put("/api/games/a", json=deal)
-            client.post("/api/games/a/forfeit", json={})
+            tab.start("dark-lake", level=level)
+            tab.give_up()
     human = load_run(tmp_path / "runs/human")
     assert sorted(e.scenario for e in human.digests()) == ["dark-lake", "dark-lake@2"]
     compare(

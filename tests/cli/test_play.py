@@ -1,19 +1,16 @@
 """`phantom-gym play` as a process."""
 
-import os
 import signal
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import httpx
 import pytest
 
-from phantom_gym.browser.play.open_boards import open_boards
 from phantom_gym.cli import main
-from phantom_gym.runs.run import load_run
 from tests.support.play import playing
+from tests.support.play_routes import Tab
 
 LAUNCHER = Path(__file__).parents[2] / "play_server.py"
 ON_A_BASE_INSTALL = (
@@ -22,47 +19,22 @@ ON_A_BASE_INSTALL = (
 )
 
 
-def first_move(url, seed):
-    with httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
-        assert "Phantom Gym" in client.get("/").text
-        client.put(f"/api/games/{seed}", json={"scenario": "frozen-lake", "seed": seed})
-        move = {"tool": "move", "arguments": {"direction": "UP"}}
-        return client.post(f"/api/games/{seed}/moves", json=move).json()["standing"]
-
-
-def test_a_crash_loses_no_move_and_ctrl_c_saves_what_is_open(tmp_path):
-    flags = ("--scenario", "frozen-lake")
-    with playing(tmp_path, *flags, launcher=("-c", ON_A_BASE_INSTALL)) as server:
-        assert first_move(server.url, 0) == "first try"
-        server.kill()
-    with playing(tmp_path, *flags, stderr=subprocess.PIPE) as server:
-        assert [first_move(server.url, seed) for seed in (0, 1)] == ["first try"] * 2
-        server.send_signal(signal.SIGINT)
-        assert (server.stderr.read(), server.wait()) == ("", 0)
-    run = load_run(tmp_path / "outputs/runs/human")
-    assert [(r["seed"], r["status"], r["steps"]) for r in run.episodes()] == [
-        (0, "forfeit", 2),
-        (1, "forfeit", 1),
-    ]
-
-
-def test_ctrl_c_at_a_terminal_asks_before_a_first_try_is_given_up(tmp_path):
-    ours, theirs = pytest.importorskip("pty").openpty()
-    command = [sys.executable, LAUNCHER, "--port", "0", "--scenario", "frozen-lake"]
-    with (
-        open(ours, "r+b", buffering=0) as terminal,
-        subprocess.Popen(command, cwd=tmp_path, stdin=theirs, stdout=theirs) as server,
-    ):
-        os.close(theirs)
-        try:
-            first_move(terminal.readline().decode().split()[-1], 0)
-            server.send_signal(signal.SIGINT)
-            next(line for line in terminal if b"Unfinished first tries: 1" in line)
-            terminal.write(b"\n")
-            assert server.wait(120) == 0
-        finally:
-            server.kill()
-    assert len(open_boards(tmp_path / "outputs")) == 1
+def test_no_way_of_stopping_loses_a_move_or_gives_up_a_game(tmp_path):
+    launch = {"launcher": ("-c", ON_A_BASE_INSTALL), "stderr": subprocess.PIPE}
+    for moves, stop in enumerate((signal.SIGKILL, signal.SIGTERM, signal.SIGINT), 1):
+        with (
+            playing(tmp_path, "--scenario", "frozen-lake", **launch) as server,
+            httpx.Client(base_url=server.url, trust_env=False, timeout=None) as http,
+        ):
+            assert "Phantom Gym" in http.get("/").text
+            tab = Tab(http)
+            tab.start("frozen-lake")
+            assert len(tab.call("move", direction="UP").json()["history"]) == moves
+            server.send_signal(stop)
+            last_words = server.stdout.read()
+            assert server.stderr.read() == ""
+            server.wait()
+    assert server.returncode == 0 and "Unfinished first tries: 1" in last_words
     assert not (tmp_path / "outputs/runs/human/episodes.jsonl").exists()
 
 

@@ -139,7 +139,6 @@ def test_the_viewer_shows_every_episode():
         assert answer.status_code == 200, answer.text
         return answer.json()
 
-    shutil.rmtree("runs/scripted_play/playing")  # A board that is being played is withheld.
     for folder, episodes in EPISODES.items():
         for number, (player, _, seed, status, _) in enumerate(episodes):
             row = get("episode", run=folder, anchor=number)["row"]
@@ -252,24 +251,22 @@ def test_a_diagnosis_opens_whole_and_asks_only_what_it_lacks(folder, requests):
 
 def test_browser_play_reopens_its_games_and_goes_on_with_the_first_try(tmp_path):
     Path("runs/scripted_play").rename("runs/human")
-    with serving(tmp_path, ["frozen-lake", PAIRS]) as client:
-        waiting, *finished = client.get("/api/scenarios").json()["games"]
-        endings = [client.post("/api/games/a/reopen", json=g).json()["ending"] for g in finished]
+    with serving(tmp_path, ["frozen-lake", PAIRS]) as tab:
+        waiting, *finished = tab.menu()["games"]
+        endings = [tab.visit(**game["address"]).json()["ending"] for game in finished]
         assert [ending["status"] for ending in endings] == ["forfeit", "won"]
-        screen = client.post("/api/games/b/reopen", json=waiting).json()
-        assert (screen["standing"], screen["calls"]) == ("first try", 1)
-        assert screen["notepad"]["text"] == "scripted notes"
+        assert tab.visit(**waiting["address"]).json()["notepad"]["text"] == "scripted notes"
         for step in reference_steps(PAIRS, 0)[1:]:
-            client.call(step.tool, "b", **step.arguments)
+            tab.call(step.tool, **step.arguments)
     assert saved(tmp_path) == [(0, "won", 6), (0, "forfeit", 0), (0, "won", 7)]
 
 
 def test_browser_play_knows_the_boards_that_only_seen_json_names(tmp_path):
     Path("runs/scripted_play").rename("runs/human")
     shutil.rmtree("runs/human/playing")
-    with serving(tmp_path, [PAIRS]) as client:
-        standings = [client.deal(PAIRS, seed).json()["standing"] for seed in (0, 1)]
-    assert standings == ["practice", "first try"]
+    with serving(tmp_path, [PAIRS]) as tab:
+        addresses = [tab.start(PAIRS, seed).json()["address"] for seed in (0, 1)]
+    assert ["practice" in address for address in addresses] == [True, False]
 
 
 def rows(dataset):

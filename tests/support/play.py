@@ -39,8 +39,12 @@ class Person:
     def __init__(self, page, url):
         self.page, self.url = page, url
 
-    def open(self, scenario, seed, **more):
+    def visit(self, scenario, seed, **more):
         self.page.goto(f"{self.url}/?{urlencode({'scenario': scenario, 'seed': seed, **more})}")
+        return self.settled()
+
+    def start(self, scenario, seed, **more):
+        self.visit(scenario, seed, **more).page.press("#start", "Enter")
         return self.settled()
 
     def settled(self):

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Argument
 
-from phantom_gym.cli.pages import page_server
 from phantom_gym.cli.shared_flags import Port
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.text import terminal_text
@@ -35,8 +34,8 @@ def command(
     with listener, suppress(KeyboardInterrupt):
         from phantom_gym.browser.view.app import create_app
         from phantom_gym.browser.view.library import Library
+        from phantom_gym.browser.web import serve
 
-        server = page_server(create_app(Library(root)))
         reading = terminal_text(f"It reads {root}, and changes nothing. Ctrl+C stops.")
         print(f"View at {address(listener)}\n{reading}", flush=True)
-        server.run(sockets=[listener])
+        serve(create_app(Library(root)), listener)

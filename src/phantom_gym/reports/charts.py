@@ -120,7 +120,7 @@ def odds_charts(group: RunGroup) -> list[Chart]:
         for listing in islice(group.catalogue.episodes(cell, "NOT failed"), limit):
             record, board = listing.record(), listing.digest.board_hash
             stated = [c for c in calls_of(record) if c["tool"] and "error" not in c["result"]]
-            if stated and not group.is_withheld(listing):
+            if stated:
                 if board not in truths:
                     episode = rebuild(record)
                     best = episode.game.best_action(episode.game.knowledge(episode.view()))

@@ -52,12 +52,10 @@ class Recall(NamedTuple):
 
 
 class RunGroup:
-    """A view of some runs as they stand. `withheld` are the ids of boards that must stay hidden."""
+    """A view of some runs as they stand."""
 
-    def __init__(
-        self, runs: Sequence[IndexedRun], withheld: frozenset[bytes] = frozenset()
-    ) -> None:
-        self.runs, self.withheld, self.catalogue = runs, withheld, runs[0].catalogue
+    def __init__(self, runs: Sequence[IndexedRun]) -> None:
+        self.runs, self.catalogue = runs, runs[0].catalogue
         found = [
             (run, player, list(cells))
             for run in runs
@@ -112,9 +110,6 @@ class RunGroup:
     def side_of(self, cell: Cell) -> Side:
         return self._side_of[cell]
 
-    def is_withheld(self, listing: Listing) -> bool:
-        return listing.digest.board_hash in self.withheld
-
     def anchor(self, listing: Listing) -> str:
         """The start of an episode's address, such as `episode-390`."""
         place = self.runs.index(listing.cell.run)
@@ -158,7 +153,6 @@ class RunGroup:
             "turns": listing.turns,
             "mistakes": {verdict: n for verdict, n in counts if n and verdict in MISTAKES},
             "diagnosed": [each["cause"] for each in self.diagnoses.get(listing.id, ())],
-            "withheld": self.is_withheld(listing),
         }
 
     def tags(self, listing: Listing) -> list[Tag]:
@@ -207,9 +201,7 @@ class RunGroup:
                 values.append(tag_text(tag))
         if text:
             clauses.append("instr((SELECT text FROM replies WHERE episode = episodes.rowid), ?)")
-            # A search of the replies could spell out a hidden board, a letter at a time.
-            clauses.append(f"board NOT IN ({', '.join('?' * len(self.withheld))})")
-            values += [terminal_text(text).lower(), *self.withheld]
+            values.append(terminal_text(text).lower())
         return cells, " AND ".join(clauses), values
 
     def _cell_tags(self, cell: Cell) -> list[Tag]:

@@ -2,7 +2,7 @@
 
 import json
 import os
-import signal
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -23,9 +23,12 @@ from tests.support.play import Person, playing, reference_steps
 pytestmark = pytest.mark.integration
 
 FLASH, GRID, LAKE = "flash_fade_minefield_7x7", "directional_trap_8x8", "frozen-lake"
-LADDERS, ODDS = ("shifting-pairs", "dark-lake", "fading-signals"), "hazard-odds"
-ONE_OF_EACH = (FLASH, "fog_key_hunt_8x8", LAKE, "ascii-grid-maze", "concentration", *LADDERS, ODDS)
+PAIRS, ODDS = "shifting-pairs", "hazard-odds"
+LADDERS = (PAIRS, "dark-lake", "fading-signals")
+ONE_OF_EACH_CONTROL = (FLASH, "fog_key_hunt_8x8", LAKE, *LADDERS)
 MARKUP = "</script><img src=x onerror=alert(1)>"
+
+PATIENCE_MS = 120_000
 
 PLUGIN = """
 from phantom_gym.core.game import Game
@@ -62,10 +65,13 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="module")
 def windows():
     with chromium() as browser:
-        both = {"desktop": DESKTOP, "dark phone": DARK_PHONE}
+        both = {
+            "desktop": DESKTOP,
+            "dark phone": DARK_PHONE | {"is_mobile": True, "has_touch": True},
+        }
         contexts = {name: browser.new_context(**settings) for name, settings in both.items()}
         for context in contexts.values():
-            context.set_default_timeout(120_000)
+            context.set_default_timeout(PATIENCE_MS)
         yield contexts
 
 
@@ -81,15 +87,13 @@ def me(request, windows, server):
         assert page.errors == []
 
 
-everywhere = pytest.mark.parametrize("me", ["desktop", "dark phone"], indirect=True)
 on_a_phone = pytest.mark.parametrize("me", ["dark phone"], indirect=True)
 
 
 def another_tab(me):
-    """Like a duplicated tab, it has the same address and a copy of the storage."""
-    with me.page.context.expect_page() as opened:
-        me.page.evaluate("void open(location.href)")
-    return Person(opened.value, me.url).settled()
+    page = me.page.context.new_page()
+    page.goto(me.page.url)
+    return Person(page, me.url).settled()
 
 
 def records(server, scenario, seed):
@@ -101,23 +105,23 @@ def records(server, scenario, seed):
 @pytest.mark.parametrize(
     "scenario",
     [
-        name if name in ONE_OF_EACH else pytest.param(name, marks=pytest.mark.slow)
+        name if name in ONE_OF_EACH_CONTROL else pytest.param(name, marks=pytest.mark.slow)
         for name in phantom_gym.scenarios()
     ],
 )
 def test_a_game_is_won_by_clicks_and_keys(me, server, scenario):
-    me.open(scenario, 0).follow(scenario, 0)
+    me.start(scenario, 0).follow(scenario, 0)
     assert me.text("#result") == "You won"
     assert me.text("#saved").startswith("Saved in")
     (record,) = load_run(server.run).episodes(lambda e: (e.scenario, e.seed) == (scenario, 0))
     assert (record["player"], record["status"], record["score"]) == ("human", "won", 1)
     assert me.page.locator("#moves .badge").all_inner_texts() == ["sound"] * len(record["turns"])
-    assert me.page.locator("#components dt, #metrics dt").count() == len(record["metrics"])
+    assert me.page.locator("#metrics dt").count() == len(record["metrics"])
 
 
 def test_flags_traps_and_mistakes_and_the_verdicts_on_them(me):
     row, col = phantom_gym.make(GRID, 1).board["hazards"][0]
-    me.open(GRID, 1).press("Flag Hazard")
+    me.start(GRID, 1).press("Flag Hazard")
     me.cell(row, col).click()
     assert (me.label(row, col), me.status("Flags")) == ("flagged", "1")
     me.cell(row, col).click()
@@ -150,7 +154,7 @@ def test_flags_traps_and_mistakes_and_the_verdicts_on_them(me):
 
 def test_a_flash_fades_and_leaves_nothing_in_the_page(me):
     flash = phantom_gym.make(FLASH, 1).view().data["flashes"][0]
-    me.open(FLASH, 1)
+    me.start(FLASH, 1)
     assert "flashing" in me.label(flash["row"], flash["col"])
     me.page.evaluate(
         "window.fades = 0; addEventListener('animationend', e => fades += e.animationName=='fade')"
@@ -164,7 +168,7 @@ def test_a_flash_fades_and_leaves_nothing_in_the_page(me):
 
 
 def test_the_keyboard_reaches_and_plays_every_cell(me):
-    keys, reached = me.open(LAKE, 1).page.keyboard, set()
+    keys, reached = me.start(LAKE, 1).page.keyboard, set()
     keys.press("Tab")
     for _ in range(4):
         for key in ("Home", *["Shift+ArrowRight"] * 3):
@@ -173,7 +177,7 @@ def test_the_keyboard_reaches_and_plays_every_cell(me):
         keys.press("Shift+ArrowDown")
     assert len(reached) == 16 and me.status("Steps left") == "40"
 
-    me.open(GRID, 2)
+    me.start(GRID, 2)
     safe = reference_steps(GRID, 2)[0].arguments
     for key in ["Tab", *["ArrowDown"] * safe["row"], *["ArrowRight"] * safe["col"], "f", "Enter"]:
         keys.press(key)
@@ -183,39 +187,71 @@ def test_the_keyboard_reaches_and_plays_every_cell(me):
     assert me.label(**safe).startswith("signal")
 
 
-def test_the_panel_deals_scenarios_and_seeds_as_text(me):
-    me.open(LAKE, 3).press(MARKUP)
-    me.settled().page.click("#picker summary")  # A large board folds the panel away.
+def test_the_panel_opens_scenarios_and_seeds_as_text(me):
+    me.visit(LAKE, 3).press(MARKUP)
     assert me.text("#title") == me.text("#description") == MARKUP
     assert me.page.locator("img[src=x]").count() == 0
     me.page.fill("#seed", str(2**63 - 1))
-    me.press("Deal")
+    me.press("Open")
     assert me.text("#standing") == f"Seed {2**63 - 1} · New board"
-    me.press("Left")
-    me.page.click("#picker summary")
-    me.press("Concentration")
-    assert "saved as given up" in me.page.inner_text("dialog[open]")
-    me.press("Play on", "dialog")
-    me.give_up()
-    assert me.text("#result") == "You gave up"
-
-    me.open(MARKUP + "?", 0)
+    me.visit(MARKUP + "?", 0)
     assert me.text("#problem").startswith("Unknown scenario")
     assert "400" in me.page.errors.pop()
 
 
-def test_a_board_wider_than_the_screen_follows_the_walker(me):
-    me.page.set_viewport_size({"width": 360, "height": 700})
-    me.open(MARKUP, 1)
-    me.page.evaluate("stage.scrollLeft = stage.scrollWidth")
-    assert me.cell(0, 0).bounding_box()["x"] < 0
-    me.page.keyboard.press("ArrowUp")
-    assert me.settled().cell(0, 0).bounding_box()["x"] > 0
-    assert me.page.evaluate("document.documentElement.scrollWidth") == 360
+@on_a_phone
+@pytest.mark.parametrize(
+    ("ladder", "level", "size"),
+    [
+        ("dark-lake", 6, (360, 640)),
+        ("fading-signals", 6, (360, 640)),
+        ("dark-lake", 9, (740, 340)),
+    ],
+)
+def test_a_phone_keeps_the_board_and_its_controls_in_view_and_still(me, ladder, level, size):
+    me.page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+    page = me.start(ladder, 0, level=level).page
+    cells, step = page.locator("#cells button"), reference_steps(ladder, 0, level=level)[0]
+
+    def layout():
+        parts = ("#cells", "#pad-text", "#composer", "#controls")
+        assert all(is_in_view(page, part) for part in parts)
+        assert page.evaluate("stage.scrollWidth <= stage.clientWidth")
+        assert page.evaluate("stage.scrollHeight <= stage.clientHeight")
+        return [page.locator(part).bounding_box() for part in parts]
+
+    def tap(target):  # Unlike a locator's own tap, it scrolls nothing into view.
+        box = target.bounding_box()
+        page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        me.settled()
+
+    before, ways = layout(), {"U": "Up", "D": "Down", "L": "Left", "R": "Right"}
+    assert level > 6 or cells.first.bounding_box()["width"] >= 18
+    targets = [me.cell(*place) for place in step.arguments.get("cells", ())[:3]]
+    targets += [page.get_by_label(ways[way], exact=True) for way in step.arguments.get("moves", "")]
+    for target in targets:
+        tap(target)
+        assert layout() == before
+    assert page.locator("#cells [aria-pressed]").count() == len(targets)
+    tap(page.locator("#send"))
+    assert page.locator("#cells [aria-pressed]").count() == 0 and layout()[1:] == before[1:]
+
+
+@on_a_phone
+def test_enlarged_cells_follow_the_walker_within_their_frame(me):
+    me.start(MARKUP, 1).page.check("#enlarge")
+    me.page.evaluate("stage.scrollTo(stage.scrollWidth, stage.scrollHeight)")
+    assert me.cell(0, 0).bounding_box()["width"] >= 59 and not is_in_view(
+        me.page, "[data-cell='0,0']"
+    )
+    scrolled = me.page.evaluate("scrollY")
+    me.press("Up")
+    assert is_in_view(me.settled().page, "[data-cell='0,0']")
+    assert me.page.evaluate("[scrollY, document.documentElement.scrollWidth]") == [scrolled, 360]
 
 
 def test_a_game_without_controls_is_played_through_forms(me):
-    me.open("pond", 4)
+    me.start("pond", 4)
     assert me.label(3, 3) == "G" and me.page.locator("#pad button").count() == 0
     for step in reference_steps(LAKE, 4):
         me.page.select_option("[name=direction]", step.arguments["direction"])
@@ -228,7 +264,7 @@ def test_a_phone_shows_the_whole_board_with_each_button_on_its_cell(me):
     me.page.set_viewport_size({"width": 360, "height": 700})
     scenario = "cascading_deduction_11x11"
     drawing = phantom_gym.make(scenario, 1).view().drawing()
-    picture = me.open(scenario, 1).page.locator("#picture").bounding_box()
+    picture = me.start(scenario, 1).page.locator("#picture").bounding_box()
     corner, scale, grid = (
         me.cell(10, 10).bounding_box(),
         picture["width"] / drawing.width,
@@ -241,7 +277,7 @@ def test_a_phone_shows_the_whole_board_with_each_button_on_its_cell(me):
 
 
 def test_the_notepad_counts_bytes_and_is_all_that_a_view_hands_on(me):
-    page = me.open("dark-lake", 1).page
+    page = me.start("dark-lake", 1).page
     assert me.text("#counter") == "0 of 200 bytes"
     page.click("#pad-text")
     page.keyboard.insert_text("</textarea>" + "é" * 95 + "!")
@@ -263,7 +299,7 @@ def test_the_notepad_counts_bytes_and_is_all_that_a_view_hands_on(me):
 
 
 def test_a_walk_is_laid_out_by_clicks_and_keys_and_can_be_taken_back(me):
-    keys = me.open("dark-lake", 0, level=1).page.keyboard
+    keys = me.start("dark-lake", 0, level=1).page.keyboard
     row, col = phantom_gym.make("dark-lake", 0, level=1).view().data["start"]
     way, back, edge = ("D", "ArrowUp", 5) if row < 3 else ("U", "ArrowDown", 0)
     me.cell(edge, col).click()
@@ -281,7 +317,7 @@ def test_a_walk_is_laid_out_by_clicks_and_keys_and_can_be_taken_back(me):
 
 def test_cells_are_picked_dropped_and_sent_in_one_step(me):
     first, second, *_ = reference_steps("fading-signals", 1)[0].arguments["cells"]
-    me.open("fading-signals", 1)
+    me.start("fading-signals", 1)
     for place in (first, second, first):
         me.cell(*place).click()
     assert me.text("#draft") == "1 cell picked"
@@ -290,152 +326,155 @@ def test_cells_are_picked_dropped_and_sent_in_one_step(me):
     assert me.page.locator("#cells [aria-pressed], #ghosts *").count() == 0
 
 
-def test_odds_outside_0_to_1_cannot_be_sent(me):
-    fields = me.open(ODDS, 1).page.locator("#fields input").all()
-    for field, chance in zip(fields, ("0", "1", ".5", "0.25", "30"), strict=True):
-        field.fill(chance)
-    assert me.page.is_disabled("#send") and me.text("#draft").startswith("4 of 5")
-    fields[-1].fill("0.3")
-    fields[-1].press("Enter")
-    assert "0.25" in me.text("#moves")
+def test_a_chance_is_read_as_meant_or_refused(me, server):
+    fields = me.start(ODDS, 1).page.locator("#fields input").all()
+    for field, typed in zip(fields, ("0,1", "20%", "1/2", " .25", "12,3 %"), strict=True):
+        field.press_sequentially(typed)
+    assert me.text("#draft") == "Read as 0.1 · 0.2 · 0.5 · 0.25 · 0.123"
+    for typed in ("20", "1,5", "120%", "3/2", "1/0", "0/0", "1:4", "0 1", "-0.1", "0.1.2", "%", ""):
+        fields[0].fill(typed)
+        assert me.page.is_disabled("#send"), typed
+        assert not typed or me.text("#draft").startswith("Write a chance")
+    fields[0].fill("0,1")
+    fields[0].press("Enter")
+    me.settled()
+    (record,) = records(server, ODDS, 1)
+    assert record["turns"][0]["calls"][0]["arguments"] == {"odds": [0.1, 0.2, 0.5, 0.25, 0.123]}
 
 
-@pytest.mark.parametrize(
-    "ladder", [LADDERS[0], *(pytest.param(name, marks=pytest.mark.slow) for name in LADDERS[1:])]
-)
-def test_the_top_level_is_picked_on_the_page_and_fits_it(me, server, ladder):
-    me.open(ladder, 2).page.select_option("#level", "12")
-    assert me.text("#standing") == "Seed 0 · First try"
-    me.page.reload()
+def test_a_level_is_chosen_before_anything_is_dealt(me, server):
+    me.visit(LAKE, 3).press("Shifting Pairs", "#scenarios")
+    before = me.settled().page.url
+    me.page.select_option("#level", "12")
+    assert me.text("#standing") == "Seed 0 · New board" and me.page.locator("#cells *").count() == 0
+    me.press("Start")
+    me.settled().page.reload()
     assert me.text("#standing") == "Seed 0 · First try" and me.page.input_value("#level") == "12"
     assert me.page.evaluate("stage.scrollWidth == stage.clientWidth")
     assert me.cell(0, 0).bounding_box()["width"] >= 20
-    me.page.check("#enlarge")
-    assert me.cell(0, 0).bounding_box()["width"] >= 59
-    me.page.uncheck("#enlarge")
-    if ladder != "fading-signals":  # Its first call takes hundreds of clicks.
-        me.follow(ladder, 0, 1, level=12)
     me.give_up()
-    (record,) = load_run(server.run).episodes(lambda e: e.scenario == f"{ladder}@12")
-    assert record["board"] == phantom_gym.make(ladder, 0, level=12).board
+    (record,) = records(server, "shifting-pairs@12", 0)
+    assert record["board"] == phantom_gym.make("shifting-pairs", 0, level=12).board
+    me.page.goto(before)
+    assert "level=3" in before and me.text("#standing").endswith("New board")
 
 
-@everywhere
-def test_a_second_tab_asks_first_and_gets_no_second_look(me, server):
-    me.open(FLASH, me.seed)
-    assert "flashing" in me.page.content()
-    other = another_tab(me)
-    with other.page:
-        assert other.page.is_visible("#veiled") and "flashing" not in other.page.content()
-        other.page.keyboard.press("w")
-        other.press("Not here", "dialog")
-        assert (other.status("Steps left"), me.status("Steps left")) == ("58", "58")
-        other.page.locator("#cells .live").first.click()
-        other.press("Continue here", "dialog")
-        assert other.status("Steps left") == "58" and "flashing" not in other.page.content()
-        other.page.keyboard.press("w")
-        me.page.wait_for_selector("#status dd:text-is('57')")
-        assert "flashing" not in me.page.content() and me.page.is_visible("#elsewhere")
-        assert "First try" in other.text("#standing") and not records(server, FLASH, me.seed)
+def test_notes_and_their_view_outlast_every_way_of_leaving(me, server):
+    def leave_by_the_panel(name, within):
+        me.page.locator(f"{within} button", has_text=name).first.click()
+        me.settled().page.click("#unfinished button:has-text('level 2 · seed 5')")
 
+    def close_the_tab():
+        context, address = me.page.context, me.page.url
+        with me.page.expect_event("close"):
+            me.page.close(run_before_unload=True)
+        me.page = context.new_page()
+        me.page.goto(address)
 
-def test_a_closed_tab_and_a_failed_reload_lose_nothing(me, server):
-    with me.page.context.new_page() as page:
-        closed = Person(page, me.url).open("dark-lake", 5)
-        closed.follow("dark-lake", 5, 1)
-        page.fill("#pad-text", "not sent yet")
-        for broken in ("**/api/games/*", "**/api/scenarios", "**/?scenario=*"):
-            page.route(broken, lambda route: route.abort())
-            if "api" in broken:
-                page.reload()
-                assert "does not answer" in closed.text("#problem")
-            else:
-                with pytest.raises(Exception, match="ERR_FAILED"):
-                    page.reload()
-                page.wait_for_url("chrome-error://**")
-            page.unroute(broken)
-            if broken == "**/api/games/*":
-                closed.press("Concentration", "#scenarios")
-                closed.press("Play on", "dialog")
-                assert closed.status("Crossing") == "2 of 12"
-        closed.open("dark-lake", 5)
-        assert page.input_value("#pad-text") == "not sent yet"
-        page.goto(me.url)
-        assert closed.status("Crossing") == "2 of 12"
-    me.open(LAKE, 5).page.click("#unfinished button:has-text('level 3 · seed 5')")
-    assert me.status("Crossing") == "2 of 12" and "First try" in me.text("#standing")
-    assert (
-        not records(server, "dark-lake", 5) and me.page.locator("[aria-label$=hole]").count() == 0
-    )
-
-
-def test_a_game_outlives_its_server(me, tmp_path):
-    port = "0"
-    for moves, stop in enumerate((signal.SIGKILL, signal.SIGHUP, signal.SIGTERM, None)):
-        with playing(tmp_path, "--scenario", LAKE, "--port", port) as up:
-            me.url, port = up.url, up.url.rpartition(":")[2]
-            if stop is signal.SIGKILL:
-                me.open(LAKE, 0)
-            elif stop is signal.SIGTERM:  # A tab that knows nothing of the game finds it.
-                me.page.goto("about:blank")
-                me = Person(me.page.context.new_page(), up.url)
-                me.page.goto(up.url)
-            elif stop is None:
-                me.page.reload()
-                assert me.text("#result") == "You gave up"
-                break
-            me.settled().page.keyboard.press("ArrowUp")
-            assert me.status("Steps left") == str(39 - moves)
-            up.send_signal(stop)
-            up.wait(60)
+    me.start(LAKE, 5).give_up()
+    me.start("dark-lake", 5, level=2)
+    ways = [
+        lambda: (me.page.go_back(), me.page.go_forward()),
+        lambda: leave_by_the_panel("Concentration", "#scenarios"),
+        lambda: leave_by_the_panel("seed 5", "#finished"),
+        lambda: (
+            me.page.select_option("#level", "4"),
+            me.settled().page.select_option("#level", "2"),
+        ),
+        close_the_tab,
+    ]
+    for number, leave in enumerate(ways):
+        me.page.fill("#pad-text", f"holes, take {number}")
+        me.settled()
+        leave()
+        assert me.settled().page.input_value("#pad-text") == f"holes, take {number}"
+        assert me.text("#standing") == "Seed 5 · First try"
+        assert me.page.locator("[aria-label$='a hole']").count() > 0
     me.page.close()
+    assert not records(server, "dark-lake@2", 5)
+
+
+def test_two_tabs_show_one_game_which_outlives_its_server(me, tmp_path):
+    def wait_for(person, notes):
+        from playwright.sync_api import expect
+
+        expect(person.page.locator("#pad-text")).to_have_value(notes, timeout=PATIENCE_MS)
+
+    def flip(person, turn):
+        person.cell(**steps[turn].arguments).click()
+        person.settled()
+
+    steps = reference_steps(PAIRS, 0)
+    with playing(tmp_path, "--scenario", PAIRS) as up:
+        me.url = up.url
+        other = another_tab(me.start(PAIRS, 0))
+        me.page.fill("#pad-text", "first")
+        wait_for(other, "first")
+        flip(other, 0)
+        me.page.wait_for_selector(f"#told:text-is({json.dumps(other.text('#told'))})")
+        up.kill()
+        up.wait()
+    me.page.fill("#pad-text", "typed with no server")
+    assert "does not answer" in me.page.inner_text("#problem:visible")
+    with playing(tmp_path, "--scenario", PAIRS, "--port", up.url.rpartition(":")[2]), other.page:
+        wait_for(other, "typed with no server")
+        other.page.route("**/api/game?*", lambda route: route.abort())  # It misses the next move.
+        flip(me, 1)
+        flip(other, 1)
+        assert "had moved on" in other.text("#problem")
+        for turn in range(2, len(steps)):
+            flip(me, turn)
+        assert me.text("#result") == "You won"
     (record,) = load_run(tmp_path / "outputs/runs/human").episodes()
-    assert (record["status"], record["steps"]) == ("forfeit", 3)
+    assert [turn["notes"] for turn in record["turns"][:2]] == ["first", "typed with no server"]
+    assert len(record["turns"]) == len(steps)
+    me.page.errors[:] = [error for error in me.page.errors if "net::ERR_" not in error]
 
 
-@everywhere
+@on_a_phone
 def test_a_double_click_is_one_action_and_a_result_opens_again(me):
+    scenario = "partial_intel_9x9"  # No other test leaves a game of it for Next to resume.
+
     def twice(selector):
         me.page.dblclick(selector, delay=40)
         me.settled()
 
-    me.open(GRID, me.seed).press("Flag Hazard")
-    row, col = phantom_gym.make(GRID, me.seed).board["hazards"][0]
+    me.start(scenario, me.seed).press("Flag Hazard")
+    steps = int(me.status("Steps left"))
+    row, col = phantom_gym.make(scenario, me.seed).board["hazards"][0]
     twice(f"[data-cell='{row},{col}']")
-    assert (me.label(row, col), me.status("Steps left")) == ("flagged", "63")
+    assert (me.label(row, col), me.status("Steps left")) == ("flagged", str(steps - 1))
     me.page.dblclick("#buttons .primary", delay=40)
     twice("#agree")
     assert me.text("#result") == "You lost" and is_in_view(me.page, "#next")
-    seed = me.page.evaluate("fetch('api/scenarios').then((answer) => answer.json())")
-    seed = next(one["next_seed"] for one in seed["scenarios"] if one["id"] == GRID)
     twice("#next")
-    assert me.text("#standing") == f"Seed {seed} · New board" and me.status("Steps left") == "64"
+    assert "First try" in me.text("#standing") and me.page.locator("#history li").count() == 0
     assert is_in_view(me.page, "#stage")
     me.page.evaluate("picker.open = true")
     me.page.click(f"#finished button:has-text('seed {me.seed} · lost')")
     assert me.text("#result") == "You lost" and is_in_view(me.page, "#verdict")
 
 
+@pytest.mark.slow
 def test_a_double_click_is_one_action_in_every_game(me):
-    me.open(LAKE, 6).page.dblclick("#pad [data-key=ArrowUp]", delay=40)
+    me.start(LAKE, 6).page.dblclick("#pad [data-key=ArrowUp]", delay=40)
     assert me.status("Steps left") == "39"
     me.give_up()
     cell = reference_steps("fading-signals", 6)[0].arguments["cells"][0]
-    me.open("fading-signals", 6).cell(*cell).dblclick(delay=40)
+    me.start("fading-signals", 6).cell(*cell).dblclick(delay=40)
     assert me.text("#draft") == "1 cell picked"
-    me.open("concentration", 6)
+    me.start("concentration", 6)
     turns = int(me.status("Turns left"))
     me.page.locator("#cells .live").first.click()
     me.settled().page.locator("#cells .live").first.dblclick(delay=40)
     assert int(me.status("Turns left")) == turns - 2
 
 
-@everywhere
 def test_giving_up_and_the_result_are_true_and_explained(me):
     board = phantom_gym.make(GRID, me.seed + 1).board
     taken = board["hazards"] + board["open"]
     wrong = next([row, 0] for row in range(8) if [row, 0] not in taken)
-    me.open(GRID, me.seed + 1)
+    me.start(GRID, me.seed + 1)
     for place in (*board["hazards"][:4], wrong):
         me.cell(*place).click(button="right")
     me.settled().press("Give up")
@@ -445,58 +484,52 @@ def test_giving_up_and_the_result_are_true_and_explained(me):
     assert "halved" in me.text("#score-rule") and is_in_view(me.page, "#next")
     assert me.text("#rings").endswith(f"no hazard: ({wrong[0]},0).")
     assert me.page.get_attribute("#truth", "src").count("fb923c") == 2
-    assert me.text("#details").startswith("Training reward")
+    terms = [Decimal(text) for text in me.page.locator("#reward-terms dd").all_inner_texts()]
+    assert sum(terms) == Decimal(me.text("#reward")) > 0
     assert "careful solver" in me.text("#metrics div:has(dt:text-is('Par'))")
     assert "Regret is how much" in me.text("#referee")
 
 
 @on_a_phone
 def test_a_newcomer_on_a_phone_finds_the_rules_and_sees_each_error(me):
-    page = me.open("fog_key_hunt_8x8", "007").page
-    assert me.text("#standing") == "Seed 7 · New board" and "Right click" in me.text("#hint")
+    page = me.start("fog_key_hunt_8x8", "007").page
+    assert me.text("#standing") == "Seed 7 · First try"
     for words in ("(row,col)", "one of its eight neighbours is uncovered", "L is Recall Log"):
         assert words in me.text("#legend")
     me.press("Auto Solve")
     assert me.text("#told").startswith("A trap") and is_in_view(page, "#told")
     page.click("#tools summary")
     page.select_option("#tool", "reveal_cell")
-    page.fill("[name=row]", "1e30")
+    page.locator("[name=row]").press_sequentially("0,1")
     page.fill("[name=col]", "0")
     me.press("Call")
     assert "whole number" in me.text("#problem") and is_in_view(page, "#problem")
     assert "400" in page.errors.pop()
-    for part in ("#problem-text", "#title", "#hint", "#told", "#notes p", "#give-up", "#status dd"):
+    for part in ("#problem-text", "#title", "#told", "#notes p", "#give-up", "#status dd"):
         assert is_light_on_dark(page, part), part
     me.give_up()
     for part in ("#result", "#next", "#retry", "#moves small", "#details dd"):
         assert is_light_on_dark(page, part), part
     page.click("#picker summary")
     page.fill("#seed", " 008 ")
-    me.press("Deal")
-    assert me.text("#standing") == "Seed 8 · New board" and is_in_view(page, "#stage")
+    me.press("Open")
+    assert me.text("#standing") == "Seed 8 · New board" and is_in_view(page, "#start")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_the_keyboard_alone_takes_over_gives_up_and_opens_the_result_again(me):
-    me.open(LAKE, 7).page.keyboard.press("ArrowUp")
-    other = another_tab(me.settled())
-
+def test_the_keyboard_alone_starts_gives_up_and_opens_the_result_again(me):
     def use(selector, key="Tab"):
-        tab_to(other.page, selector, key)
-        other.page.keyboard.press("Enter")
+        tab_to(me.page, selector, key)
+        me.page.keyboard.press("Enter")
 
-    with other.page as page:
-        use("#take-over", "Shift+Tab")
-        other.settled().page.keyboard.press("ArrowUp")
-        assert other.status("Steps left") == "38"
-        use("#give-up")
-        page.wait_for_selector("dialog[open]")
-        use("#agree")
-        assert other.text("#result") == "You gave up"
-        use("#next")
-        page.keyboard.down("Enter")
-        page.keyboard.down("Enter")
-        page.keyboard.up("Enter")
-        assert "New board" in other.text("#standing")
-        use("#finished button:first-child", "Shift+Tab")
-        assert other.text("#standing") == "Seed 7 · First try" and page.is_visible("#result")
+    me.visit(LAKE, 7)
+    use("#start", "Shift+Tab")
+    me.settled()
+    use("#give-up")
+    me.page.wait_for_selector("dialog[open]")
+    use("#agree")
+    assert me.text("#result") == "You gave up"
+    use("#next")
+    assert not me.text("#standing").startswith("Seed 7")
+    use("#finished button:first-child", "Shift+Tab")
+    assert me.text("#standing") == "Seed 7 · First try" and me.page.is_visible("#result")

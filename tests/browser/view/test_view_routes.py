@@ -9,11 +9,9 @@ import pytest
 from starlette.testclient import TestClient
 
 import phantom_gym
-from phantom_gym.browser.play.open_boards import PLAYING_FOLDER
 from phantom_gym.browser.view import library
 from phantom_gym.browser.view.app import create_app
 from phantom_gym.browser.view.library import Library
-from phantom_gym.core.record import board_id
 from phantom_gym.reports import catalogue, run_group
 from phantom_gym.runs import record_file
 from tests.support.runs import played, stored
@@ -188,33 +186,13 @@ def test_other_websites_are_refused(root, headers):
     assert client.post("/api/runs").status_code == 405
 
 
-@pytest.mark.parametrize("viewed", [".", "runs", "runs/model"])
-def test_a_board_that_a_person_is_playing_stays_closed_in_every_run(root, viewed):
-    record = played()
-    stored(root / "runs/model", [record, played(board=1)])
-    viewer, key = Viewer(root / viewed), "runs/model" if viewed == "." else "model"
-    id_ = viewer.get("episode", run=key, anchor=0)["row"]["id"]
-    mark = root / "runs/human" / PLAYING_FOLDER / board_id(record["game"], record["board"]).hex()
-    mark.parent.mkdir(parents=True)
-    mark.touch()
-    for path, named in (
-        ("episode", {"id": id_}),
-        ("episode", {"anchor": 0}),
-        ("rivals", {"id": id_}),
-    ):
-        assert "still playing" in viewer.get(path, 403, run=key, **named)["error"]
-    assert viewer.numbers(key) == [0, 1] and viewer.numbers(key, q="move") == [1]
-    mark.unlink()
-    assert viewer.get("episode", run=key, id=id_)["replay"]["frames"]
-
-
 def test_a_missing_folder_or_a_taken_port_names_the_fix(cli):
     assert "phantom-gym bench" in cli("view", status=2)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "another --port" in cli("view", ".", "--port", taken.getsockname()[1], status=2)
 
 
-def test_a_diagnosis_shows_as_it_arrives_but_quotes_no_board_that_is_being_played(root):
+def test_a_diagnosis_shows_as_it_arrives(root):
     run, viewer = (
         phantom_gym.evaluate("span:2", "shifting-pairs", 1, out=root, run_id="a"),
         Viewer(root),
@@ -224,6 +202,3 @@ def test_a_diagnosis_shows_as_it_arrives_but_quotes_no_board_that_is_being_playe
     assert viewer.numbers("runs/a", diagnosis=finding["cause"]) == [0]
     fact = finding["facts"][0]["history"]
     assert fact in viewer.get("overview", run="runs/a")["html"]
-    (root / "runs/human" / PLAYING_FOLDER).mkdir(parents=True)
-    (root / "runs/human" / PLAYING_FOLDER / run.digests()[0].board_hash.hex()).touch()
-    assert fact not in viewer.get("overview", run="runs/a")["html"]

@@ -1,9 +1,8 @@
-"""The routes of the play page. A tab names itself, so no answer need hold an id."""
+"""The routes of the play page. The query names the game, as in the page's address."""
 
 import json
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,86 +14,101 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from phantom_gym.browser.play.guard import OwnPagesOnly
-from phantom_gym.browser.play.screens import Json, catalogue, review, screen
-from phantom_gym.browser.play.tab_game import Move
-from phantom_gym.browser.play.tabs import GameKey, NoGame, OutOfDate, Tabs
+from phantom_gym.browser.play.game import GameKey, HumanGame
+from phantom_gym.browser.play.lobby import Lobby
+from phantom_gym.browser.play.screens import menu, review, screen
+from phantom_gym.browser.web import Json, OwnPagesOnly, json_response
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError
 from phantom_gym.core.registry import check_seed
-from phantom_gym.core.tools import Action, whole_number
-from phantom_gym.evaluation.plan import Setup
+from phantom_gym.core.tools import Action
 
-_GAME = "/api/games/{tab}"
 _LONGEST_NOTES = 10_000  # Shorter ones are cut to the notepad's size, as a model's are.
-_STATUSES = {NoGame: 404, OutOfDate: 409}
+_TYPE_NAMES = {str: "a string", dict: "an object", int: "a whole number"}
+
+_Query = Mapping[str, str]
 
 
-def create_app(tabs: Tabs, host: str) -> Starlette:
+class _StaleTab(UsageError):
+    """The game is not in the position that the tab shows."""
+
+
+def create_app(lobby: Lobby, host: str) -> Starlette:
     one_at_a_time = threading.Lock()
 
-    def route(method: str, path: str, handle: Callable[..., Json]) -> Route:
-        def locked(given: Json) -> Json:
+    def route(method: str, path: str, handle: Callable[[_Query, Json], Json]) -> Route:
+        def locked(query: _Query, body: Json) -> Json:
             with one_at_a_time:
-                answer = handle(**given)
-                tabs.mark_open_boards()
-                return answer
+                return handle(query, body)
 
         async def endpoint(request: Request) -> Response:
             try:
-                body = {} if method == "GET" else {"body": await _read(request)}
-                return _json(await run_in_threadpool(locked, request.path_params | body))
+                body = {} if method == "GET" else await _read(request)
+                return json_response(await run_in_threadpool(locked, request.query_params, body))
             except UsageError as error:
-                return _json({"error": str(error)}, _STATUSES.get(type(error), 400))
+                status = 409 if isinstance(error, _StaleTab) else 400
+                return json_response({"error": str(error)}, status)
 
-        return Route(path, endpoint, methods=[method])
+        return Route(f"/api/{path}", endpoint, methods=[method])
 
-    def board(body: Json) -> tuple[Setup, int]:
-        scenario, seed = _field(body, "scenario", str), check_seed(_number(body.get("seed", 0)))
-        return tabs.setup(scenario, _number(body.get("level"))), seed
+    def named(query: _Query) -> HumanGame:
+        return lobby.find(_key(lobby, query))
 
-    def start(tab: str, body: Json) -> Json:
-        tabs.start(tab, *board(body))
-        return screen(tabs, tab)
+    def as_shown(query: _Query, body: Json) -> HumanGame:
+        game, position = named(query), _field(body, "position", str)
+        if game.started_at is None:
+            raise _StaleTab("This game has not been started, or the server has not kept it.")
+        if game.record is not None or position != game.position:
+            raise _StaleTab("The game had moved on, so nothing was changed. This is how it stands.")
+        return game
 
-    def reopen(tab: str, body: Json) -> Json:
-        setup, seed = board(body)
-        tabs.reopen(tab, GameKey(setup.label, seed, body.get("practice") is True))
-        return screen(tabs, tab)
+    def move(query: _Query, body: Json) -> Json:
+        game = as_shown(query, body)
+        action = Action(_field(body, "tool", str), _field(body, "arguments", dict, {}))
+        game.play(game.read(action), _notes(body))
+        lobby.save(game)
+        return screen(lobby, game)
 
-    def move(tab: str, body: Json) -> Json:
-        body = {"arguments": {}, "notes": ""} | body
-        arguments, notes = _field(body, "arguments", dict), _field(body, "notes", str)
-        if len(notes) > _LONGEST_NOTES:
-            raise UsageError(f"The notes are over {_LONGEST_NOTES:,} characters. Shorten them.")
-        action = Action(_field(body, "tool", str), arguments)
-        tabs.play(tab, Move(action, notes), body.get("calls"))
-        return screen(tabs, tab)
+    def forfeit(query: _Query, body: Json) -> Json:
+        game = as_shown(query, body)
+        game.play(None)
+        lobby.save(game)
+        return screen(lobby, game)
 
-    def forfeit(tab: str, body: Json) -> Json:
-        tabs.play(tab, Move(None))
-        return screen(tabs, tab)
-
-    def take_over(tab: str, body: Json) -> Json:
-        tabs.take_over(tab)
-        return screen(tabs, tab)
-
-    def step_away(tab: str, body: Json) -> Json:
-        tabs.step_away(tab)
-        return {}
+    def write_notes(query: _Query, body: Json) -> Json:
+        game, notes, time = as_shown(query, body), _notes(body), _field(body, "time", int)
+        if time > game.draft_time:
+            game.draft, game.draft_time = notes, time
+            lobby.save(game)
+        return {"save_error": game.save_error}
 
     routes = [
-        route("GET", "/api/scenarios", lambda: catalogue(tabs)),
-        route("PUT", _GAME, start),
-        route("GET", _GAME, lambda tab: screen(tabs, tab)),
-        route("POST", f"{_GAME}/moves", move),
-        route("POST", f"{_GAME}/forfeit", forfeit),
-        route("POST", f"{_GAME}/reopen", reopen),
-        route("POST", f"{_GAME}/take-over", take_over),
-        route("POST", f"{_GAME}/away", step_away),
-        route("GET", _GAME + "/moves/{move:int}", lambda tab, move: review(tabs.find(tab), move)),
+        route("GET", "menu", lambda query, _: menu(lobby)),
+        route("GET", "game", lambda query, _: screen(lobby, named(query))),
+        route("GET", "game/review", lambda query, _: review(named(query), _number(query, "move"))),
+        route(
+            "POST", "game/start", lambda query, _: screen(lobby, lobby.start(_key(lobby, query)))
+        ),
+        route("POST", "game/move", move),
+        route("POST", "game/forfeit", forfeit),
+        route("POST", "game/notes", write_notes),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(OwnPagesOnly, host)])
+
+
+def _key(lobby: Lobby, query: _Query) -> GameKey:
+    """Fills in what is left out: the game that was played last, or else the next board."""
+    if not query.keys() & {"scenario", "seed", "level"} and (waiting := lobby.unfinished()):
+        return waiting[-1].key
+    label = lobby.label(query.get("scenario", next(iter(lobby.scenarios))), _number(query, "level"))
+    seed = check_seed(_number(query, "seed")) if "seed" in query else lobby.next_seed(label)
+    return GameKey(label, seed, query.get("practice") == "1")
+
+
+def _number(query: _Query, name: str) -> int | str | None:
+    """A text that is no number is passed on, for the error that says which are allowed."""
+    text = query.get(name)
+    return int(text) if text and text.strip().isdecimal() and len(text) < 100 else text
 
 
 async def _read(request: Request) -> Json:
@@ -115,20 +129,14 @@ async def _read(request: Request) -> Json:
     return body
 
 
-def _field(body: Json, name: str, kind: type) -> Any:
-    if not isinstance(body.get(name), kind):
-        raise UsageError(f"The field {name} must be {'a string' if kind is str else 'an object'}.")
-    return body[name]
+def _field(body: Json, name: str, kind: type, default: object = None) -> Any:
+    if not isinstance(value := body.get(name, default), kind):
+        raise UsageError(f"The field {name} must be {_TYPE_NAMES[kind]}.")
+    return value
 
 
-def _number(given: Any) -> Any:
-    """A number from the page, which sends strings, as JavaScript cannot hold the largest seeds."""
-    with suppress(ValueError):
-        # JSON, which whole_number reads, allows no zeros in front.
-        given = int(given) if isinstance(given, str) and given.isdecimal() else whole_number(given)
-    return given
-
-
-def _json(content: Json, status: int = 200) -> Response:
-    # As ASCII, because a scenario file's title can hold lone surrogates, which UTF-8 cannot.
-    return Response(json.dumps(content, separators=(",", ":")), status, None, "application/json")
+def _notes(body: Json) -> str:
+    notes: str = _field(body, "notes", str, "")
+    if len(notes) > _LONGEST_NOTES:
+        raise UsageError(f"The notes are over {_LONGEST_NOTES:,} characters. Shorten them.")
+    return notes

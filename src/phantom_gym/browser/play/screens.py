@@ -1,17 +1,15 @@
 """What the page is sent. Until a game is over, it is all made from the view and the last result."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-from phantom_gym.browser.play.levels import at_level, levels, own_level
-from phantom_gym.browser.play.tab_game import TabGame
-from phantom_gym.browser.play.tabs import GameKey, Tabs, key_of
-from phantom_gym.browser.play.veil import veiled
+from phantom_gym.browser.play.game import GameKey, HumanGame
+from phantom_gym.browser.play.lobby import Lobby, level_of, levels_of
+from phantom_gym.browser.web import Json
 from phantom_gym.core.controls import Controls, Mode
 from phantom_gym.core.drawing.shapes import Drawing, Line, Shape
 from phantom_gym.core.drawing.svg import to_svg
+from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.options import REFEREE
@@ -19,88 +17,94 @@ from phantom_gym.core.record import Record, calls_of
 from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import COLOURS, VERDICTS
-from phantom_gym.evaluation.plan import Setup
 from phantom_gym.judging.replay import replay
 from phantom_gym.reports.marks import marked
 from phantom_gym.reports.transcript import call_text
 
-Json = dict[str, Any]
-
-_NOT_AGAIN = "This view was shown elsewhere, and is not shown twice. The next one will be here."
+_REWARD_DECIMALS = 4
 _REWARD_RULES = {
     "score": "With the option reward=score, it equals the score.",
-    REFEREE: "With the option reward=referee, it is the score, less a penalty for each mistake.",
+    REFEREE: "With the option reward=referee, each mistake takes a share of the score, and giving "
+    "up takes all of it.",
 }
 
 
-def catalogue(tabs: Tabs) -> Json:
-    fields = ("id", "title", "family", "description")
+def menu(lobby: Lobby) -> Json:
+    """The scenarios, and the games that can be opened, newest first."""
+    results: dict[GameKey, Json] = {
+        GameKey(game.scenario, game.seed): {"status": game.status, "score": game.score}
+        for game in lobby.store.saved()
+        if game.scenario in lobby.entries
+    }
+    for key, game in lobby.games.items():
+        results.pop(key, None)
+        results[key] = {
+            "status": game.episode.status,
+            "score": game.record and game.record["score"],
+        }
     return {
         "scenarios": [
-            {name: getattr(setup.scenario, name) for name in fields}
-            | {"next_seed": tabs.book.next_seed(setup.label)}
-            | _levels(setup, tabs)
-            for setup in tabs.setups.values()
+            {
+                name: getattr(setup.scenario, name)
+                for name in ("id", "title", "family", "description")
+            }
+            | {"levels": list(levels_of(setup))}
+            for setup in lobby.scenarios.values()
         ],
-        "run": tabs.book.folder and str(tabs.book.folder),
-        "games": _games(tabs),
+        "run": lobby.store.folder and str(lobby.store.folder),
+        "games": [{"address": _address(lobby, key)} | results[key] for key in reversed(results)],
     }
 
 
-def _games(tabs: Tabs) -> list[Json]:
-    """The games that can be opened again, newest first. Unfinished ones have no status."""
-    games: dict[GameKey, Json] = {
-        GameKey(game.scenario, game.seed): {"status": game.status, "score": game.score}
-        for game in tabs.book.saved()
-        if game.scenario in tabs.entries
+def screen(lobby: Lobby, game: HumanGame) -> Json:
+    """A game as it stands. Before it is started, that is only its name and its rules."""
+    words = game.episode.game.explanation()
+    about = {
+        "address": _address(lobby, game.key),
+        "help": {
+            "tips": list(words.tips.items()),
+            "score": words.score,
+            "giving_up": words.giving_up,
+        },
     }
-    for key, game in tabs.finished.items():
-        games.pop(key, None)
-        games[key] = {"status": game.episode.status, "score": game.record and game.record["score"]}
-    for game in tabs.tries.values():
-        games[key_of(game)] = {"status": None, "attended": tabs.is_attended(game)}
-    return [
-        _board_name(tabs, key) | {"practice": key.is_practice} | figures
-        for key, figures in reversed(games.items())
-    ]
+    return about if game.started_at is None else about | _board(game)
 
 
-def _board_name(tabs: Tabs, key: GameKey) -> Json:
-    """A board as the page names it. JavaScript's numbers cannot hold the largest seeds."""
-    setup = tabs.entries[key.label]
-    deal = {"scenario": setup.scenario.id, "seed": str(key.seed)}
-    return deal if (level := own_level(setup)) is None else deal | {"level": str(level)}
+def review(game: HumanGame, move: object) -> Json:
+    """The board before a move of a finished game, as it looked and as it was."""
+    if game.record is None:
+        raise UsageError("Moves can be reviewed once the game is over.")
+    if not isinstance(move, int) or move >= len(game.episode.steps):
+        raise UsageError(f"The game has {len(game.episode.steps)} moves, numbered from 0.")
+    seen, truth = marked(next(itertools.islice(replay(game.record), move, None)))
+    return {"seen": _picture(seen), "truth": _picture(truth)}
 
 
-def _levels(setup: Setup, tabs: Tabs) -> Json:
-    """For a ladder: the level that it starts at, and each level's next seed."""
-    if (own := own_level(setup)) is None:
-        return {}
-    seeds = {level: tabs.book.next_seed(at_level(setup, level).label) for level in levels(setup)}
-    return {"level": own, "levels": seeds}
+def _address(lobby: Lobby, key: GameKey) -> dict[str, str]:
+    """The query that names a game. JavaScript's numbers cannot hold the largest seeds."""
+    setup = lobby.entries[key.label]
+    parts = {"scenario": setup.scenario.id, "level": level_of(setup), "seed": key.seed}
+    address = {name: str(value) for name, value in parts.items() if value is not None}
+    return address | {"practice": "1"} if key.is_practice else address
 
 
-def screen(tabs: Tabs, tab: str) -> Json:
-    tab_game = tabs.find(tab)
-    episode = tab_game.episode
-    view, steps = episode.view(), episode.steps
-    own, drawing, is_ladder = episode.game.controls(view), view.drawing(), episode.game.is_ladder
-    controls = replace(own or Controls(), cells=(own and own.cells) or view.data["cells"])
-    is_second_look = tab_game.is_open_try and tab_game.shown_to != tab
-    is_veiled = is_second_look and (is_ladder or bool(controls.fleeting))
-    if is_veiled:
-        controls, drawing = veiled(controls, drawing, _shown_once(controls, drawing, steps))
-    legend, words = controls.legend, episode.game.explanation()
+def _board(game: HumanGame) -> Json:
+    episode = game.episode
+    view, steps, is_ladder = episode.view(), episode.steps, episode.game.is_ladder
+    own = episode.game.controls(view)
+    controls = own or Controls()
+    legend = controls.legend
     return {
-        "picture": _picture(drawing),
-        "text": _NOT_AGAIN if is_veiled else view.text,
+        "position": game.position,
+        "picture": _picture(view.drawing()),
+        "text": view.text,
         "briefing": episode.briefing,
         "tools": [
             {"name": tool.name, "description": tool.description, "schema": tool.schema}
             for tool in episode.tools
         ],
         "plain": own is None,
-        "cells": controls.cells,
+        "cells": controls.cells or view.data["cells"],
         "modes": [_mode(mode, steps) for mode in controls.modes],
         "buttons": [b._asdict() | {"action": b.action._asdict()} for b in controls.buttons],
         "composer": controls.composer and controls.composer._asdict(),
@@ -112,51 +116,27 @@ def screen(tabs: Tabs, tab: str) -> Json:
             "notes": list(legend.notes.items()),
         },
         "follow": controls.follow,
-        "told": _told(controls, steps[-1]) if steps and not is_second_look else None,
-        "help": {
-            "tips": list(words.tips.items()),
-            "score": words.score,
-            "giving_up": words.giving_up,
-        },
+        "told": _told(controls, steps[-1]) if steps else None,
         # On a ladder, only the notepad may carry anything from one view to the next.
-        "notepad": _notepad(tab_game) if is_ladder else None,
+        "notepad": _notepad(game) if is_ladder else None,
         "fleeting": [] if is_ladder else list(controls.fleeting),
         "history": None if is_ladder else _history(steps),
-        "standing": tab_game.standing,
-        "calls": episode.call_count,
-        "veiled": is_veiled,
-        "elsewhere": tab_game.is_held_elsewhere(tab),
-        # One board can have several names, so a tab that joins a game is told which it is.
-        "joined": _board_name(tabs, key_of(tab_game)) if is_second_look else None,
-        "save_error": tab_game.save_error,
-        "ending": tab_game.record and _ending(tab_game, tab_game.record),
+        "save_error": game.save_error,
+        "ending": game.record and _ending(episode, game.record),
     }
 
 
-def _shown_once(controls: Controls, drawing: Drawing, steps: Sequence[Step]) -> set[Cell]:
-    """The fleeting cells. If a first view names none, all of it is to be remembered."""
-    if controls.fleeting or steps:
-        return set(controls.fleeting)
-    return set(itertools.product(range(drawing.grid.rows), range(drawing.grid.cols)))
-
-
-def review(tab_game: TabGame, number: int) -> Json:
-    """The board before a move of a finished game, as it looked and as it was."""
-    if tab_game.record is None:
-        raise UsageError("Moves can be reviewed once the game is over.")
-    count = len(tab_game.episode.steps)
-    if number >= count:
-        raise UsageError(f"The game has {count} moves, numbered from 0.")
-    seen, truth = marked(next(itertools.islice(replay(tab_game.record), number, None)))
-    return {"seen": _picture(seen), "truth": _picture(truth)}
-
-
-def _notepad(tab_game: TabGame) -> Json | None:
-    memory, written = tab_game.memory, tab_game.moves[-1].notes if tab_game.moves else ""
+def _notepad(game: HumanGame) -> Json | None:
+    memory, written = game.memory, game.moves[-1][1] if game.moves else ""
     if (kept := memory.kept_notes(written)) is None:
         return None
-    was_cut = len(kept) < len(written)
-    return {"text": kept, "size": memory.size, "unit": memory.unit, "was_cut": was_cut}
+    return {
+        "text": kept if game.draft is None else game.draft,
+        "time": game.draft_time,
+        "size": memory.size,
+        "unit": memory.unit,
+        "was_cut": len(kept) < len(written),
+    }
 
 
 def _history(steps: Sequence[Step]) -> list[Json]:
@@ -191,29 +171,51 @@ def _told(controls: Controls, step: Step) -> Json:
     return {"text": text, "ok": step.ok, "picture": picture and _picture(picture)}
 
 
-def _ending(tab_game: TabGame, record: Record) -> Json:
-    game, metrics = tab_game.episode.game, record["metrics"]
-    words, wrong = game.explanation(), game.wrong_marks(tab_game.episode.state)
+def _ending(episode: Episode, record: Record) -> Json:
+    game, metrics = episode.game, record["metrics"]
+    words, wrong = game.explanation(), game.wrong_marks(episode.state)
     return {
         "status": record["status"],
         "score": record["score"],
-        "reward": record["reward"],
+        "reward": round(record["reward"], _REWARD_DECIMALS),
+        "reward_terms": _rounded(_reward_terms(episode, record), record["reward"]),
         "colours": COLOURS,
-        "components": [[name, metrics[name]] for name in game.reward_parts],
-        "metrics": [item for item in metrics.items() if item[0] not in game.reward_parts],
+        "metrics": list(metrics.items()),
         "terms": {name: words.terms[name] for name in metrics if name in words.terms},
         "meanings": {name: traits.meaning for name, traits in VERDICTS.items()},
         "reward_rule": _REWARD_RULES.get(record["recipe"]["reward"], words.reward),
         "regret_rule": words.regret,
         "crossed": list(wrong),
         "cross_meaning": words.cross,
-        "truth": _picture(_crossed(game.truth(tab_game.episode.state).drawing(), wrong)),
+        "truth": _picture(_crossed(game.truth(episode.state).drawing(), wrong)),
         "moves": [
             {"verdict": call["verdict"], "regret": call["regret"], "reason": call["reason"]}
             | {"call": call_text(call), "better": call_text(call["better"])}
             for call in calls_of(record)
         ],
     }
+
+
+def _reward_terms(episode: Episode, record: Record) -> Mapping[str, float]:
+    kind, score, reward = record["recipe"]["reward"], record["score"], record["reward"]
+    if kind == REFEREE:
+        cause = "Giving up" if record["status"] == "forfeit" else "Mistakes"
+        return {"The score": score, cause: reward - score}
+    game = episode.game
+    own = kind != "score" and getattr(game, "reward_terms", lambda *_: {})(
+        episode.state, episode.steps, record["metrics"]
+    )
+    return own or {"The score" if reward == score else "The game's own formula": reward}
+
+
+def _rounded(terms: Mapping[str, float], total: float) -> list[tuple[str, float]]:
+    """The running sum is what is rounded, so that the figures on the screen add up exactly."""
+    if abs(rest := total - sum(terms.values())) > 1e-9:
+        terms = {**terms, "Other terms": rest}
+    *earlier, _ = itertools.accumulate(terms.values(), initial=0.0)
+    sums = [round(each, _REWARD_DECIMALS) for each in (*earlier, total)]
+    amounts = (round(new - old, _REWARD_DECIMALS) for old, new in itertools.pairwise(sums))
+    return list(zip(terms, amounts, strict=True))
 
 
 def _crossed(drawing: Drawing, places: Sequence[Cell]) -> Drawing:

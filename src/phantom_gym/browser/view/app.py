@@ -1,11 +1,9 @@
 """The viewer's routes. They serve the report's page, and fetch what the report embeds."""
 
-import json
 import threading
 import time
 from collections.abc import Callable
 from itertools import islice
-from typing import Any
 
 from starlette.applications import Starlette
 from starlette.datastructures import QueryParams
@@ -14,8 +12,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from phantom_gym.browser.play.guard import OwnPagesOnly
 from phantom_gym.browser.view.library import Library, NotFound, StillReading, ViewedRun
+from phantom_gym.browser.web import Json, OwnPagesOnly, json_response
 from phantom_gym.core.errors import UsageError, describe, quote
 from phantom_gym.reports.catalogue import Listing
 from phantom_gym.reports.overview import benches, overview, ranking, standings
@@ -24,18 +22,8 @@ from phantom_gym.reports.replays import replay_data
 from phantom_gym.reports.run_group import RunGroup
 from phantom_gym.reports.transcript import problem_text
 
-Json = dict[str, Any]
-
 _LIVE_SECONDS = 60
 _MOST_RIVALS = 40
-_WITHHELD = (
-    "A person is still playing this board, so its episodes stay closed. They open when that game "
-    "is finished or given up in `phantom-gym play`."
-)
-
-
-class _Withheld(UsageError):
-    pass
 
 
 def create_app(library: Library) -> Starlette:
@@ -45,14 +33,14 @@ def create_app(library: Library) -> Starlette:
         def endpoint(request: Request) -> Response:
             try:
                 with one_at_a_time:
-                    return _json(handle(library, request.query_params))
+                    return json_response(handle(library, request.query_params))
             except StillReading as reading:
-                return _json({"reading": reading.share}, 202)
+                return json_response({"reading": reading.share}, 202)
             except UsageError as error:
-                status = {NotFound: 404, _Withheld: 403}.get(type(error), 400)
-                return _json({"error": str(error)}, status)
+                status = 404 if isinstance(error, NotFound) else 400
+                return json_response({"error": str(error)}, status)
             except Exception as error:  # A record can be damaged in ways that no reader checks.
-                return _json({"error": f"This cannot be shown: {describe(error)}"}, 500)
+                return json_response({"error": f"This cannot be shown: {describe(error)}"}, 500)
 
         return Route(f"/api/{path}", endpoint)
 
@@ -111,7 +99,7 @@ def _listed(viewed: ViewedRun, is_read: bool) -> Json:
 
 def _overview(library: Library, query: QueryParams) -> Json:
     group = _group(library, query)
-    key = (tuple(group.runs), group.withheld)
+    key = tuple(group.runs)
     return {
         "html": library.memo.get(key, group, lambda: render("overview.html", **overview(group)))
     }
@@ -152,17 +140,13 @@ def _group(library: Library, query: QueryParams) -> RunGroup:
 
 
 def _listing(library: Library, query: QueryParams) -> tuple[RunGroup, Listing]:
-    """The episode that a request names, unless a person is playing its board."""
     group = _group(library, query)
-    if id_ := query.get("id"):
-        if (key := library.key_of(id_)) not in query.getlist("run"):
-            group = library.group([key])
-        if (listing := library.catalogue.find(id_)) is None:
-            raise NotFound(f"The run {key} has no such episode.")
-    else:
-        listing = group.at(query.get("anchor", ""))
-    if group.is_withheld(listing):
-        raise _Withheld(_WITHHELD)
+    if not (id_ := query.get("id")):
+        return group, group.at(query.get("anchor", ""))
+    if (key := library.key_of(id_)) not in query.getlist("run"):
+        group = library.group([key])
+    if (listing := library.catalogue.find(id_)) is None:
+        raise NotFound(f"The run {key} has no such episode.")
     return group, listing
 
 
@@ -171,7 +155,3 @@ def _number(query: QueryParams, name: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 10):
         raise UsageError(f"{name} must be a whole number from 0; got {quote(text)}.")
     return int(text)
-
-
-def _json(content: Json, status: int = 200) -> Response:
-    return Response(json.dumps(content, separators=(",", ":")), status, None, "application/json")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from phantom_gym.browser.play.open_boards import open_boards
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.text import terminal_text
 from phantom_gym.reports.catalogue import RUN_ID_LENGTH, Catalogue, IndexedRun, run_id
@@ -145,10 +144,9 @@ class Library:
                 raise StillReading(viewed.share_read)
             if viewed.problem:
                 raise UsageError(f"The run {viewed.run.key} cannot be shown. {viewed.problem}")
-        withheld = frozenset(self._open_boards())
-        state = (tuple(viewed_runs), tuple(viewed.version for viewed in viewed_runs), withheld)
+        state = (tuple(viewed_runs), tuple(viewed.version for viewed in viewed_runs))
         runs = [viewed.run for viewed in viewed_runs]
-        return self._groups.get(tuple(keys), state, lambda: RunGroup(runs, withheld))
+        return self._groups.get(tuple(keys), state, lambda: RunGroup(runs))
 
     def key_of(self, episode_id: str) -> str:
         """The run that an episode's id belongs to."""
@@ -160,11 +158,6 @@ class Library:
                 if viewed.run.id == id_:
                     return viewed
         raise NotFound(f"This folder has {absence}. It may have been moved or renamed.")
-
-    def _open_boards(self) -> set[bytes]:
-        """A person can play in any run of the folder, beside it, or in the default outputs."""
-        parents = {viewed.run.path.parent.parent for viewed in self._runs_by_key.values()}
-        return set[bytes]().union(*map(open_boards, {self.root, Path("outputs"), *parents}))
 
     def _key(self, folder: Path) -> str:
         parts = folder.relative_to(self.root).parts or (folder.name,)

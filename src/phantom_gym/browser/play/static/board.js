@@ -3,6 +3,7 @@
 import { $, cutOut, make, share, source } from "./dom.js";
 
 const STRIDES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+const FEW_COLUMNS = 10;
 const MANY_COLUMNS = 16;
 const LARGEST_CELL = 84;
 
@@ -21,6 +22,8 @@ export function buildBoard({ rows, cols }, onClick) {
       contextmenu: (event) => onClick(row, col, true) && event.preventDefault(),
     });
   document.body.classList.toggle("large", cols > MANY_COLUMNS);
+  $("zoom").hidden = cols <= FEW_COLUMNS;
+  $("enlarge").checked = false;
   cursor = [0, 0];
   buttons = Array.from({ length: rows }, (_, row) =>
     Array.from({ length: cols }, (_, col) => cell(row, col)),
@@ -37,7 +40,7 @@ export function drawBoard(screen, mode) {
   const shown = screen.status.length ? grid.y + grid.rows * grid.cell + 10 : height;
   const board = $("board").style;
   board.aspectRatio = `${width} / ${shown}`;
-  board.setProperty("--ratio", width / shown);
+  $("stage").style.setProperty("--ratio", width / shown);
   board.minWidth = `calc(${width / grid.cell} * var(--smallest-cell))`;
   board.maxWidth = `${(width * LARGEST_CELL) / grid.cell}px`;
   $("picture").src = source(screen.picture);
@@ -54,10 +57,15 @@ export function drawBoard(screen, mode) {
       button.classList.toggle("fleeting", fleeting.has(button.dataset.cell));
     }),
   );
-  if (screen.follow && $("stage").scrollWidth > $("stage").clientWidth) {
-    const [row, col] = screen.follow;
-    buttons[row][col].scrollIntoView({ block: "nearest", inline: "nearest" });
-  }
+  if (screen.follow) keepInSight(screen.follow);
+}
+
+// Scrolls enlarged cells within their frame. The page stays still, and so do the buttons on it.
+export function keepInSight([row, col]) {
+  const [frame, cell] = [$("stage"), buttons[row][col]].map((element) => element.getBoundingClientRect());
+  const beyond = (start, end) =>
+    Math.min(0, cell[start] - cell.width - frame[start]) + Math.max(0, cell[end] + cell.width - frame[end]);
+  $("stage").scrollBy(beyond("left", "right"), beyond("top", "bottom"));
 }
 
 export const cellAt = (row, col) => buttons[row]?.[col];

@@ -1,11 +1,23 @@
 // One call that is put together from several clicks or keys: a path, a list of cells, or chances.
 
-import { cellAt, focusBoard, markCells } from "./board.js";
+import { cellAt, focusBoard, keepInSight, markCells } from "./board.js";
 import { $, make } from "./dom.js";
 
 const STRIDES = { U: [-1, 0], L: [0, -1], D: [1, 0], R: [0, 1] };
 const KEYS = { ArrowUp: "U", ArrowLeft: "L", ArrowDown: "D", ArrowRight: "R" };
 const GLYPHS = { U: "↑", L: "←", D: "↓", R: "→" };
+
+const NUMBER = String.raw`(\d+(?:[.,]\d*)?|[.,]\d+)`;
+const CHANCE = new RegExp(String.raw`^${NUMBER}\s*(?:(%)|/\s*${NUMBER})?$`);
+
+// Reads 0.25, 0,25, 25% and 1/4 alike. Anything else is null, as is a value above 1.
+function readChance(text) {
+  const [, above, percent, below] = CHANCE.exec(text.trim()) ?? [];
+  const number = (digits) => Number(digits?.replace(",", "."));
+  const divisor = percent ? 100 : number(below ?? "1");
+  const chance = Number((number(above) / divisor).toPrecision(15));
+  return chance <= 1 ? chance : null;
+}
 
 // Each kind makes a draft: its value, whether that can be sent, and what clicks and keys do to it.
 const KINDS = {
@@ -17,7 +29,7 @@ const KINDS = {
       const cell = end().map((at, axis) => at + STRIDES[move][axis]);
       if (String(cell) === String(trail.at(-2)?.cell)) trail.pop();
       else if (cellAt(...cell) && trail.length <= (limit ?? Infinity)) trail.push({ cell, move });
-      cellAt(...end()).scrollIntoView({ block: "nearest", inline: "nearest" });
+      keepInSight(end());
     }
     return {
       value: moves,
@@ -56,15 +68,22 @@ const KINDS = {
   },
 
   chances({ cells, names }) {
-    const rules = { type: "number", min: 0, max: 1, step: "any", required: "", placeholder: "0 to 1" };
+    const rules = { inputmode: "decimal", autocomplete: "off", placeholder: "0 to 1" };
+    // Not of the type "number", which drops a comma, a slash or a percent sign without a word.
     const inputs = cells.map(() => make("input", { ...rules, input: redraw, focus: redraw, blur: redraw }));
     const inputAt = (row, col) => inputs[cells.map(String).indexOf(`${row},${col}`)];
-    const given = () => inputs.filter((input) => input.validity.valid).length;
+    const chances = () => inputs.map((input) => readChance(input.value));
+    function summary() {
+      const read = chances();
+      inputs.forEach((input, at) => (input.ariaInvalid = read[at] === null && input.value.trim() !== ""));
+      if (inputs.some((input) => input.ariaInvalid === "true")) return "Write a chance from 0 to 1, as 0.2, 20% or 1/5.";
+      return `Read as ${read.map((chance) => (chance === null ? "?" : Number(chance.toPrecision(4)))).join(" · ")}`;
+    }
     return {
       fields: inputs.map((input, at) => make("label", {}, `${names[at] ?? ""} (${cells[at]})`.trim(), input)),
-      value: () => inputs.map((input) => input.valueAsNumber),
-      isReady: () => given() === inputs.length,
-      summary: () => `${given()} of ${inputs.length} chances given, each from 0 to 1`,
+      value: chances,
+      isReady: () => !chances().includes(null),
+      summary,
       marks: () => cells.filter((_, at) => inputs[at] === document.activeElement).map((cell) => [cell, ""]),
       takes: (row, col) => Boolean(inputAt(row, col)),
       click: (row, col) => inputAt(row, col).focus(),

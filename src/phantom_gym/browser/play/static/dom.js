@@ -2,6 +2,9 @@
 
 export const $ = (id) => document.getElementById(id);
 
+// As in the style sheets: a small screen, upright or on its side.
+export const phone = matchMedia("(max-width: 760px), (max-height: 500px)");
+
 export function make(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
@@ -45,11 +48,10 @@ export function grouped(items, keyOf) {
   return [...groups];
 }
 
-export function confirmed(question, agreement, refusal = "Play on") {
+export function confirmed(question, agreement) {
   const dialog = $("question");
   $("question-text").textContent = question;
   $("agree").textContent = agreement;
-  $("refuse").textContent = refusal;
   dialog.returnValue = "no";
   dialog.showModal();
   return new Promise((resolve) => {

@@ -4,6 +4,7 @@ import { $, RESULTS, grouped, make, source, term } from "./dom.js";
 
 const spaced = (name) => name.replaceAll("_", " ");
 const figure = (value) => String(Number(value.toFixed(3)));
+const amount = (value) => value.toFixed(4);
 
 function badge(colours, verdict, text) {
   const element = make("span", { class: "badge", "data-verdict": verdict }, text);
@@ -12,14 +13,14 @@ function badge(colours, verdict, text) {
 }
 
 export function drawEnding({ ending, picture, told, help }, saved, onReview) {
-  const { status, score, reward, components, metrics, terms, moves, truth, colours, meanings } = ending;
+  const { status, score, reward, reward_terms, metrics, terms, moves, truth, colours, meanings } = ending;
   $("verdict").dataset.status = status;
   $("result").textContent = status in RESULTS ? `You ${RESULTS[status]}` : spaced(status);
   $("last").textContent = status === "forfeit" || told?.picture ? "" : (told?.text ?? "");
   $("saved").textContent = saved;
   $("totals").replaceChildren(term("Score", score.toFixed(2)));
   $("score-rule").textContent = help.score;
-  $("reward").textContent = reward.toFixed(2);
+  $("reward").textContent = amount(reward);
   $("reward-rule").textContent = ending.reward_rule;
   $("regret-rule").textContent = ending.regret_rule;
   function explained([name, value]) {
@@ -28,7 +29,7 @@ export function drawEnding({ ending, picture, told, help }, saved, onReview) {
     if (meaning) entry.append(make("dd", { class: "faint" }, meaning));
     return entry;
   }
-  $("components").replaceChildren(...components.map(explained));
+  $("reward-terms").replaceChildren(...reward_terms.map(([title, value]) => term(title, amount(value))));
   $("metrics").replaceChildren(...metrics.map(explained));
   $("figures").hidden = !metrics.length;
   $("tally").replaceChildren(

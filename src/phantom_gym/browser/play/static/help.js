@@ -1,16 +1,27 @@
 // How to play the game on the screen, for someone who has not read the manual.
 
-import { $, make } from "./dom.js";
+import { $, make, phone } from "./dom.js";
 
 const CELLS = "A cell is written (row,col), both counted from 0 at the top left. So (2,5) is row 2, column 5.";
 
+const sections = (notes) => notes.flatMap(([heading, words]) => [make("h3", {}, heading), make("p", {}, words)]);
+
+// What can be said before the board is dealt.
+export function drawRules({ help }, note) {
+  $("rules").replaceChildren(...sections([...help.tips, ["Score", help.score]]));
+  $("start-note").textContent = note;
+}
+
 export function drawHelp(screen) {
-  const { help, legend } = screen;
+  const { help, legend, modes, composer } = screen;
   const notes = [...legend.notes, ...help.tips, ["Score", help.score]];
   // A lake in chess notation names its cells otherwise.
   if (!screen.status.some(([, value]) => /^[A-Z]+\d+$/.test(value))) notes.push(["Cells", CELLS]);
+  // A phone has no room for the hint beside the board.
+  const hints = [composer, ...modes].map((one) => one?.hint).filter(Boolean);
+  if (phone.matches && hints.length) notes.unshift(["Moves", hints.join(" ")]);
   notes.push(["Keyboard", keyboardHelp(screen)]);
-  $("notes").replaceChildren(...notes.flatMap(([heading, words]) => [make("h3", {}, heading), make("p", {}, words)]));
+  $("notes").replaceChildren(...sections(notes));
 }
 
 function keyboardHelp({ modes, buttons, composer }) {

@@ -25,12 +25,12 @@ export function drawScenarios(scenarios, current, onPick) {
 }
 
 export function drawGames(games, titleOf, onPick) {
-  function entry(game) {
-    const { scenario, seed, level, practice, status, score } = game;
+  function entry({ address, status, score }) {
+    const { scenario, seed, level, practice } = address;
     const facts = [level && `level ${level}`, `seed ${seed}`, practice && "practice"];
     if (status) facts.push(RESULTS[status] ?? status, score.toFixed(2));
     const details = make("small", {}, facts.filter(Boolean).join(" · "));
-    return make("button", { type: "button", click: () => onPick(game) }, titleOf(scenario), " ", details);
+    return make("button", { type: "button", click: () => onPick(address) }, titleOf(scenario), " ", details);
   }
   for (const [id, isOver] of [["unfinished", false], ["finished", true]]) {
     const listed = games.filter((game) => Boolean(game.status) === isOver);
@@ -40,8 +40,8 @@ export function drawGames(games, titleOf, onPick) {
 }
 
 export function drawLevels(levels, current) {
-  $("levels").hidden = !levels;
-  $("level").replaceChildren(...Object.keys(levels ?? {}).map((level) => make("option", {}, level)));
+  $("levels").hidden = !levels.length;
+  $("level").replaceChildren(...levels.map((level) => make("option", {}, String(level))));
   $("level").value = current ?? "";
 }
 
@@ -79,26 +79,18 @@ export function drawButtons(buttons, onPress) {
       keycap(button.key),
     );
   const isArrow = (button) => button.key in ARROWS;
-  const groups = grouped(buttons.filter((button) => !isArrow(button)), (button) => button.group);
+  const others = buttons.filter((button) => !isArrow(button));
+  const groups = grouped(others.filter(({ group }) => group), ({ group }) => group);
   refill($("pad"), buttons.filter(isArrow).map(entry));
-  refill(
-    $("buttons"),
-    groups.map(([name, members]) =>
-      make(
-        "div",
-        { class: name ? "minor" : "major" },
-        name && make("h3", {}, name),
-        ...members.map(entry),
-      ),
-    ),
-  );
+  refill($("buttons"), others.filter(({ group }) => !group).map(entry));
+  refill($("groups"), groups.flatMap(([name, members]) => [make("h3", {}, name), ...members.map(entry)]));
 }
 
 export function drawFacts({ status, remarks, told, history, briefing, text }) {
   $("status").replaceChildren(...status.map(([name, value]) => term(name, value)));
   $("remarks").replaceChildren(...remarks.map((remark) => make("li", {}, remark)));
   $("told").textContent = told?.text ?? "Your move.";
-  $("told").className = told?.ok === false ? "refused" : "";
+  $("told").className = told ? (told.ok ? "" : "refused") : "none";
   $("recalled").hidden = !told?.picture;
   $("recalled").lastElementChild.replaceWith(
     make("img", { alt: "The result, as a picture", src: told?.picture ? source(told.picture) : null }),

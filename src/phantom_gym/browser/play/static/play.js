@@ -1,149 +1,118 @@
 // Joins the page's parts. It knows no game: the server says what each click and key does.
 
+import { ask, onOtherTab } from "./api.js";
 import { buildBoard, drawBoard, fadeOut, focusBoard, steer } from "./board.js";
 import { composeClick, composeKey, composedCall, offerComposer } from "./composer.js";
-import { $, confirmed } from "./dom.js";
+import { $, confirmed, phone } from "./dom.js";
 import { drawEnding, drawPair } from "./ending.js";
-import { drawHelp } from "./help.js";
-import { GONE, OUT_OF_DATE, link } from "./link.js";
-import { drawNotepad, writtenNotes } from "./notepad.js";
+import { drawHelp, drawRules } from "./help.js";
+import { drawNotepad, followNotes, saveNotes, writtenNotes } from "./notepad.js";
 import { drawButtons, drawFacts, drawGames, drawLegend, drawLevels, drawModes, drawScenarios } from "./panels.js";
-import { complain, enqueue } from "./tasks.js";
+import { complain, enqueue, enqueueOnce } from "./tasks.js";
 import { drawFields, fillCell, offerTools, writtenCall } from "./tools.js";
 
-const STANDINGS = { fresh: "New board", "first try": "First try", practice: "Practice: you have seen this board" };
 const narrow = matchMedia("(max-width: 1100px)");
-const phone = matchMedia("(max-width: 760px)");
 
-let catalogue = null;
+let menu = null;
 let screen = null;
 let mode = 0;
+let overtaken = 0;
 
-const isOn = () => Boolean(screen) && !screen.ending;
-const scenarioOf = (id) => catalogue.scenarios.find((scenario) => scenario.id === id);
-const isSameBoard = (one, other) => ["scenario", "seed", "level"].every((name) => one[name] === other?.[name]);
-const plainNumber = (text) => text?.normalize("NFKC").trim().replace(/^0+(?=\d)/, "");
+const isStarted = () => Boolean(screen?.position);
+const isOn = () => isStarted() && !screen.ending;
+const isShown = (address) => JSON.stringify(address) === JSON.stringify(screen?.address);
+const scenarioOf = (id) => menu.scenarios.find((scenario) => scenario.id === id);
 
 // Getting a game
 
-// Fills in what is left out: the command's level, and the lowest seed that is still new.
-function boardOf(scenario, seed, level) {
-  const offered = scenarioOf(scenario);
-  level = plainNumber(level) ?? offered?.level?.toString();
-  seed = plainNumber(seed) ?? String(offered?.levels?.[level] ?? offered?.next_seed ?? 0);
-  return { scenario, seed, level };
+// The server fills in what an address leaves out. Only a start deals a board.
+async function visit(address, start = false) {
+  await saveNotes();
+  await open(await (start ? ask("game/start", address, {}) : ask("game", address)));
 }
 
-async function deal(scenario, seed, level) {
-  // After a link or a failed reload, the tab may hold a first try that it does not show yet.
-  const held = !screen && link.dealt && (await heldGame());
-  if (held) await open(held);
-  catalogue = await link.catalogue();
-  const board = boardOf(scenario, seed, level);
-  const isAtStake = isOn() && screen.standing === "first try" && screen.calls && !screen.elsewhere;
-  if (isAtStake && catalogue.run && !isSameBoard(board, link.dealt)) {
-    const question = `Your first try at this board will be saved as given up. ${screen.help.giving_up} Leave it?`;
-    if (!(await confirmed(question, "Leave"))) return;
-  }
-  await open(await link.deal(board));
+// The address of this scenario and level, on another board.
+function withoutSeed() {
+  const { seed, practice, ...rest } = screen?.address ?? {};
+  return rest;
 }
 
-const dealAgain = (seed) => deal(link.dealt?.scenario ?? catalogue.scenarios[0].id, seed, link.dealt?.level);
-
-async function open(first) {
-  link.dealt = first.joined ?? link.dealt;
-  const { scenario, seed, level } = link.dealt;
+async function open(next) {
+  menu = await ask("menu");
+  const { scenario, seed, level } = next.address;
   const { title, description, levels } = scenarioOf(scenario);
   document.title = `${title} · Phantom Gym`;
-  history.replaceState(null, "", `?${new URLSearchParams(link.dealt)}`);
+  history.replaceState(null, "", `?${new URLSearchParams(next.address)}`);
   $("title").textContent = title;
   $("description").textContent = description;
   $("seed").value = seed;
-  $("game").hidden = $("side").hidden = false;
+  $("game").hidden = false;
   mode = 0;
   drawLevels(levels, level);
-  buildBoard(first.picture.grid, clickCell);
+  buildBoard(next.picture?.grid ?? { rows: 0, cols: 0 }, clickCell);
+  if (next.tools) offerTools(next.tools, next.plain);
   foldPicker();
-  offerTools(first.tools, first.plain);
-  show(first);
+  show(next);
+  drawMenu();
   if (isOn()) focusBoard();
   bringIntoView();
-  await list();
 }
 
-async function list() {
-  catalogue = await link.catalogue();
-  $("run").textContent = catalogue.run ? `First tries are saved in ${catalogue.run}` : "Nothing is saved";
-  drawScenarios(catalogue.scenarios, link.dealt?.scenario, (id) => enqueue(() => deal(id), "deal"));
-  const reopen = (listed) => enqueue(async () => open(await link.reopen(listed)), "deal");
-  const others = catalogue.games.filter((game) => game.status || !isSameBoard(game, link.dealt));
-  drawGames(others, (id) => scenarioOf(id).title, reopen);
-}
-
-// Null only if the server says that there is none: a deal after another failure could give one up.
-const heldGame = () => link.resume().catch((error) => (error.status === GONE ? null : Promise.reject(error)));
-
-// This tab's game. If the server has forgotten it, then its saved result or the same board anew.
-async function resume() {
-  const held = await heldGame();
-  if (held) return held;
-  catalogue = await link.catalogue();
-  const first = catalogue.games.find((game) => !game.practice && isSameBoard(game, link.dealt));
-  if (first && screen?.standing !== "practice") return link.reopen(first);
-  return scenarioOf(link.dealt.scenario) ? link.deal(link.dealt) : null;
+function drawMenu() {
+  const go = (address) => enqueue(() => visit(address), "visit");
+  $("run").textContent = menu.run ? `First tries are saved in ${menu.run}` : "Nothing is saved";
+  drawScenarios(menu.scenarios, screen?.address.scenario, (scenario) => go({ scenario }));
+  const others = menu.games.filter((game) => game.status || !isShown(game.address));
+  drawGames(others, (id) => scenarioOf(id).title, go);
 }
 
 // Follows what another tab has done to this game, so that no earlier view stays on this screen.
 async function catchUp() {
-  const next = isOn() && screen.standing !== "practice" && (await link.resume().catch(() => null));
-  if (!next || JSON.stringify(next) === JSON.stringify(screen)) return;
-  if (next.joined && !isSameBoard(next.joined, link.dealt)) return open(next);
-  show(next);
-  if (next.ending) await list();
+  const next = screen && (await ask("game", screen.address).catch(() => null));
+  if (!next) return;
+  if (next.position === screen.position && isShown(next.address)) return followNotes(next.notepad);
+  overtaken += 1;
+  await open(next);
 }
 
 async function begin() {
-  await list();
-  const asked = new URLSearchParams(location.search);
-  const [scenario, seed, level] = ["scenario", "seed", "level"].map((name) => asked.get(name) ?? undefined);
-  const isReload = !scenario || isSameBoard(boardOf(scenario, seed, level), link.dealt);
-  const resumed = link.dealt && isReload && (await resume());
-  if (resumed) return open(resumed);
-  const waiting = !scenario && catalogue.games.find((game) => !game.status && !game.attended);
-  if (waiting) await open(await link.reopen(waiting));
-  else await deal(scenario ?? catalogue.scenarios[0].id, seed, level);
+  menu = await ask("menu");
+  drawMenu();
+  await visit(location.search);
 }
 
 // Showing it
 
 function foldPicker() {
-  $("picker").open = !narrow.matches && !document.body.classList.contains("large");
+  $("picker").open = !narrow.matches && !phone.matches && !document.body.classList.contains("large");
+}
+
+// On a phone, the controls share one screen with the board.
+function placeControls() {
+  if (phone.matches) $("playing").append($("controls"));
+  else $("actions").prepend($("controls"));
 }
 
 function bringIntoView() {
-  const { top } = $("game").getBoundingClientRect();
-  const isCutOff = narrow.matches && isOn() && $("stage").getBoundingClientRect().bottom > innerHeight;
+  const { top, bottom } = $("game").getBoundingClientRect();
+  const isCutOff = narrow.matches && isOn() && bottom > innerHeight;
   if (top < 0 || top > innerHeight / 2 || isCutOff) $("game").scrollIntoView();
 }
 
 function show(next) {
   screen = next;
   complain(screen.save_error);
-  document.body.classList.toggle("over", !isOn());
-  $("playing").hidden = !isOn();
-  $("ending").hidden = isOn();
-  $("standing").textContent = `Seed ${link.dealt.seed} · ${STANDINGS[screen.standing]}`;
-  $("elsewhere").hidden = !screen.elsewhere;
-  $("veiled").hidden = !screen.veiled;
+  document.body.dataset.phase = isOn() ? "playing" : isStarted() ? "over" : "before";
+  const standing = screen.address.practice ? "Practice" : isStarted() ? "First try" : "New board";
+  $("standing").textContent = `Seed ${screen.address.seed} · ${standing}`;
+  drawNotepad(screen);
+  if (!isStarted()) return drawRules(screen, startNote());
   drawFacts(screen);
   drawLegend(screen);
   drawHelp(screen);
   drawButtons(screen.buttons, press);
   pickMode(mode);
   offerComposer(isOn() ? screen.composer : null);
-  const turn = JSON.stringify([link.dealt, screen.standing, screen.calls]);
-  if (link.draft?.turn !== turn) link.draft = null;
-  drawNotepad(screen.notepad, link.draft?.text, (text) => (link.draft = { turn, text }));
   if (!screen.history) drawFields(); // A filled form would tell of the last call.
   if (isOn()) return;
   drawEnding(screen, savedNote(), (move) => enqueue(() => review(move)));
@@ -151,28 +120,30 @@ function show(next) {
   bringIntoView();
 }
 
-// On a phone the buttons lie under the board, which must not change out of sight. A walker is
-// followed by the board itself, so that the arrows stay under the finger.
-function showWhatChanged(clickedCell) {
-  const { told, follow, composer } = screen;
-  const isAbove = phone.matches && $("stage").getBoundingClientRect().top < 0;
-  if (told?.ok === false) $("told").scrollIntoView({ block: "nearest" });
-  else if (told?.picture) $("recalled").scrollIntoView({ block: "nearest" });
-  else if (isAbove && !clickedCell && (composer || !follow)) $("game").scrollIntoView();
+// On a phone some buttons lie under the board, which must not change out of sight.
+function showWhatChanged() {
+  const { told } = screen;
+  if (told.picture) $("recalled").scrollIntoView({ block: "nearest" });
+  else if (phone.matches) bringIntoView();
+  else if (!told.ok) $("told").scrollIntoView({ block: "nearest" });
+}
+
+function startNote() {
+  if (screen.address.practice) return "You have seen this board, so this game is practice, and is not scored in your run.";
+  const saving = menu.run ? "It is saved however it ends, and you can leave it and go on later." : "Nothing is saved.";
+  return `The board shows when you start. That begins your first try. ${saving}`;
 }
 
 function savedNote() {
   if (screen.save_error) return screen.save_error;
-  if (!catalogue.run) return "Not saved: the server runs with --no-save.";
-  return screen.standing === "practice" ? "Not saved: only a first try counts." : `Saved in ${catalogue.run}.`;
+  if (!menu.run) return "Not saved: the server runs with --no-save.";
+  return screen.address.practice ? "Not saved: only a first try counts." : `Saved in ${menu.run}.`;
 }
 
 async function review(move) {
-  if (isOn()) return;
+  if (!screen.ending) return;
   const last = { seen: screen.picture, truth: screen.ending.truth };
-  const isForgotten = move !== null && !(await heldGame()); // The server has been restarted.
-  if (isForgotten) await link.reopen({ ...link.dealt, practice: screen.standing === "practice" });
-  const pair = move === null ? last : await link.review(move);
+  const pair = move === null ? last : await ask("game/review", { ...screen.address, move });
   drawPair(pair, move, screen.ending);
   $("pair").scrollIntoView({ block: "nearest" });
 }
@@ -185,76 +156,63 @@ function pickMode(index) {
 
 // Playing it
 
-async function takeOver() {
-  show(await link.takeOver());
-  focusBoard();
+// What a person did on a view that another tab had already left is dropped, and not played on the next.
+function act(task, name) {
+  const before = overtaken;
+  enqueue(() => before === overtaken && task(), name);
 }
 
-// The click that asks is not played, since it was made on a view that may be out of date.
-async function askToTakeOver() {
-  const question = "This first try is open in another tab. Continue it here? Nothing is given up.";
-  if (await confirmed(question, "Continue here", "Not here")) await takeOver();
-}
-
-// Sends a move, and says whether it was made.
-async function send(request) {
+// Sends a move, and says whether it was made. The server makes it only in the position shown.
+async function send(path, move = {}) {
+  let next;
   try {
-    show(await request());
+    next = await ask(path, screen.address, { ...move, position: screen.position });
   } catch (error) {
-    if (error.status === GONE) {
-      const next = await resume();
-      if (!next) throw error;
-      await open(next);
-      const became = next.ending ? "this game was saved as it stood" : "this board has been dealt again";
-      complain(`The server was restarted, so ${became}.`);
-    } else if (error.status === OUT_OF_DATE) {
-      await open(await link.resume());
-      if (screen.elsewhere) await askToTakeOver();
-      else complain(error.message);
-    } else throw error;
+    if (!error.isStale) throw error;
+    await catchUp();
+    complain(error.message);
     return false;
   }
-  if (!isOn()) await list();
+  if (next.ending) await open(next);
+  else show(next);
   return true;
 }
 
 async function play(action, cell) {
   if (!isOn() || !action) return;
-  if (screen.elsewhere) return askToTakeOver();
   const before = screen;
-  if (!(await send(() => link.play(action, writtenNotes(), before.calls))) || !isOn()) return;
+  if (!(await send("game/move", { ...action, notes: writtenNotes() })) || !isOn()) return;
   if (screen.notepad) focusBoard();
-  showWhatChanged(cell);
+  showWhatChanged();
   const still = new Set(screen.fleeting.map(String));
   fadeOut({ ...before, fleeting: before.fleeting.filter((at) => !still.has(String(at))) }, cell);
 }
 
 async function giveUp() {
   if (!isOn()) return;
-  if (screen.elsewhere) return askToTakeOver();
-  const counts = catalogue.run && screen.standing !== "practice" ? " It is saved as your first try." : "";
+  const counts = menu.run && !screen.address.practice ? " It is saved as your first try." : "";
   const question = `${screen.help.giving_up} The game ends, and the true board is shown.${counts} Give up?`;
-  if (await confirmed(question, "Give up")) await send(link.giveUp);
+  if (await confirmed(question, "Give up")) await send("game/forfeit");
 }
 
 // Says whether this kind of click means anything in the game.
 function clickCell(row, col, isRight, byMouse) {
   if (screen.composer) {
     if (byMouse) focusBoard(); // So that Enter sends the call, and does not click the cell again.
-    if (!isRight) enqueue(() => (screen.elsewhere ? askToTakeOver() : composeClick(row, col)));
+    if (!isRight) act(() => composeClick(row, col));
     return false;
   }
   const used = isRight ? screen.modes.findIndex((one) => one.right_click) : mode;
   const cell = `${row},${col}`;
   fillCell(row, col);
-  enqueue(() => play(screen.modes[used]?.clicks[cell], cell), byMouse || isRight ? `${used} ${cell}` : undefined);
+  act(() => play(screen.modes[used]?.clicks[cell], cell), byMouse || isRight ? `${used} ${cell}` : undefined);
   return used >= 0;
 }
 
 function press(label) {
-  enqueue(async () => {
+  act(async () => {
     const button = isOn() && screen.buttons.find((one) => one.label === label);
-    if (button && (!button.confirm || screen.elsewhere || (await confirmed(button.confirm, label)))) {
+    if (button && (!button.confirm || (await confirmed(button.confirm, label)))) {
       await play(button.action);
     }
   });
@@ -285,7 +243,7 @@ function onKey(event) {
 function on(id, type, task, name = id) {
   $(id).addEventListener(type, (event) => {
     event.preventDefault();
-    enqueue(task, name);
+    act(task, name);
   });
 }
 
@@ -293,17 +251,18 @@ addEventListener("keydown", onKey);
 narrow.addEventListener("change", foldPicker);
 on("call", "submit", () => play(writtenCall()));
 on("composer", "submit", () => play(composedCall()));
-on("deal", "submit", () => dealAgain($("seed").value));
-on("next", "click", () => isOn() || dealAgain(), "deal");
-on("retry", "click", () => isOn() || dealAgain(link.dealt.seed), "deal");
-on("take-over", "click", takeOver);
+on("choose", "submit", () => visit({ ...withoutSeed(), seed: $("seed").value }), "visit");
+on("start", "click", () => isStarted() || visit(screen.address, true), "visit");
+on("next", "click", () => isOn() || visit(withoutSeed(), true), "visit");
+on("retry", "click", () => isOn() || visit({ ...screen.address, practice: 1 }, true), "visit");
 on("give-up", "click", giveUp);
 $("level").addEventListener("change", ({ target }) => {
   const level = target.value;
-  target.value = link.dealt.level; // Until the new board has come: the person may choose to play on.
-  enqueue(() => deal(link.dealt.scenario, undefined, level));
+  enqueue(() => visit({ ...withoutSeed(), level }).finally(() => (target.value = screen.address.level)));
 });
-link.onOtherTab(() => enqueue(catchUp));
-addEventListener("focus", () => enqueue(catchUp));
-addEventListener("pageshow", ({ persisted }) => persisted && enqueue(catchUp));
+onOtherTab(() => enqueueOnce(catchUp));
+addEventListener("focus", () => enqueueOnce(catchUp));
+addEventListener("pageshow", ({ persisted }) => persisted && enqueueOnce(catchUp));
+phone.addEventListener("change", placeControls);
+placeControls();
 enqueue(begin);

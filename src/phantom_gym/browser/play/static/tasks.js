@@ -9,6 +9,7 @@ let queue = Promise.resolve();
 let waiting = 0;
 let lastClick = null;
 const pending = new Set();
+const queued = new Set();
 
 // Each task reads the screen that the last one left, so quick keys keep their order. A task is
 // dropped while another of the same name is still to finish.
@@ -24,6 +25,13 @@ export function enqueue(task, name = Symbol()) {
       pending.delete(name);
       document.body.ariaBusy = String(--waiting > 0);
     });
+}
+
+// For a task that reads the latest state when it starts, so that one place in the queue is enough.
+export function enqueueOnce(task) {
+  if (queued.has(task)) return;
+  queued.add(task);
+  enqueue(() => queued.delete(task) && task());
 }
 
 export function complain(problem) {

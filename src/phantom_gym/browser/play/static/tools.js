@@ -46,7 +46,8 @@ export function drawFields() {
       ? make("select", common, ...options.map((option) => make("option", {}, String(option))))
       : make("input", {
           ...common,
-          type: rules.type === "integer" ? "number" : "text",
+          // A field of the type "number" would drop the comma of 1,5 and send 15.
+          inputmode: rules.type === "integer" ? "numeric" : null,
           placeholder: rules.description,
           autocomplete: "off",
         });

@@ -1,10 +1,16 @@
-"""Keeps other websites out. Any page that the person has open can send requests to this port."""
+"""The local web server that `play` and `view` share."""
 
 import ipaddress
+import json
+import socket
+from typing import Any
 
+import uvicorn
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+Json = dict[str, Any]
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -17,7 +23,21 @@ _HEADERS = {
 }
 
 
+def serve(app: ASGIApp, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=5
+    )
+    uvicorn.Server(config).run(sockets=[listener])
+
+
+def json_response(content: Json, status: int = 200) -> Response:
+    # As ASCII, because users' texts can hold lone surrogates, which UTF-8 cannot.
+    return Response(json.dumps(content, separators=(",", ":")), status, None, "application/json")
+
+
 class OwnPagesOnly:
+    """Keeps other websites out. Any page that a person has open can send requests to this port."""
+
     def __init__(self, app: ASGIApp, host: str) -> None:
         self._app = app
         self._names = {"localhost", host.lower()}
@@ -33,7 +53,7 @@ class OwnPagesOnly:
             await send(message)
 
         problem = self._problem(Headers(scope=scope))
-        answer = JSONResponse({"error": problem}, 403) if problem else self._app
+        answer = json_response({"error": problem}, 403) if problem else self._app
         await answer(scope, receive, with_headers)
 
     def _problem(self, headers: Headers) -> str:
