@@ -15,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 import phantom_gym
-from phantom_gym.reports.animation import write_gif
+from phantom_gym.reports.gifs import write_gif
 from phantom_gym.runs.run import Run
 
 PLAYERS = ["reference", "forgetful", "random"]

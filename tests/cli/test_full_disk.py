@@ -7,8 +7,7 @@ import pytest
 
 from phantom_gym.cli import main
 from phantom_gym.core.errors import UsageError
-from phantom_gym.reports.exports import save_results, save_trajectories
-from phantom_gym.reports.spreadsheets import write_tables
+from phantom_gym.reports.exports import save_results, save_trajectories, write_tables
 from tests.support.runs import clean_workplace, played, stored  # noqa: F401
 
 resource = pytest.importorskip("resource")

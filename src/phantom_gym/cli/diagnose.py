@@ -66,7 +66,7 @@ def command(
     from phantom_gym.api.diagnose import findings, forecast_text
     from phantom_gym.cli.terminal import logging_to_stderr
     from phantom_gym.evaluation.diagnosis.plan import plan_diagnosis
-    from phantom_gym.reports.files import load_played
+    from phantom_gym.reports.transcript import load_played
     from phantom_gym.runs.tables import counted
 
     with logging_to_stderr(verbose=False):

@@ -49,7 +49,7 @@ def command(
     """List the episodes that were not won, by cause, with the turn that decided each."""
     from phantom_gym.judging.causes import CAUSES
     from phantom_gym.reports.failures import find_failures
-    from phantom_gym.reports.files import load_played
+    from phantom_gym.reports.transcript import load_played
     from phantom_gym.runs import diagnoses
     from phantom_gym.runs.filters import choose_episodes, choose_names
 

@@ -40,10 +40,8 @@ def command(
     ] = None,
 ) -> None:
     """Animate episodes as GIFs. Episodes on the same board are shown side by side."""
-    from phantom_gym.reports.animation import write_gif
-    from phantom_gym.reports.files import load_played
-    from phantom_gym.reports.gifs import plan_gifs
-    from phantom_gym.reports.transcript import records_at
+    from phantom_gym.reports.gifs import plan_gifs, write_gif
+    from phantom_gym.reports.transcript import load_played, records_at
 
     source, numbers = _run_and_episodes(run, episodes or [])
     opened = load_played(source)

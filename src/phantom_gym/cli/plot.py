@@ -22,7 +22,7 @@ def command(
     ] = None,
 ) -> None:
     """Chart success rates, step counts and reward distributions."""
-    from phantom_gym.reports.files import load_played
+    from phantom_gym.reports.transcript import load_played
 
     opened = load_played(run)
     from phantom_gym.reports.plots import gather, write_plots  # Matplotlib is slow to import.

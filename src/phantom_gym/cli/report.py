@@ -43,9 +43,9 @@ def command(
     ] = None,
 ) -> None:
     """Write the results, the mistakes and some replays as one HTML file that you can share."""
-    from phantom_gym.reports.files import load_played
+    from phantom_gym.reports.exports import write_tables
     from phantom_gym.reports.report import write_report
-    from phantom_gym.reports.spreadsheets import write_tables
+    from phantom_gym.reports.transcript import load_played
     from phantom_gym.runs.run import REPORT_FILE
 
     if out is not None and out.suffix.lower() not in (".html", ".htm"):

@@ -62,7 +62,7 @@ class Cell:
     first: int = 0
     """The number of its first episode in the run."""
     tags: Counter[Tag] = field(default_factory=Counter)
-    landmarks: list[tuple[int, int]] = field(default_factory=list)
+    checkpoints: list[tuple[int, int]] = field(default_factory=list)
     """The seed and rollout of every _STRIDE-th episode, from which the others are counted."""
 
     @property
@@ -129,13 +129,13 @@ class Catalogue:
     def number(self, listing: Listing) -> int:
         """The episode's place in its run, from 0, as `failures` and `gif` count."""
         cell, place = listing.cell, listing.digest.key[2:]
-        if not cell.landmarks:
+        if not cell.checkpoints:
             query = "SELECT seed, rollout FROM episodes WHERE cell = ? ORDER BY seed, rollout"
-            cell.landmarks = [*islice(self.database.execute(query, (cell.id,)), 0, None, _STRIDE)]
-        passed = bisect_right(cell.landmarks, place) - 1
+            cell.checkpoints = [*islice(self.database.execute(query, (cell.id,)), 0, None, _STRIDE)]
+        passed = bisect_right(cell.checkpoints, place) - 1
         between = "(seed, rollout) >= (?, ?) AND (seed, rollout) < (?, ?)"
         query = f"SELECT count(*) FROM episodes WHERE cell = ? AND {between}"
-        (since,) = self.database.execute(query, (cell.id, *cell.landmarks[passed], *place))
+        (since,) = self.database.execute(query, (cell.id, *cell.checkpoints[passed], *place))
         return cell.first + passed * _STRIDE + int(since[0])
 
     def costliest(self, cell: Cell) -> Listing:
@@ -230,7 +230,7 @@ class IndexedRun(Index):
     def add(self, episode: Digest, offset: int, record: Record) -> None:
         catalogue, id_, entry = self.catalogue, self.episode_id(episode.key), Entry(episode, offset)
         cause = None if episode.status == "won" else find_cause(record).cause
-        tags, cost = _tags(episode, cause), _cost(record, cause)
+        tags, cost = _tags(episode, cause), _mistake_cost(record, cause)
         if (cell := self.cells.get(episode.key[:2])) is None:
             cell = Cell(max(catalogue.cells, default=0) + 1, self, entry)
             self.cells[episode.key[:2]] = catalogue.cells[cell.id] = cell
@@ -241,7 +241,7 @@ class IndexedRun(Index):
             entry = tries.entries[episode.key]
             cell.tags -= Counter(earlier.tags)
         cell.count += earlier is None
-        cell.landmarks = []
+        cell.checkpoints = []
         cell.tags.update(tags)
         lean = entry.digest._replace(metric_names=(), metric_values=array("d"))
         row = catalogue.database.execute(
@@ -282,7 +282,7 @@ def _tags(episode: Digest, cause: str | None) -> list[Tag]:
     return [*tags, ("reply", "cut off")] if episode.cut_replies else tags
 
 
-def _cost(record: Record, cause: str | None) -> float:
+def _mistake_cost(record: Record, cause: str | None) -> float:
     """Ranks a mistake that lost a game by the score lost, above all others, which go by regret."""
     regrets = [call["regret"] or 0.0 for call in calls_of(record) if call["verdict"] in MISTAKES]
     if cause in MISTAKES:

@@ -1,4 +1,4 @@
-"""The pages' plots, as numbers that page/charts.html draws: ladders, stated odds and recall."""
+"""The pages' plots, for page/charts.html: ladders, stated odds and recall. Axes run from 0 to 1."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,22 +6,20 @@ from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
 
+from phantom_gym.core.drawing.shapes import Point
 from phantom_gym.core.record import calls_of, rebuild
 from phantom_gym.reports.catalogue import Cell, Listing
-from phantom_gym.reports.run_group import RunGroup, Side, fair_share, list_link, recall_tag
+from phantom_gym.reports.run_group import RunGroup, Side, episodes_to_plot, list_link, recall_tag
 from phantom_gym.runs.intervals import Estimate
 from phantom_gym.runs.recall import AXES, Axis, Curve
 from phantom_gym.runs.scorecard import LadderCard, ladder_fit
 from phantom_gym.runs.shares import as_percent
 
-Point = tuple[float, float]
-"""Across and up, each from 0 to 1."""
-
 _MOST_ODDS_BOARDS = 200
 _ODDS_BINS = 10
 
 
-class Mark(NamedTuple):
+class Marker(NamedTuple):
     """A figure that leads to the episodes behind it."""
 
     x: float
@@ -34,7 +32,7 @@ class Mark(NamedTuple):
 
 class Series(NamedTuple):
     side: Side
-    marks: list[Mark]
+    marks: list[Marker]
     line: Sequence[Point]
     dots: Sequence[Point] = ()
     crossing: Estimate | None = None
@@ -59,7 +57,7 @@ def ladder_chart(name: str, top: int, cards: Sequence[tuple[Side, LadderCard]]) 
 
     def series(side: Side, card: LadderCard) -> Series:
         marks = [
-            Mark(
+            Marker(
                 across(row["level"]),
                 Estimate(row["wins"] / row["games"]),
                 row["games"],
@@ -91,7 +89,7 @@ def _recall_chart(axis: Axis, curves: Sequence[tuple[Side, Curve]]) -> Chart:
     series = []
     for side, curve in curves:
         marks = [
-            Mark(
+            Marker(
                 across[point.least],
                 point.share,
                 point.moves,
@@ -114,7 +112,10 @@ def odds_charts(group: RunGroup) -> list[Chart]:
         for cell in side.cells
         if (argument := _chances_argument(group.first_of(cell)))
     }
-    limit, truths = min(_MOST_ODDS_BOARDS, fair_share(list(cells))), dict[bytes, list[float]]()
+    limit, truths = (
+        min(_MOST_ODDS_BOARDS, episodes_to_plot(list(cells))),
+        dict[bytes, list[float]](),
+    )
 
     def pairs(cell: Cell) -> Iterator[Point]:
         for listing in islice(group.catalogue.episodes(cell, "NOT failed"), limit):
@@ -151,7 +152,7 @@ def _odds_chart(side: Side, cell: Cell, dots: Sequence[Point]) -> Chart:
     for own in bins.values():
         true, stated = map(fmean, zip(*own, strict=True))
         words = f"{side.label}: {stated:.0%} stated for a true {true:.0%}, over {len(own)} cells"
-        marks.append(Mark(true, Estimate(stated), None, words, link))
+        marks.append(Marker(true, Estimate(stated), None, words, link))
     series = Series(side, marks, [(mark.x, mark.share.mean) for mark in marks], dots)
     ticks = [(quarter / 4, f"{quarter / 4:.0%}") for quarter in range(5)]
     return Chart(side.label, f"True odds in {cell.scenario}", ticks, [series], [(0, 0), (1, 1)])

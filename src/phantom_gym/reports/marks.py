@@ -12,7 +12,7 @@ GOOD, BAD = COLOURS["sound"], COLOURS["blunder"]
 PLAYED, BETTER = "#c026d3", "#16a34a"
 
 
-def ringed(drawing: Drawing, game: AnyGame, call: Call | Move | None, colour: str) -> Drawing:
+def with_rings(drawing: Drawing, game: AnyGame, call: Call | Move | None, colour: str) -> Drawing:
     """The drawing with a ring around each cell that a call names."""
     if call is None or call["tool"] is None:
         return drawing
@@ -30,8 +30,9 @@ def marked(position: Position) -> tuple[Drawing, Drawing]:
     """The board as the player saw it and as it was, with the move played and the better one."""
     game, call = position.before.game, position.call
 
-    def with_rings(view: View) -> Drawing:
-        return ringed(ringed(view.drawing(), game, call.get("better"), BETTER), game, call, PLAYED)
+    def draw(view: View) -> Drawing:
+        better = with_rings(view.drawing(), game, call.get("better"), BETTER)
+        return with_rings(better, game, call, PLAYED)
 
     truth = game.truth(position.before.state, position.knowledge)
-    return with_rings(position.view), with_rings(truth)
+    return draw(position.view), draw(truth)

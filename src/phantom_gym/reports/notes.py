@@ -18,7 +18,7 @@ _LONGEST = 20_000
 _SHORTEST_MATCH = 3
 """Shorter stretches that two notes share are mostly punctuation, and count as changed."""
 
-Marked = list[tuple[str, str]]
+_Diff = list[tuple[str, str]]
 """Stretches of text, each with its mark: `same`, `dropped`, `added` or `cut`."""
 
 
@@ -27,9 +27,9 @@ def notepad(had: str, turn: Turn, memory: Memory, game: AnyGame | None) -> dict[
     kept = turn["notes"] or ""
     if all(call["tool"] is None for call in turn["calls"]):
         remark = "The reply could not be read, so the notes that it had carry over."
-        return {"had": _marked([("same", had)]), "wrote": [], "remark": remark}
+        return {"had": _merge_stretches([("same", had)]), "wrote": [], "remark": remark}
     written = kept if game is None else _written(turn, memory, game)
-    before, after = _changes(shorten(had, _LONGEST), shorten(kept, _LONGEST))
+    before, after = _diff(shorten(had, _LONGEST), shorten(kept, _LONGEST))
     lost = written[len(kept) :]
     used = f"{memory.size_of(kept):,} of {memory.size:,} {memory.unit}"
     if lost:
@@ -42,7 +42,7 @@ def notepad(had: str, turn: Turn, memory: Memory, game: AnyGame | None) -> dict[
     else:
         remark = f"Unchanged, {used}." if kept == had else f"{used}."
     after.append(("cut", shorten(lost, _LONGEST)))
-    return {"had": _marked(before), "wrote": _marked(after), "remark": remark}
+    return {"had": _merge_stretches(before), "wrote": _merge_stretches(after), "remark": remark}
 
 
 def _written(turn: Turn, memory: Memory, game: AnyGame) -> str:
@@ -51,10 +51,10 @@ def _written(turn: Turn, memory: Memory, game: AnyGame) -> str:
     return written if memory.kept_notes(written) == turn["notes"] else turn["notes"] or ""
 
 
-def _changes(had: str, kept: str) -> tuple[Marked, Marked]:
+def _diff(had: str, kept: str) -> tuple[_Diff, _Diff]:
     """Whole words are matched first, so that a dropped entry takes no part of its neighbour."""
-    before: Marked = []
-    after: Marked = []
+    before: _Diff = []
+    after: _Diff = []
     for words in _aligned(_WORD, had, kept):
         for left, right in [words] if words[0] == words[1] else _aligned(_TOKEN, *words):
             is_same = left == right and (len(left) >= _SHORTEST_MATCH or left == words[0])
@@ -70,8 +70,8 @@ def _aligned(unit: re.Pattern[str], had: str, kept: str) -> Iterator[tuple[str, 
         yield "".join(old[start:end]), "".join(new[new_start:new_end])
 
 
-def _marked(stretches: Marked) -> Marked:
-    merged: Marked = []
+def _merge_stretches(stretches: _Diff) -> _Diff:
+    merged: _Diff = []
     for mark, text in stretches:
         if text:
             earlier = merged.pop()[1] if merged and merged[-1][0] == mark else ""

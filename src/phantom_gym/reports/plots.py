@@ -44,7 +44,7 @@ _STYLE = {
 _MOST_DOTS = 200
 
 
-class Cell(NamedTuple):
+class PlotData(NamedTuple):
     """One player's scored episodes of one scenario."""
 
     win_rate: Estimate
@@ -53,10 +53,10 @@ class Cell(NamedTuple):
     rewards: list[float]
 
 
-Cells = dict[tuple[str, str], Cell]
+_Results = dict[tuple[str, str], PlotData]
 
 
-def gather(run: Run) -> Cells:
+def gather(run: Run) -> _Results:
     """The figures to plot, by scenario and player. Episodes with an error are left out."""
     episodes = defaultdict(list)
     for record in run.episodes(lambda digest: digest.status != "error"):
@@ -66,12 +66,12 @@ def gather(run: Run) -> Cells:
         episodes[scenario, player].append(figures)
     rates = {(str(row.scenario), row.player): row.win_rate for row in run.summary() if row.win_rate}
     return {
-        key: Cell(rates[key], *map(list, zip(*figures, strict=True)))
+        key: PlotData(rates[key], *map(list, zip(*figures, strict=True)))
         for key, figures in episodes.items()
     }
 
 
-def write_plots(cells: Cells, name: str, folder: Path, suffix: str) -> list[Path]:
+def write_plots(results: _Results, name: str, folder: Path, suffix: str) -> list[Path]:
     dots = "Boxes span the quartiles. A dot is a win, a cross is any other end."
     charts = {
         "success_rates": (_success, "Success rate", "Share of episodes won, with 95% intervals."),
@@ -81,7 +81,7 @@ def write_plots(cells: Cells, name: str, folder: Path, suffix: str) -> list[Path
     paths = []
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         for stem, (draw, title, note) in charts.items():
-            figure = _figure(cells, draw, f"{title}: {_label(name)}", note)
+            figure = _figure(results, draw, f"{title}: {_label(name)}", note)
             path = folder / f"{stem}.{suffix}"
             with replacing(path) as draft:
                 figure.savefig(draft, dpi=130, metadata={"Date": None} if suffix == "svg" else None)
@@ -90,10 +90,10 @@ def write_plots(cells: Cells, name: str, folder: Path, suffix: str) -> list[Path
 
 
 def _figure(
-    cells: Cells, draw: Callable[[Axes, int, Cell, str], None], title: str, note: str
+    results: _Results, draw: Callable[[Axes, int, PlotData, str], None], title: str, note: str
 ) -> Figure:
-    scenarios = list(dict.fromkeys(scenario for scenario, _ in cells))
-    players = list(dict.fromkeys(player for _, player in cells))
+    scenarios = list(dict.fromkeys(scenario for scenario, _ in results))
+    players = list(dict.fromkeys(player for _, player in results))
     cols = min(len(scenarios), 2 if len(scenarios) == 4 else 3 if len(scenarios) < 10 else 4)
     rows = math.ceil(len(scenarios) / cols)
     size = (max(7.5, 1.4 + 3.1 * cols), 1.1 + rows * (0.8 + 0.36 * len(players)))
@@ -104,32 +104,32 @@ def _figure(
         axes = figure.add_subplot(rows, cols, index + 1)
         axes.set_title(_label(scenario), loc="left", fontsize=10, fontweight="bold")
         for row, player in enumerate(players):
-            if cell := cells.get((scenario, player)):
-                draw(axes, row, cell, f"C{row}")
+            if data := results.get((scenario, player)):
+                draw(axes, row, data, f"C{row}")
         names = [fill(_label(player), 30) if index % cols == 0 else "" for player in players]
         axes.set_yticks(range(len(players)), names)
         axes.set_ylim(len(players) - 0.4, -0.6)
     return figure
 
 
-def _success(axes: Axes, row: int, cell: Cell, colour: str) -> None:
-    mean, low, high = cell.win_rate
+def _success(axes: Axes, row: int, data: PlotData, colour: str) -> None:
+    mean, low, high = data.win_rate
     axes.barh(row, mean, 0.62, color=colour, alpha=0.75)
     if low is not None and high is not None:
         axes.plot([low, high], [row, row], "|-", color=INK, linewidth=1, clip_on=False)
-    axes.text(1.04, row, f"{sum(cell.won)}/{len(cell.won)}", va="center", color=FAINT_INK)
+    axes.text(1.04, row, f"{sum(data.won)}/{len(data.won)}", va="center", color=FAINT_INK)
     axes.set_xlim(0, 1)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _steps(axes: Axes, row: int, cell: Cell, colour: str) -> None:
-    _distribution(axes, row, cell.steps, cell.won, colour)
+def _steps(axes: Axes, row: int, data: PlotData, colour: str) -> None:
+    _distribution(axes, row, data.steps, data.won, colour)
     axes.update_datalim([(0, row)])
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
 
 
-def _rewards(axes: Axes, row: int, cell: Cell, colour: str) -> None:
-    _distribution(axes, row, cell.rewards, cell.won, colour)
+def _rewards(axes: Axes, row: int, data: PlotData, colour: str) -> None:
+    _distribution(axes, row, data.rewards, data.won, colour)
 
 
 def _distribution(axes: Axes, row: int, values: list[float], won: list[bool], colour: str) -> None:

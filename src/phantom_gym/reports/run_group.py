@@ -44,7 +44,7 @@ class Side(NamedTuple):
         return self.conditions.player
 
 
-class Recall(NamedTuple):
+class RecallCurves(NamedTuple):
     curves: list[tuple[Side, Curve]]
     tags: dict[str, set[Tag]]
     """By episode id: the points that each episode has a move in."""
@@ -86,9 +86,9 @@ class RunGroup:
         return {each.id: [d for _, d in sorted(found[each.id].items())] for each in listings}
 
     @cached_property
-    def recall(self) -> Recall:
+    def recall(self) -> RecallCurves:
         cells = [cell for cell in self._side_of if _with_facts(self.first_of(cell))]
-        limit, tags = fair_share(cells), defaultdict[str, set[Tag]](set)
+        limit, tags = episodes_to_plot(cells), defaultdict[str, set[Tag]](set)
 
         def records(side: Side) -> Iterator[Record]:
             for cell in (cell for cell in side.cells if cell in cells):
@@ -99,7 +99,7 @@ class RunGroup:
                         yield record
 
         curves = [(side, curve) for side in self.sides for curve in recall_curves(records(side))]
-        return Recall(curves, dict(tags), any(cell.count > limit for cell in cells))
+        return RecallCurves(curves, dict(tags), any(cell.count > limit for cell in cells))
 
     def first_of(self, cell: Cell) -> Listing:
         return next(self.catalogue.episodes(cell))
@@ -157,13 +157,13 @@ class RunGroup:
 
     def tags(self, listing: Listing) -> list[Tag]:
         """All that a filter can ask of an episode."""
-        later = (self._later_tags(name).get(listing.id, ()) for name in ("diagnosis", "recall"))
+        later = (self._derived_tags(name).get(listing.id, ()) for name in ("diagnosis", "recall"))
         return [*self._cell_tags(listing.cell), *listing.tags, *sorted(set[Tag]().union(*later))]
 
     def menus(self) -> dict[str, list[str]]:
         """The values that each filter offers."""
         tags = [tag for cell in self._side_of for tag in (*self._cell_tags(cell), *cell.tags)]
-        tags += [tag for own in self._later_tags("diagnosis").values() for tag in own]
+        tags += [tag for own in self._derived_tags("diagnosis").values() for tag in own]
         menus = {name: list(dict.fromkeys(v for n, v in tags if n == name)) for name in _MENUS}
         for name in ("status", "verdict", "cause", "diagnosis"):
             menus[name].sort()
@@ -194,7 +194,7 @@ class RunGroup:
                 cells = [cell for cell in cells if tag in self._cell_tags(cell)]
             elif tag[0] in ("diagnosis", "recall"):
                 clauses.append("id IN (SELECT value FROM json_each(?))")
-                tagged = self._later_tags(tag[0])
+                tagged = self._derived_tags(tag[0])
                 values.append(json.dumps([id_ for id_, own in tagged.items() if tag in own]))
             else:
                 clauses.append("instr(tags, ?)")
@@ -214,7 +214,7 @@ class RunGroup:
         }
         return [(name, terminal_text(value)) for name, value in tags.items() if value is not None]
 
-    def _later_tags(self, name: str) -> Mapping[str, set[Tag]]:
+    def _derived_tags(self, name: str) -> Mapping[str, set[Tag]]:
         """By episode id: the tags that come from a diagnosis, or from the plots of recall."""
         if name == "recall":
             return self.recall.tags
@@ -231,7 +231,7 @@ def recall_tag(curve: Curve, point: Point) -> Tag:
     return "recall", f"{curve.axis} {point.label}"
 
 
-def fair_share(cells: Sequence[Cell]) -> int:
+def episodes_to_plot(cells: Sequence[Cell]) -> int:
     """How many episodes of each cell a plot reads, so that all of them come to MOST_FOR_PLOTS."""
     left = MOST_FOR_PLOTS
     for place, count in enumerate(sorted(cell.count for cell in cells)):

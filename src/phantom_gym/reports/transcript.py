@@ -1,18 +1,29 @@
-"""A record as people read it: what the player saw, what it said, and what it did."""
+"""Stored episodes as people read them: what the player saw, what it said, and what it did."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from phantom_gym.core.errors import UsageError, describe
 from phantom_gym.core.record import Record
 from phantom_gym.core.text import terminal_text
 from phantom_gym.dialogue.parsing import reply_text
-from phantom_gym.runs.run import Run
+from phantom_gym.runs.run import Run, load_run
 
 # JSON's escapes beyond ASCII. Arguments that were encoded twice have two backslashes.
 _ESCAPES = re.compile(r"(?<!\\)(?:\\{1,2}u(?!00[0-7])[0-9a-fA-F]{4})+")
+
+
+def load_played(path: Path) -> Run:
+    """A run that has something to show."""
+    run = load_run(path)
+    if not len(run):
+        raise UsageError(
+            f"{run.path} is empty: it holds no episodes. `phantom-gym eval` plays some."
+        )
+    return run
 
 
 def records_at(run: Run, numbers: Iterable[int]) -> Iterator[Record]:

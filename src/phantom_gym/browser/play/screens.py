@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from phantom_gym.browser.play.game import GameKey, HumanGame
 from phantom_gym.browser.play.lobby import Lobby, level_of, levels_of
@@ -202,7 +203,7 @@ def _reward_terms(episode: Episode, record: Record) -> Mapping[str, float]:
         cause = "Giving up" if record["status"] == "forfeit" else "Mistakes"
         return {"The score": score, cause: reward - score}
     game = episode.game
-    own = kind != "score" and getattr(game, "reward_terms", lambda *_: {})(
+    own: Any = kind != "score" and getattr(game, "reward_terms", lambda *_: {})(
         episode.state, episode.steps, record["metrics"]
     )
     return own or {"The score" if reward == score else "The game's own formula": reward}

@@ -23,7 +23,7 @@ from phantom_gym.reports.run_group import RunGroup
 from phantom_gym.reports.transcript import problem_text
 
 _LIVE_SECONDS = 60
-_MOST_RIVALS = 40
+_MOST_ON_A_BOARD = 40
 
 
 def create_app(library: Library) -> Starlette:
@@ -59,7 +59,7 @@ def create_app(library: Library) -> Starlette:
         api("overview", _overview),
         api("episodes", _episodes),
         api("episode", _episode),
-        api("rivals", _rivals),
+        api("rivals", _same_board),
     ]
     return Starlette(routes=routes, middleware=[Middleware(OwnPagesOnly, "localhost")])
 
@@ -93,7 +93,7 @@ def _listed(viewed: ViewedRun, is_read: bool) -> Json:
         "is_live": time.time() - viewed.changed < _LIVE_SECONDS,
         "problem": viewed.problem,
         "reading": None if is_read else viewed.share_read,
-        **(viewed.memo.get("figures", viewed.version, figures) if is_shown else {}),
+        **(viewed.cache.get("figures", viewed.version, figures) if is_shown else {}),
     }
 
 
@@ -101,7 +101,7 @@ def _overview(library: Library, query: QueryParams) -> Json:
     group = _group(library, query)
     key = tuple(group.runs)
     return {
-        "html": library.memo.get(key, group, lambda: render("overview.html", **overview(group)))
+        "html": library.cache.get(key, group, lambda: render("overview.html", **overview(group)))
     }
 
 
@@ -119,7 +119,7 @@ def _episode(library: Library, query: QueryParams) -> Json:
     }
 
 
-def _rivals(library: Library, query: QueryParams) -> Json:
+def _same_board(library: Library, query: QueryParams) -> Json:
     """The other episodes on an episode's board, in any run."""
     group, listing = _listing(library, query)
     unread = [viewed for viewed, is_read in library.refresh_all() if not is_read]
@@ -127,7 +127,7 @@ def _rivals(library: Library, query: QueryParams) -> Json:
     found = library.catalogue.select(
         same_board, listing.digest.board_hash, listing.id, listing.cell.id
     )
-    rivals = list(islice(found, _MOST_RIVALS))
+    rivals = list(islice(found, _MOST_ON_A_BOARD))
     groups = {each.cell.run: RunGroup([each.cell.run]) for each in rivals}
     groups |= dict.fromkeys(group.runs, RunGroup(group.runs))
     return {"rows": [groups[each.cell.run].row(each) for each in rivals], "more": bool(unread)}

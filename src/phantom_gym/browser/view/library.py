@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.text import terminal_text
@@ -17,7 +17,7 @@ READING_SECONDS = 0.5
 """How long one request reads new records. The page asks again until all are read."""
 
 _MAX_DEPTH = 6
-_MOST_REMEMBERED = 8
+_MOST_CACHED = 8
 _LEADS_OUTSIDE = "It links to something outside the folder that is being viewed, so it is not read."
 
 Value = TypeVar("Value")
@@ -32,30 +32,24 @@ class StillReading(Exception):
         self.share = share
 
 
-class _Kept(NamedTuple):
-    version: Hashable
-    value: Any
-    until: float
-
-
-class Memo:
+class Cache:
     """Keeps slow results. One that took long to make is kept a while after its runs change."""
 
     def __init__(self) -> None:
-        self._kept: dict[Hashable, _Kept] = {}
+        self._kept: dict[Hashable, tuple[Hashable, Any, float]] = {}
 
     def get(self, key: Hashable, version: Hashable, make: Callable[[], Value]) -> Value:
-        kept, start = self._kept.pop(key, None), time.monotonic()
-        if kept is None or (kept.version != version and start >= kept.until):
-            used = time.process_time()
-            value = make()
-            used = time.process_time() - used
-            kept = _Kept(version, value, time.monotonic() + 5 * used * (used > READING_SECONDS))
-        self._kept[key] = kept
-        if len(self._kept) > _MOST_REMEMBERED:
+        value: Value
+        made_for, value, fresh_until = self._kept.pop(key, (object(), None, 0.0))
+        if made_for != version and time.monotonic() >= fresh_until:
+            start = time.process_time()
+            made_for, value = version, make()
+            used = time.process_time() - start
+            fresh_until = time.monotonic() + 5 * used * (used > READING_SECONDS)
+        self._kept[key] = made_for, value, fresh_until
+        if len(self._kept) > _MOST_CACHED:
             del self._kept[next(iter(self._kept))]
-        result: Value = kept.value
-        return result
+        return value
 
 
 class ViewedRun:
@@ -63,7 +57,7 @@ class ViewedRun:
 
     def __init__(self, root: Path, run: IndexedRun) -> None:
         self._root, self.run = root, run
-        self.memo = Memo()
+        self.cache = Cache()
         self.problem = ""
         """Why it cannot be shown."""
         self.version: Hashable = None
@@ -113,9 +107,9 @@ class Library:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.catalogue = Catalogue(searchable=True)
-        self.memo = Memo()
+        self.cache = Cache()
         self._runs_by_key: dict[str, ViewedRun] = {}
-        self._groups = Memo()
+        self._groups = Cache()
 
     def scan(self) -> list[ViewedRun]:
         """Looks through the folder again."""

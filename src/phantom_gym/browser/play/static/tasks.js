@@ -50,7 +50,9 @@ function dropSecondClick(event) {
   const isSameButton = last?.cell ? last.cell === lastClick.cell : last?.label === lastClick.label;
   const isSameSpot = last && Math.hypot(x - last.x, y - last.y) < DOUBLE_CLICK_PIXELS;
   const isStray = isSameSpot && !isSameButton && time - last.time < DOUBLE_CLICK_MS;
-  if (isStray || (event.detail > 1 && !("repeats" in button.dataset))) {
+  // A phone also counts a quick tap on the next small cell, which is meant.
+  const isDouble = event.detail > 1 && (isSameSpot || isSameButton) && !("repeats" in button.dataset);
+  if (isStray || isDouble) {
     event.preventDefault();
     event.stopPropagation();
   }

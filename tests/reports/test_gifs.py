@@ -4,9 +4,8 @@ from PIL import Image, ImageChops, ImageColor, ImageSequence, ImageStat
 import phantom_gym
 from phantom_gym.core.drawing.png import to_image
 from phantom_gym.core.drawing.shapes import Label
-from phantom_gym.reports import animation
-from phantom_gym.reports.animation import write_gif
-from phantom_gym.reports.gifs import plan_gifs
+from phantom_gym.reports import gifs
+from phantom_gym.reports.gifs import plan_gifs, write_gif
 from phantom_gym.reports.marks import BAD, GOOD
 from phantom_gym.runs.digest import digest
 from tests.support.runs import played
@@ -25,7 +24,7 @@ def holds(frame, colour):
 def distance(frame, view):
     """The mean difference, from 0 to 255, between a view and the board in a frame's first panel."""
     board = to_image(view.drawing())
-    left, top = animation._GAP, animation._GAP + animation._HEADER
+    left, top = gifs._GAP, gifs._GAP + gifs._HEADER
     shown = frame.crop((left, top, left + board.width, top + board.height))
     return max(ImageStat.Stat(ImageChops.difference(shown, board)).mean)
 
@@ -39,7 +38,7 @@ def labels(monkeypatch):
         painted.extend(shape.text for shape in drawing.shapes if isinstance(shape, Label))
         return to_image(drawing)
 
-    monkeypatch.setattr(animation, "to_image", paint)
+    monkeypatch.setattr(gifs, "to_image", paint)
     return painted
 
 
@@ -66,9 +65,9 @@ def test_rollouts_stand_side_by_side_with_their_marks(tmp_path, labels):
     write_gif([won, lost, lost], tmp_path / "a.gif", max_cols=2, duration=250)
     write_gif([won], tmp_path / "one.gif")
     (first, *_, last), (single, *_) = frames(tmp_path / "a.gif"), frames(tmp_path / "one.gif")
-    assert last.size == tuple(2 * side - animation._GAP for side in single.size)
+    assert last.size == tuple(2 * side - gifs._GAP for side in single.size)
     width = single.width
-    left, right = (last.crop((x, 0, x + width, animation._HEADER)) for x in (0, width))
+    left, right = (last.crop((x, 0, x + width, gifs._HEADER)) for x in (0, width))
     assert (holds(left, GOOD), holds(left, BAD)) == (True, False)
     assert (holds(right, GOOD), holds(right, BAD)) == (False, True)
     assert first.info["duration"] == 250
@@ -88,7 +87,7 @@ def test_any_name_is_drawn_as_one_line_of_ascii_and_an_episode_needs_no_calls(tm
 
 
 def test_a_game_too_long_for_the_memory_skips_calls_but_keeps_its_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(animation, "_PIXEL_LIMIT", 1_000_000)
+    monkeypatch.setattr(gifs, "_PIXEL_LIMIT", 1_000_000)
     assert write_gif([scripted(moves("LEFT") * 40)], tmp_path / "a.gif") > 1
     shown = frames(tmp_path / "a.gif")
     assert len(shown) <= 9 and holds(shown[-1], BAD)
