@@ -44,8 +44,8 @@ class RequestGuard:
             await self._app(scope, receive, send)
 
     async def _yield(self) -> None:
-        """Lets the event loop run before a request. With the lock, they start in order of arrival,
-        so a reply waits for each other connection once, and not once in each round of the loop."""
+        """Lets the loop run between requests. With the lock, busy connections go on one at a time,
+        so a round of the loop stays short however many they are."""
         async with self._lock:
             await asyncio.sleep(0)
 
@@ -97,13 +97,13 @@ class _GuardedSocket:
 
     async def _next_for_handler(self) -> Message:
         while not self._is_closed:
+            await self._yield()  # Before the read, so that it overlaps the client's thinking.
             message = await self._receive()
             if self._clock() + self._idle_timeout > self._deadline:
                 self._deadline = self._clock() + self._idle_timeout + _SLACK_SECONDS
                 self._timer.reschedule(self._deadline)
             if message["type"] != "websocket.receive":
                 return message
-            await self._yield()
             reply = await self._own_reply(message.get("text"))
             if reply is None:
                 return {**message, "text": message["text"].removeprefix("\ufeff")}
