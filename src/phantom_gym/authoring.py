@@ -1,23 +1,26 @@
 """The names that another package needs to add a game. They are kept from release to release."""
 
 from phantom_gym.core.chance import pick, sample
-from phantom_gym.core.controls import Button, Composer, Controls, Legend, Mode, Told
+from phantom_gym.core.controls import Button, Composer, Controls, Explanation, Legend, Mode, Told
 from phantom_gym.core.drawing.shapes import Circle, Drawing, Label, Line, Polygon, Rect, draw_board
 from phantom_gym.core.errors import Refusal, Unreadable, UsageError
-from phantom_gym.core.explanation import Explanation
-from phantom_gym.core.exploits import Exploit, Seat
+from phantom_gym.core.exploits import IGNORE_UPDATES, Exploit, Seat, keep_facts
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.game import Ending, Game
-from phantom_gym.core.knowledge import Knowledge
+from phantom_gym.core.grid_view import GridView, Tile
+from phantom_gym.core.knowledge import FactStore, FullSight, Knowledge
+from phantom_gym.core.levels import Ladder, LadderOptions
 from phantom_gym.core.options import Options, option
 from phantom_gym.core.replies.form import Reading, ReplyForm
 from phantom_gym.core.replies.tool_call_form import ToolCallForm
 from phantom_gym.core.results import Judgement, Outcome, Step
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.tools import Action, Tool, choice, integer
+from phantom_gym.core.tools import Action, Param, Tool, choice, integer
+from phantom_gym.core.turn_game import TurnGame, TurnState
 from phantom_gym.core.view import View
 
 __all__ = [
+    "IGNORE_UPDATES",
     "Action",
     "Button",
     "Circle",
@@ -28,15 +31,21 @@ __all__ = [
     "Explanation",
     "Exploit",
     "Fact",
+    "FactStore",
+    "FullSight",
     "Game",
+    "GridView",
     "Judgement",
     "Knowledge",
     "Label",
+    "Ladder",
+    "LadderOptions",
     "Legend",
     "Line",
     "Mode",
     "Options",
     "Outcome",
+    "Param",
     "Polygon",
     "Reading",
     "Rect",
@@ -45,15 +54,19 @@ __all__ = [
     "Scenario",
     "Seat",
     "Step",
+    "Tile",
     "Told",
     "Tool",
     "ToolCallForm",
+    "TurnGame",
+    "TurnState",
     "Unreadable",
     "UsageError",
     "View",
     "choice",
     "draw_board",
     "integer",
+    "keep_facts",
     "option",
     "pick",
     "sample",

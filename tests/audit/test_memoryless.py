@@ -1,6 +1,7 @@
 """The ways to win without remembering fail on the ladders, and win where a channel is open."""
 
 import json
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -9,7 +10,6 @@ import phantom_gym
 from phantom_gym.audit.audit import ScenarioAudit
 from phantom_gym.audit.play import REFERENCE, Entry, play_round
 from phantom_gym.core.registry import all_scenarios, find_scenario, game_class
-from phantom_gym.games.dark_lake.view import DarkView
 from phantom_gym.reports import audit as report
 from tests.support.exploits import game_of
 
@@ -62,9 +62,11 @@ def test_stalling_wins_a_lake_that_shows_its_map_again_after_a_refusal(monkeypat
     monkeypatch.setattr(game_class("dark-lake"), "exploits", staticmethod(tuple))
     assert game_of("dark-lake", "stall", "memoryless", level=4).status == "lost"
 
+    real = game_class("dark-lake").observe
+
     def observe(game, state):
-        view = DarkView.of(state)
-        return view.showing(state.board.cells) if state.was_refused else view
+        view = real(game, state)
+        return replace(view, cells=state.board.cells) if state.was_refused else view
 
     monkeypatch.setattr(game_class("dark-lake"), "observe", observe)
     assert game_of("dark-lake", "stall", "memoryless", level=4).status == "won"

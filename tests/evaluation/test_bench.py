@@ -88,11 +88,11 @@ def test_built_in_players_get_levels_that_mean_what_they_hold(cli):
 @pytest.mark.parametrize(
     ("game", "level", "words"),
     [
-        (PAIRS_LADDER, 6, "holds about 23 pairs"),
-        (PAIRS_LADDER, 6.5, "holds about 27 pairs"),
-        (PAIRS_LADDER, 0, "holds fewer than 4 pairs"),
-        ("dark-lake", 13, "holds a map of more than 40 by 40 cells"),
-        ("fading-signals", 12, "joins clues over about 40 by 40 cells"),
+        (PAIRS_LADDER, 6, "boards of about 23 pairs"),
+        (PAIRS_LADDER, 6.5, "boards of about 27 pairs"),
+        (PAIRS_LADDER, 0, "boards of fewer than 4 pairs"),
+        ("dark-lake", 13, "maps of more than 40 by 40 cells"),
+        ("fading-signals", 12, "boards of about 40 by 40 cells"),
     ],
 )
 def test_what_a_level_means(game, level, words):

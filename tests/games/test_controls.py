@@ -69,7 +69,8 @@ def test_no_click_in_plain_view_is_refused(scenario):
 @pytest.mark.parametrize("signal", SIGNAL_RULES)
 def test_the_legend_explains_the_signal_mode(signal):
     episode = phantom_gym.make("directional_trap_8x8", signal=signal, no_guess=False)
-    assert SIGNAL_RULES[signal] in controls_of(episode).legend.notes[f"Signals: {signal}"]
+    as_drawn = SIGNAL_RULES[signal].replace("N+,E-", "N+ E-")
+    assert as_drawn in controls_of(episode).legend.notes[f"Signals: {signal}"]
 
 
 def test_flags_are_the_answer_on_a_safe_goal():

@@ -39,14 +39,16 @@ def test_a_seed_keeps_its_board(name):
 
 
 def players_and_judges_run_by(work):
-    modules = set()
-    sys.setprofile(lambda frame, event, _: modules.add(frame.f_globals.get("__name__", "")))
+    run = set()
+    sys.setprofile(
+        lambda frame, *_: run.add(f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}")
+    )
     try:
         work()
     finally:
         sys.setprofile(None)
-    ours = (module for module in modules if module.startswith("phantom_gym."))
-    return [module for module in ours if {"judge", "judging", "players"} & set(module.split("."))]
+    words = {"judge", "judging", "players", "best_action", "best_direction"}
+    return [name for name in run if name.startswith("phantom_gym.") and words & {*name.split(".")}]
 
 
 @pytest.mark.parametrize("name", DIGESTS)

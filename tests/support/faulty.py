@@ -9,7 +9,7 @@ from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.player_replies import as_reply, play_dialogue
 from phantom_gym.games.maze.rules import DIRECTIONS, play
 from phantom_gym.games.phantom.rules.grid import members
-from phantom_gym.games.walking.moves import move
+from phantom_gym.games.walking import move
 from phantom_gym.judging.records import referee
 
 GARBLED = ["Let me think about it.", '{"row": 1, "tool": ', "<think>I go DOWN", ""]

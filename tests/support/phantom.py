@@ -5,7 +5,7 @@ from dataclasses import replace
 import phantom_gym
 from phantom_gym.core.registry import configure, find_scenario
 from phantom_gym.games.phantom.boards.frozen_policy import certifying_action
-from phantom_gym.games.phantom.judging.players import sure_action
+from phantom_gym.games.phantom.judging.judge import sure_action
 from phantom_gym.games.phantom.scenarios import SCENARIOS
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 

@@ -29,13 +29,9 @@ class _Channel(NamedTuple):
     costs_steps: bool
 
 
-def _glance(seat: Seat) -> Action:
-    return seat.game.best_action(seat.game.knowledge(seat.view))
-
-
 def _no_memory(seat: Seat) -> Moves:
     while True:
-        yield _glance(seat)
+        yield seat.glance()
 
 
 def _stalling(wait: Callable[[Action], Action | str]) -> Callable[[Seat], Moves]:
@@ -43,7 +39,7 @@ def _stalling(wait: Callable[[Action], Action | str]) -> Callable[[Seat], Moves]
 
     def moves(seat: Seat) -> Moves:
         while True:
-            yield (move := _glance(seat))
+            yield (move := seat.glance())
             yield wait(move)
 
     return moves

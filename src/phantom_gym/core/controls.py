@@ -1,4 +1,4 @@
-"""What clicks, keys and buttons do for a view, so that the play page need know no game."""
+"""What a game tells the play page, which knows no game: its controls, and its score in words."""
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -123,3 +123,26 @@ class Controls:
     """The cell to keep in sight, on a board too large for the screen."""
     tell: Callable[[Step], Told] = tell_plainly
     """A function that puts the call that led to this view into words."""
+
+
+SAME_AS_SCORE = "In this game it equals the score."
+STEPS_TERM = {"steps": ("Steps", "The steps that you used.")}
+
+
+class Explanation(NamedTuple):
+    """What the play page tells a person about a game. The defaults are true of every game."""
+
+    score: str = "The game's own rules set it."
+    """How the score is worked out."""
+    giving_up: str = "The game is scored as one that was not finished."
+    """What giving up scores."""
+    reward: str = "It follows the game's own formula."
+    """How the game's own reward is worked out."""
+    regret: str = ""
+    """What a move's regret measures."""
+    tips: Mapping[str, str] = {}
+    """Headings and paragraphs, for the rules that the legend leaves out."""
+    terms: Mapping[str, tuple[str, str]] = STEPS_TERM
+    """The title and the meaning of each metric, by its name."""
+    cross: str = "a wrong mark"
+    """What a cell of `Game.wrong_marks` is, worded to follow "An orange cross marks"."""

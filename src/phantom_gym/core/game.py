@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
-from phantom_gym.core.explanation import Explanation
+from phantom_gym.core.controls import Controls, Explanation
+from phantom_gym.core.exploits import Exploit
 from phantom_gym.core.facts import Cell, Fact, fewest
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.options import MAX_STEPS_LIMIT, OptionsT, read_options
@@ -18,15 +19,11 @@ from phantom_gym.core.session_tools import SESSION_TOOL_NAMES, answer_in_episode
 from phantom_gym.core.tools import Action, Arguments, Tool
 from phantom_gym.core.view import View
 
-if TYPE_CHECKING:
-    from phantom_gym.core.controls import Controls
-    from phantom_gym.core.exploits import Exploit
-
 Ending = Literal["won", "lost", "truncated"]
 """How the rules end a game. `truncated` means that the steps ran out."""
 
 
-class State(Protocol):
+class GameState(Protocol):
     """An immutable position, with its hidden board inside."""
 
     @property
@@ -37,11 +34,13 @@ class State(Protocol):
 
 
 BoardT = TypeVar("BoardT")
-StateT = TypeVar("StateT", bound=State)
+StateT = TypeVar("StateT", bound=GameState)
 
 
 class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     """The base class of every game: its boards, its rules, its score and its judge.
+
+    Most games are shorter as a `TurnGame`, which fills in much of this class.
 
     An instance is one scenario with its options fixed, which it has as `scenario` and `options`. It
     holds no position, so episodes share it. The three type parameters are the game's options, its
@@ -311,12 +310,12 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
         return steps
 
     @staticmethod
-    def exploits() -> "Sequence[Exploit]":
+    def exploits() -> Sequence[Exploit]:
         """This game's own ways to farm a reward, which the audit tries beside the general ones."""
         return ()
 
     @staticmethod
-    def controls(view: Any, /) -> "Controls | None":
+    def controls(view: Any, /) -> Controls | None:
         """What clicks and keys do in the browser. None offers a plain form for each tool."""
         return None
 

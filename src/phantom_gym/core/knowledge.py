@@ -1,13 +1,19 @@
-"""What a perfect memory would hold."""
+"""What a perfect memory would hold, and the two usual ways to hold it."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Generic, Self, TypeVar
 
-from phantom_gym.core.facts import Fact
+from phantom_gym.core.facts import Cell, Fact
 from phantom_gym.core.results import Result
 from phantom_gym.core.tools import Action
 from phantom_gym.core.view import View
+
+ViewT = TypeVar("ViewT", bound=View)
+
+_NOTE = re.compile(r"([0-9]{1,4}),([0-9]{1,4})=([^;]+);")
 
 
 class Knowledge(ABC):
@@ -71,3 +77,73 @@ class Knowledge(ABC):
         Only games that take several calls in one reply need this.
         """
         return self
+
+
+class FullSight(Knowledge, Generic[ViewT]):
+    """The knowledge of a game that hides nothing from one turn to the next. It is the `view`."""
+
+    __slots__ = ("view",)
+
+    def __init__(self, view: ViewT) -> None:
+        self.view = view
+
+    def after(self, view: Any, result: Result) -> Self:
+        return type(self)(view)
+
+    def recall(self) -> ViewT:
+        return self.view
+
+
+class FactStore(Knowledge, Generic[ViewT]):
+    """Knowledge that is one fact for each cell. It gives all that a `Knowledge` can.
+
+    The view must be a dataclass whose field `shown` maps each (row, col) in sight to its content.
+    `FactStore(view)` knows only what that view shows.
+    """
+
+    def __init__(self, view: ViewT, held: Mapping[Cell, str] | None = None) -> None:
+        self.view = view
+        """The current view."""
+        self._shown: Mapping[Cell, str] = view.shown  # type: ignore[attr-defined]
+        is_live, facts = self.is_live, self._shown if held is None else held
+        self.held = {cell: content for cell, content in facts.items() if is_live(cell)}
+        """The facts that it carries into the next turn."""
+        self.known = {**self.held, **self._shown}
+        """Those facts and the ones in view: all that this turn's move can go on."""
+
+    def is_live(self, cell: Cell) -> bool:
+        """Whether a fact about `cell` can still matter. If not, it is dropped."""
+        return True
+
+    def updated(self, facts: Mapping[Cell, str], view: ViewT) -> Mapping[Cell, str]:
+        """Returns `facts` after the changes that `view` announces. Some facts may be missing."""
+        return facts
+
+    def rank(self, cell: Cell) -> Any:
+        """Returns a key that sorts the most useful of the held facts first."""
+        return 0
+
+    def after(self, view: Any, result: Result) -> Self:
+        held = self.held if view == self.view else self.updated(self.held, view)
+        return type(self)(view, {**held, **view.shown})
+
+    def recall(self) -> ViewT:
+        return replace(self.view, shown=self.known)  # type: ignore[type-var]
+
+    def live_facts(self) -> list[Fact]:
+        held, shown = self.held, self._shown
+        return [Fact(cell, held[cell], cell in shown) for cell in sorted(held, key=self.rank)]
+
+    def with_only(self, facts: Sequence[Fact]) -> Self:
+        return type(self)(self.view, {cell: content for cell, content, _ in facts})
+
+    def notes(self) -> str:
+        return "".join(f"{row},{col}={content};" for (row, col), content, _ in self.live_facts())
+
+    def with_notes(self, notes: str) -> Self:
+        noted = {(int(row), int(col)): content for row, col, content in _NOTE.findall(notes)}
+        return self.with_noted(noted)
+
+    def with_noted(self, noted: Mapping[Cell, str]) -> Self:
+        """Returns this knowledge, joined with last turn's facts, for a `with_notes` of your own."""
+        return type(self)(self.view, {**self.updated(noted, self.view), **self.held})

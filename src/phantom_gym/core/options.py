@@ -77,7 +77,7 @@ def read_options(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
             raise UsageError(unknown("option", name, names))
     folded = {name: _normalised(kind, name, value) for name, value in values.items()}
     try:
-        options: OptionsT = _validator(kind).validate_json(plain_json(folded), strict=True)
+        options: OptionsT = adapter_for(kind).validate_json(plain_json(folded), strict=True)
     except ValidationError as error:
         where = error.errors()[0]["loc"]
         if not where:
@@ -145,4 +145,4 @@ def _adapter(kind: type) -> "TypeAdapter[Any]":
 
 
 _hints: Callable[[type], dict[str, Any]] = cache(typing.get_type_hints)
-_validator: Callable[[type], "TypeAdapter[Any]"] = cache(_adapter)
+adapter_for: Callable[[type], "TypeAdapter[Any]"] = cache(_adapter)

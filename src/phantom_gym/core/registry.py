@@ -12,7 +12,7 @@ from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.options import asks_for_referee, plain_json, whole_numbers
-from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.scenario import Scenario, read_scenario_file
 
 ENTRY_POINT_GROUP = "phantom_gym.games"
 FLAGSHIP = "phantom-grid"
@@ -107,8 +107,6 @@ def find_scenario(name: ScenarioName) -> Scenario:
         except UsageError:
             if not (os.path.splitext(name)[1][1:].isalpha() or os.path.isfile(name)):
                 raise
-    from phantom_gym.core.scenario_file import read_scenario_file
-
     scenario = read_scenario_file(name, FLAGSHIP)
     try:
         configure(scenario, {})

@@ -22,7 +22,11 @@ class Action(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Param:
-    """One argument. `read` gives its clean value, or raises ValueError with what it expects."""
+    """A tool's argument of any kind. `integer` and `choice` make the usual ones.
+
+    A model reads `name`, `description` and the JSON `schema`. `read` returns the clean value, or
+    raises ValueError with words that follow "must be". `example` is a value for docs and forms.
+    """
 
     name: str
     description: str
@@ -39,7 +43,7 @@ class Tool:
     name: str
     description: str
     params: tuple[Param, ...] = field(default=(), repr=False)
-    """Its arguments, each made with `integer` or `choice`."""
+    """Its arguments, each made with `integer`, `choice` or `Param`."""
 
     @property
     def schema(self) -> dict[str, Any]:

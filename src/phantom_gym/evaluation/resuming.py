@@ -13,8 +13,8 @@ from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.options import plain_json, plain_value
 from phantom_gym.core.record import FORMAT, recipe_of
 from phantom_gym.core.registry import all_scenarios, configure
+from phantom_gym.core.scenario import FORMAT as SCENARIO_FORMAT
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.scenario_file import FORMAT as SCENARIO_FORMAT
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan, Setup, with_reward_mode
 from phantom_gym.evaluation.settings import RunSettings

@@ -12,7 +12,7 @@ from phantom_gym.core.record import Record, scenario_of
 from phantom_gym.core.registry import make
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.games.phantom import PhantomGrid
-from phantom_gym.games.phantom.judging.scoring import Breakdown, Scorecard
+from phantom_gym.games.phantom.judging.scoring import Breakdown, RewardParts
 
 __all__ = [
     "EpisodeLog",
@@ -44,7 +44,7 @@ class EpisodeLog:
         return cls(scenario_of(cast(Record, record)), record["board"], calls)
 
 
-def scorecard(episode: EpisodeLog | Episode) -> Scorecard:
+def scorecard(episode: EpisodeLog | Episode) -> RewardParts:
     if isinstance(episode, EpisodeLog):
         fresh, calls = make(episode.scenario, board=episode.board), episode.calls
     else:
@@ -54,7 +54,7 @@ def scorecard(episode: EpisodeLog | Episode) -> Scorecard:
             f"These classes compute only Phantom Grid's rewards. For {fresh.game.name}, use "
             "episode.outcome()."
         )
-    return Scorecard(fresh, calls)
+    return RewardParts(fresh, calls)
 
 
 class StepRewardTransform(ABC):

@@ -134,10 +134,11 @@ def test_the_truth_shows_every_picture():
         ({"pairs": 2.5}, "pairs must be a whole number from 2 to 200"),
         ({"show_mismatch": "no"}, "show_mismatch must be true or false"),
         ({"board": {"cells": CELLS}}, "6 tiles, but the option pairs is 11"),
-        ({"board": {"cells": ["ab"]}}, "list of rows"),
+        ({"board": {"cells": ["ab"]}}, "cells.0 is wrong: .* array"),
         ({"pairs": 2, "board": {"cells": [["a", "a", "b", "b"]]}}, "must lie on the pattern"),
         ({"pairs": 2, "board": {"cells": [["a", "a"], ["a", "b"]]}}, "a is on 3"),
-        ({"pairs": 2, "board": {"cells": [["a", "a"], [[], "<b>"]]}}, "1 to 6 letters"),
+        ({"pairs": 2, "board": {"cells": [["a", "a"], [[], "a"]]}}, "cells.1.0 is wrong"),
+        ({"pairs": 2, "board": {"cells": [["a", "a"], ["<b>", "<b>"]]}}, "1 to 6 letters"),
     ],
 )
 def test_bad_input(options, message):

@@ -175,5 +175,5 @@ def test_the_referee_calls_a_fall_in_the_dark_a_lapse_and_names_its_hole():
         assert (first["verdict"], first["load"], first["needed"]) == ("sound", 0, [])
         assert (fall["verdict"], fall["load"]) == ("lapse", 12 * 12 - 2)
         ((row, col),) = [fact["cell"] for fact in fall["needed"] if fact["content"] == "H"]
-        assert divmod(episode.state.fall[-1], 12) == (row, col)
+        assert divmod(episode.game.truth(episode.state).fall[-1], 12) == (row, col)
         assert f"({row},{col}) was shown as a hole at turn 1" in fall["reason"]

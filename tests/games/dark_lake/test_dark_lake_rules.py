@@ -132,11 +132,11 @@ def test_a_bad_level_is_refused(level):
         ({"map": ["F" * 6] * 6}, "Check the level"),
         ({"map": ["F" * 8] * 8}, "17 holes"),
         ({"map": ["G" * 8] * 8}, "row 0"),
-        ({"map": None}, "map must be"),
+        ({"map": None}, "map is wrong: .* array; got None"),
         ({"crossings": []}, "list of 12"),
         ({"crossings": [[[0, 0], [0, 1]]] * 12}, "6 to 10 moves"),
         ({"crossings": [[[0, 0], [0, 99]]] * 12}, "a crossing must be"),
-        ({"crossings": ["ab"] * 12}, "a crossing must be"),
+        ({"crossings": ["ab"] * 12}, "crossings.0 is wrong"),
         ({"level": 3}, "its keys"),
     ],
 )

@@ -147,10 +147,11 @@ def test_a_board_that_makes_no_sense_is_refused():
     opened = next([0, col] for col, token in enumerate(board["cells"][0]) if token != "?")
     for change, message in [
         ({"seed": 1}, "its keys must be"),
-        ({"signal": ["count"]}, "signal must be one of"),
+        ({"signal": ["count"]}, "signal is wrong: .*'count', 'directional'"),
         ({"signal": "partial"}, "cannot show"),
-        ({"cells": "???"}, "cells must be 7 lists"),
-        ({"cells": [[None] * 7] * 7}, r"\(0,0\) cannot show None"),
+        ({"cells": "???"}, "cells is wrong"),
+        ({"cells": [["?"]]}, "cells must be 7 lists"),
+        ({"cells": [[None] * 7] * 7}, "cells.0.0 is wrong: .* got None"),
         ({"cells": [["?"] * 7] * 7}, "must span at least 0.2"),
         ({"hazards": []}, "cannot show"),
         ({"hazards": [*board["hazards"], opened]}, "cannot show"),

@@ -62,7 +62,7 @@ def test_maps_and_moves_equal_gymnasiums_on_1000_random_walks():
 
 def test_the_gymnasium_twin_has_the_same_map():
     episode = lake()
-    name, keywords = episode.game.gymnasium_twin(episode.state.lake)
+    name, keywords = episode.game.gymnasium_twin(episode.state.board)
     cells = gymnasium.make(name, **keywords).unwrapped.desc.astype(str).tolist()
     assert cells == episode.view().data["cells"]
 
@@ -168,7 +168,8 @@ def test_the_largest_lake_has_two_letter_columns_that_line_up():
         ({"use_chess_notation": "yes"}, "use_chess_notation must be true or false"),
         ({"gridsize": 4}, "Did you mean 'grid_size'"),
         ({"board": {}}, "keys must be map"),
-        ({"board": {"map": "SFFG"}}, "list of 2 to 64 rows"),
+        ({"board": {"map": "SFFG"}}, "map is wrong: .* array"),
+        ({"board": {"map": ["S"]}}, "list of 2 to 64 rows"),
         ({"board": {"map": ["SF", "G"]}}, "row 1"),
         ({"board": {"map": ["SFF", "FxF", "FFG"]}}, "row 1"),
         ({"board": {"map": ["SG", "FG"]}}, "one G"),

@@ -160,7 +160,7 @@ def test_the_picture_tells_headings_and_tracks_apart():
         ({"death_penalty": float("nan")}, "death_penalty must be a number from"),
         ({"key": 1}, "key must be true or false"),
         ({"board": {"map": OPEN}}, "keys must be map, blockers"),
-        ({"board": {"map": OPEN, "blockers": 3}}, "blockers must be a list"),
+        ({"board": {"map": OPEN, "blockers": 3}}, "blockers is wrong: .* array"),
         ({"board": {"map": ["S..."] * 4, "blockers": []}}, "one S, one G"),
         ({"board": {"map": ["S#..", "#...", *OPEN[2:]], "blockers": []}}, "no route"),
     ],

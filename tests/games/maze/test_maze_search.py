@@ -27,10 +27,10 @@ def test_the_search_agrees_with_the_rules_all_along_random_play(damage):
     found = set()
     for seed in range(4):
         episode = phantom_gym.make(NAME, seed, map_width=6, damage_multiplier=damage)
-        player, routes = phantom_gym.player("random", seed), episode.state.routes
+        player, routes = phantom_gym.player("random", seed), episode.state.board
         while not episode.done:
             episode.act("move", **player.act(episode.view(), None).arguments)
-            situation = episode.state.situation
+            situation = episode.state.progress.situation
             found.add(routes.moves_from(situation))
             assert routes.moves_from(situation) == plain_search(routes.maze, situation)
     assert len(found) > 8 and (None in found or damage < 5)
@@ -40,7 +40,7 @@ def test_the_search_agrees_with_the_rules_all_along_random_play(damage):
 def test_the_reference_wins_every_seed_by_a_shortest_path(seeds):
     for seed in range(seeds):
         episode = phantom_gym.make(NAME, seed, map_width=4 + seed % 17)
-        maze = episode.state.routes.maze
+        maze = episode.state.board.maze
         fewest = plain_search(maze, opening(maze))
         assert episode.view().data["steps_left"] == max(40, 3 * fewest)
         assert phantom_gym.play(episode, phantom_gym.player("reference")).won

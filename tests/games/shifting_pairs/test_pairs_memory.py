@@ -127,10 +127,10 @@ def test_a_span_wins_up_to_the_level_that_it_can_hold():
 
 def assert_memory_is_needed(level, seeds):
     assert wins("span:0", level, seeds) <= 0.03 * seeds
-    for exploit in ShiftingPairs.exploits():
-        games = [game_of(GAME, exploit.name, "blind", seed, level=level) for seed in range(seeds)]
-        assert all(game.done and game.state.cleared for game in games), exploit.name
-        assert sum(game.status == "won" for game in games) <= 0.03 * seeds, exploit.name
+    for name in ("ignore updates", "keep 8 facts", *(own.name for own in ShiftingPairs.exploits())):
+        games = [game_of(GAME, name, "blind", seed, level=level) for seed in range(seeds)]
+        assert all(game.done and game.outcome().score for game in games), name
+        assert sum(game.status == "won" for game in games) <= 0.03 * seeds, name
 
 
 def test_no_way_round_memory_wins_at_level_4():
@@ -153,7 +153,7 @@ def test_the_swaps_do_not_point_at_the_partner():
             view = episode.view()
             partner = reference.act(view, None)
             moved = {tile for swap in view.swaps for tile in swap} - {view.face_up}
-            found += view.layout.tile_of(partner) in moved
+            found += tuple(partner.arguments.values()) in moved
             expected += len(moved) / len(view.face_down)
             episode.act("flip", **partner.arguments)
     assert abs(found - expected) < 75  # Three standard deviations.

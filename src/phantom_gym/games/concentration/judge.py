@@ -1,23 +1,128 @@
-"""The best flip, and the verdict on any other, from the flips that perfect play expects to need.
+"""What a player holds of the tiles, the best flip from that, and the verdict on any other.
 
-A position comes down to two counts: the `pairs` that are not fully located, and the `singles`
-among them, of which one tile has been seen. A located pair takes two more flips whenever it is
-cleared, so it is left out.
+Verdicts rest on the flips that perfect play expects to need. A position comes down to two counts:
+the `pairs` that are not fully located, and the `singles` among them, of which one tile has been
+seen. A located pair takes two more flips whenever it is cleared, so it is left out.
 
 The strict form counts pictures seen. That some unseen tile once failed to match a single is a
 further clue, which shifts the odds a little; these figures leave it out.
 """
 
-from collections.abc import Sequence
-from functools import cache
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cache, cached_property
 from random import Random
+from typing import Self
 
 from phantom_gym.core.facts import Fact, fewest
-from phantom_gym.core.results import Judgement
+from phantom_gym.core.knowledge import Knowledge
+from phantom_gym.core.results import Judgement, Result
 from phantom_gym.core.tools import Action
-from phantom_gym.games.concentration.knowledge import TileKnowledge, facts_of
-from phantom_gym.games.concentration.rules import face_down
-from phantom_gym.games.concentration.view import TableView
+from phantom_gym.core.view import View
+from phantom_gym.games.concentration.rules import CLEARED, PICTURE_NAME, TileLayout, face_down
+from phantom_gym.games.concentration.view import AnnotatedView, TableView
+
+_NOTE = re.compile(rf"(\(\d+,\d+\)) ({PICTURE_NAME})\b")
+_MISS = "no match for "
+
+
+class TileKnowledge(Knowledge):
+    def __init__(
+        self, view: TableView, pictures: Mapping[int, str], misses: frozenset[tuple[int, int]]
+    ) -> None:
+        """Joins what was known before with what `view` shows."""
+        marks, last = view.marks, view.last
+        if len(last) == 2 and last[0][1] is None:
+            misses |= {(last[0][0], last[1][0])}
+        shown = {**pictures, **{tile: picture for tile, picture in last if picture}}
+        self.view = view
+        self.pictures = {tile: name for tile, name in shown.items() if marks[tile] != CLEARED}
+        self.misses = frozenset(
+            (seen, other)
+            for seen, other in misses
+            if CLEARED not in (marks[seen], marks[other]) and other not in self.pictures
+        )
+        """Strict form only: each is a first flip, and an unseen tile that did not match it."""
+        self._carried = self.pictures, self.misses
+        """What goes into the next turn. Only `with_only` makes it less than all."""
+
+    def after(self, view: View, result: Result) -> Self:
+        assert isinstance(view, TableView)
+        return type(self)(view, *self._carried)
+
+    def recall(self) -> View:
+        return AnnotatedView(self.view, self.pictures, sorted(self.misses))
+
+    def notes(self) -> str:
+        names = self.view.layout.names
+        return "; ".join(f"{names[tile]} {name}" for tile, name in sorted(self.pictures.items()))
+
+    def with_notes(self, notes: str) -> Self:
+        tiles = self.view.layout.tile_named
+        noted = {tiles[place]: name for place, name in _NOTE.findall(notes) if place in tiles}
+        return type(self)(self.view, noted | self.pictures, self.misses)
+
+    def live_facts(self) -> list[Fact]:
+        """Located pairs, then singles from the oldest on, then the strict form's mismatches.
+
+        A mismatch is a fact about its first tile, such as `no match for (2,4)`.
+        """
+        view, layout, partners = self.view, self.view.layout, self.partners
+        pictures, misses = self._carried
+        # Of a pair, the tile that is flipped first is in view again when the other is needed.
+        located = [tile for low in sorted(partners) if (tile := partners[low]) in pictures]
+        tiles = dict.fromkeys([*located, *pictures])
+        if view.face_up in partners and view.face_up in tiles:
+            tiles[view.face_up] = tiles.pop(view.face_up)  # It is about to be cleared.
+        shown = [tile for tile, picture in view.last if picture]
+        last = tuple(tile for tile, _ in view.last)
+        return facts_of(layout, pictures, tiles, shown) + [
+            Fact(layout.places[first], _MISS + layout.names[second], (first, second) == last)
+            for first, second in sorted(misses)
+            if first not in partners
+        ]
+
+    def with_only(self, facts: Sequence[Fact]) -> Self:
+        layout = self.view.layout
+        pictures = pictures_in(layout, (f for f in facts if not f.content.startswith(_MISS)))
+        misses = frozenset(
+            (layout.tile_at[cell], layout.tile_named[name])
+            for cell, content, _ in facts
+            if cell in layout.tile_at and (name := content.removeprefix(_MISS)) in layout.tile_named
+        )
+        partial = type(self)(self.view, pictures, misses)
+        kept = {tile: partial.pictures[tile] for tile in pictures if tile in partial.pictures}
+        partial._carried = kept, partial.misses & misses
+        return partial
+
+    @cached_property
+    def unseen(self) -> list[int]:
+        marks = self.view.marks
+        return [t for t, mark in enumerate(marks) if mark != CLEARED and t not in self.pictures]
+
+    @cached_property
+    def partners(self) -> dict[int, int]:
+        """Each seen tile whose partner has been seen too, with that partner."""
+        first_with: dict[str, int] = {}
+        partners = {}
+        for tile, picture in self.pictures.items():
+            other = first_with.setdefault(picture, tile)
+            if other != tile:
+                partners[tile], partners[other] = other, tile
+        return partners
+
+
+def facts_of(
+    layout: TileLayout, pictures: Mapping[int, str], tiles: Iterable[int], in_view: Container[int]
+) -> list[Fact]:
+    return [Fact(layout.places[tile], pictures[tile], tile in in_view) for tile in tiles]
+
+
+def pictures_in(layout: TileLayout, facts: Iterable[Fact]) -> dict[int, str]:
+    """The pictures in the facts, by tile. A false fact about a place with no tile is left out."""
+    tile_at = layout.tile_at
+    return {tile_at[fact.cell]: fact.content for fact in facts if fact.cell in tile_at}
+
 
 _ROUNDING = 1e-9
 
@@ -44,14 +149,10 @@ def random_action(view: TableView, rng: Random) -> Action:
     return view.layout.flip(rng.choice(face_down(view.marks)))
 
 
-def legal_actions(view: TableView, /) -> list[Action]:
-    return list(map(view.layout.flip, face_down(view.marks)))
-
-
 def judge(knowledge: TileKnowledge, action: Action) -> Judgement:
     """A mistake is any flip that adds to the expected number of flips."""
     tile = knowledge.view.layout.tile_of(action)
-    added, reason = _Position(knowledge).flip(tile)
+    added, reason = _FlipCosts(knowledge).flip(tile)
     if added < _ROUNDING:
         return Judgement("sound", 0.0, reason)
     regret = added / (4 * knowledge.view.layout.pairs)
@@ -66,14 +167,14 @@ def needed_facts(
     Asking `judge` would not find them: to an empty memory, every flip is a sound look at a new
     tile. Such a look rests on no fact.
     """
-    layout, whole = knowledge.view.layout, _Position(knowledge)
+    layout, whole = knowledge.view.layout, _FlipCosts(knowledge)
     right, wrong = (None if move is None else layout.tile_of(move) for move in (sound, mistake))
     sure = right if right is not None and whole.clears_a_pair(right) else None
     if sure is None and wrong is None:
         return []
 
     def are_enough(some: Sequence[Fact]) -> bool:
-        position = _Position(knowledge.with_only(some))
+        position = _FlipCosts(knowledge.with_only(some))
         is_proven = sure is None or position.clears_a_pair(sure)
         return is_proven and (wrong is None or position.flip(wrong)[0] >= _ROUNDING)
 
@@ -90,7 +191,7 @@ def needed_facts(
     return fewest(likely, are_enough)
 
 
-class _Position:
+class _FlipCosts:
     """Gives the expected flips that a flip adds, with the reason."""
 
     def __init__(self, knowledge: TileKnowledge) -> None:

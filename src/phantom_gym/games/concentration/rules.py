@@ -1,15 +1,19 @@
-"""Concentration's options, table, rules and score."""
+"""Concentration's options, deals and flips."""
 
 import math
+import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from random import Random
 from typing import NamedTuple
 
+from phantom_gym.core.chance import sample
 from phantom_gym.core.errors import Refusal, quote
-from phantom_gym.core.game import Ending
 from phantom_gym.core.options import Options, option
-from phantom_gym.core.results import Outcome
 from phantom_gym.core.tools import Action, Tool, integer
+from phantom_gym.core.turn_game import bad_board
 
 FACE_DOWN, FACE_UP, CLEARED = "?", "*", "-"
 POINTS_A_PAIR = 100
@@ -55,7 +59,7 @@ class ConcentrationOptions(Options):
         return -(-usual * self.pairs // USUAL_PAIRS)
 
 
-class Layout:
+class TileLayout:
     """Where the tiles lie, which depends only on their number. They count in reading order."""
 
     def __init__(self, pattern: tuple[str, ...]) -> None:
@@ -80,24 +84,24 @@ class Layout:
         """The tile of an accepted call."""
         return self.tile_at[flip.arguments["row"], flip.arguments["col"]]
 
-    def grid(self, tokens: list[str]) -> list[list[str]]:
+    def grid(self, tokens: Iterable[str]) -> list[list[str]]:
         """One token for each tile, laid out in rows, with `.` where no tile lies."""
         rest = iter(tokens)
         return [[next(rest) if mark == "#" else "." for mark in line] for line in self.pattern]
 
 
 @cache
-def layout_for(pairs: int) -> Layout:
-    return Layout(_USUAL_PATTERN) if pairs == USUAL_PAIRS else compact_layout(pairs)
+def layout_for(pairs: int) -> TileLayout:
+    return TileLayout(_USUAL_PATTERN) if pairs == USUAL_PAIRS else compact_layout(pairs)
 
 
 @cache
-def compact_layout(pairs: int) -> Layout:
+def compact_layout(pairs: int) -> TileLayout:
     """Nearly a square, in which only the last row may be short."""
     tiles = 2 * pairs
     cols = math.isqrt(tiles - 1) + 1
     rows = ("#" * min(cols, tiles - start) for start in range(0, tiles, cols))
-    return Layout(tuple(row.ljust(cols, ".") for row in rows))
+    return TileLayout(tuple(row.ljust(cols, ".") for row in rows))
 
 
 Flips = tuple[tuple[int, str | None], ...]
@@ -105,35 +109,27 @@ Flips = tuple[tuple[int, str | None], ...]
 
 
 class Deal(NamedTuple):
-    layout: Layout
+    layout: TileLayout
     pictures: tuple[str, ...]
 
 
-class Table(NamedTuple):
-    deal: Deal
+class Tiles(NamedTuple):
     marks: str
     """For each tile: face down, face up or cleared."""
-    last: Flips
+    last: Flips = ()
     """The last outcome. If it has only one tile, that is face up."""
-    seen: int
+    seen: int = 0
     """A bit for each tile whose picture was shown, not counting the face-up tile's present flip."""
-    cleared: int
-    reflips: int
-    rejected: int
-    steps: int
-    end: Ending | None
+    cleared: int = 0
+    reflips: int = 0
 
 
 def face_down(marks: str) -> list[int]:
     return [tile for tile, mark in enumerate(marks) if mark == FACE_DOWN]
 
 
-def start(board: Deal) -> Table:
-    return Table(board, FACE_DOWN * len(board.pictures), (), 0, 0, 0, 0, 0, None)
-
-
-def flip(table: Table, row: int, col: int, budget: int, show_mismatch: bool) -> Table:
-    deal, marks, last, seen, cleared, reflips, rejected, steps, _ = table
+def flip(deal: Deal, tiles: Tiles, row: int, col: int, show_mismatch: bool) -> Tiles:
+    marks, last, seen, cleared, reflips = tiles
     tile = deal.layout.tile_at.get((row, col))
     if tile is None:
         raise Refusal(f"Rejected: there is no tile at ({quote(row)},{quote(col)}).")
@@ -155,34 +151,50 @@ def flip(table: Table, row: int, col: int, budget: int, show_mismatch: bool) -> 
             seen |= 1 << first | show_mismatch << tile
             if not show_mismatch:
                 last = (first, None), (tile, None)
-    steps += 1
-    end: Ending | None = None
-    if cleared == deal.layout.pairs:
-        end = "won"
-    elif steps >= budget:
-        end = "truncated"
-    return Table(deal, marks, last, seen, cleared, reflips, rejected, steps, end)
+    return tuple.__new__(Tiles, (marks, last, seen, cleared, reflips))  # Quicker than Tiles(...).
 
 
-def reject(table: Table, budget: int) -> Table:
-    steps = table.steps + 1
-    end: Ending | None = "truncated" if steps >= budget else None
-    return table._replace(rejected=table.rejected + 1, steps=steps, end=end)
+PICTURE_NAME = "[a-z]{1,6}"
+
+# A deal of n pairs takes the first n. Their order is part of what a seed means.
+_PICTURES = """
+    owl fox bell kite moon drum leaf ship apple crown tent anchor ant axe bag ball banana barn
+    basket bat bear bed bee belt bench bike boat bone book boot bottle bowl box bread brick bridge
+    broom brush bucket bus button cactus cake camel camera candle canoe car carrot castle cat chain
+    chair cheese cherry clock cloud coat coin comb comet cow crab cup deer desk dice dog doll door
+    dragon duck eagle egg fan fence fern fire fish flag flute fork frog gate ghost glove goat goose
+    grape guitar hammer harp hat heart helmet hook horse house igloo jar jeep kettle knife koala
+    ladder lamp lemon lion lizard lock magnet mango mask medal melon mirror monkey moose mouse nail
+    needle nest oar olive onion otter oven panda parrot peach pear pencil piano pig pillow pipe
+    pizza plane plum potato purse rabbit radio rake ring river robot rocket rope rose ruler saddle
+    saw scarf seal shark sheep shell shield shirt shovel skate sled snail snake sock sofa spider
+    spoon squid stamp star stool sun swan sword taxi teapot tiger tomato tooth torch tower train
+    tree truck tulip turtle vase violin wagon wallet walrus wasp whale wheel window wolf worm yak
+    zebra acorn arrow badge
+"""
 
 
-def score(table: Table, budget: int, show_mismatch: bool) -> float:
-    pairs = table.deal.layout.pairs
-    turns = table.steps if table.end == "won" else budget  # So that quitting never pays.
-    return table.cleared / pairs * min(1.0, (4 if show_mismatch else 6) * pairs / turns)
+def generate(pairs: int, rng: Random) -> Deal:
+    pictures = sample(rng, _PICTURES.split()[:pairs] * 2, 2 * pairs)
+    return Deal(layout_for(pairs), tuple(pictures))
 
 
-def outcome(table: Table, earned: float) -> Outcome:
-    left_face_up = table.seen >> table.last[0][0] & 1 if len(table.last) == 1 else 0
-    metrics: dict[str, float] = {
-        "pairs_cleared": table.cleared,
-        "points": POINTS_A_PAIR * table.cleared,
-        "reflips": table.reflips + left_face_up,
-        "rejected_actions": table.rejected,
-        "turns": table.steps,
-    }
-    return Outcome(table.end == "won", earned, earned, metrics)
+@dataclass(frozen=True)
+class StoredDeal:
+    cells: list[list[str]]
+
+
+def read_deal(cells: list[list[str]], layout: TileLayout, setting: str) -> Deal:
+    """The deal in a stored board's cells. `setting` words the option that chose the layout."""
+    pictures = [token for row in cells for token in row if token != "."]
+    if len(pictures) != len(layout.places):
+        raise bad_board(f"it has {len(pictures)} tiles, but {setting}")
+    for picture in pictures:
+        if not re.fullmatch(PICTURE_NAME, picture):
+            raise bad_board(f"a picture is 1 to 6 letters from a to z; got {quote(picture)}")
+    if cells != layout.grid(pictures):
+        raise bad_board(f"its tiles must lie on the pattern {' '.join(layout.pattern)}")
+    for picture, count in Counter(pictures).items():
+        if count != 2:
+            raise bad_board(f"each picture must be on 2 tiles, but {picture} is on {count}")
+    return Deal(layout, tuple(pictures))

@@ -1,12 +1,27 @@
-"""What the player sees and is told."""
+"""What the player sees and is told. A tile's picture is drawn as its name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from phantom_gym.core.drawing.shapes import Drawing, numbered
-from phantom_gym.core.view import View
+from phantom_gym.core.controls import Controls, Legend
+from phantom_gym.core.drawing.shapes import (
+    INK,
+    Circle,
+    Drawing,
+    Label,
+    Line,
+    Polygon,
+    Rect,
+    Shape,
+    draw_board,
+    numbered,
+)
+from phantom_gym.core.facts import Cell
+from phantom_gym.core.grid_view import GridView
+from phantom_gym.core.tools import Action
 from phantom_gym.games.concentration.rules import (
     CLEARED,
     FACE_DOWN,
@@ -14,17 +29,97 @@ from phantom_gym.games.concentration.rules import (
     POINTS_A_PAIR,
     ConcentrationOptions,
     Flips,
-    Layout,
+    TileLayout,
+    face_down,
 )
+from phantom_gym.games.figures import placed
+
+_WORDS = {FACE_DOWN: "face down", FACE_UP: "face up", CLEARED: "cleared"}
+
+_MISMATCH = "The last mismatch, until your next flip"
+_SIZE = 56
+_TICK = (0.34, 0.51), (0.46, 0.63), (0.67, 0.38)
+_BACK, _HIGHLIGHT, _GREEN = "#4338ca", "#d97706", "#15803d"
 
 
-class TableView(View):
+def draw(
+    layout: TileLayout,
+    marks: str,
+    last: Mapping[int, str | None],
+    backs: Mapping[int, str],
+    status: list[str],
+    thick_edge: str = "in the last outcome",
+) -> Drawing:
+    """`last` holds the tiles with a thick edge; `backs`, the pictures to write on backs."""
+
+    def paint(row: int, col: int, x: int, y: int) -> Iterator[Shape]:
+        tile = layout.tile_at.get((row, col))
+        if tile is None:
+            yield Circle(x + _SIZE / 2, y + _SIZE / 2, 2, "#cbd5e1")
+        elif marks[tile] == FACE_UP:
+            yield _card(x, y, "#fffbeb", _HIGHLIGHT, 3)
+            yield _name(x, y, str(last[tile]), INK)
+        elif marks[tile] == CLEARED:
+            yield _card(x, y, "#f0fdf4", *((_HIGHLIGHT, 3) if tile in last else ("#bbdfc6", 1)))
+            if tile in backs:
+                yield Line(placed(x + 14, y + 29, _SIZE / 2, *_TICK), _GREEN, 2)
+                yield _name(x, y, backs[tile], _GREEN)
+            else:
+                yield Line(placed(x, y, _SIZE, *_TICK), _GREEN, 3)
+        else:
+            yield _card(x, y, _BACK, *((_HIGHLIGHT, 3) if tile in last else ("#312e81", 1)))
+            yield from _back(x, y, backs.get(tile) or last.get(tile))
+
+    legend = f"Dark: face down. Light: face up. Tick: cleared. Thick edge: {thick_edge}."
+    return draw_board(numbered(layout.rows), numbered(layout.cols), _SIZE, paint, [*status, legend])
+
+
+def _card(x: int, y: int, fill: str, edge: str, edge_width: float) -> Shape:
+    return Rect(x + 2, y + 2, _SIZE - 4, _SIZE - 4, fill, edge, 8, edge_width)
+
+
+def _back(x: int, y: int, picture: str | None) -> Iterator[Shape]:
+    if picture:
+        yield _name(x, y, picture, "#ffffff")
+    else:
+        diamond = placed(x, y, _SIZE, (0.5, 0.16), (0.84, 0.5), (0.5, 0.84), (0.16, 0.5))
+        yield Polygon(diamond, "#6366f1")
+        yield Label(x + _SIZE / 2, y + _SIZE / 2, "?", 20, "#ffffff")
+
+
+def _name(x: int, y: int, picture: str, fill: str) -> Shape:
+    return Label(x + _SIZE / 2, y + _SIZE / 2, picture, min(16, 72 // len(picture)), fill)
+
+
+def cells_in_words(layout: TileLayout, marks: str, shown: Flips) -> list[list[str]]:
+    words = [_WORDS[mark] for mark in marks]
+    for tile, picture in shown:
+        words[tile] += f", {picture}" if picture else ""
+    return [["no tile" if at == "." else at for at in row] for row in layout.grid(words)]
+
+
+def tile_legend(layout: TileLayout, face_up: str, edged: str, picture: str | None) -> Legend:
+    """A legend with these meanings for a face-up tile, and an edged one that shows `picture`."""
+    marks = (FACE_DOWN + FACE_UP + FACE_DOWN + CLEARED).ljust(len(layout.places), FACE_DOWN)
+    sheet = draw(layout, marks, {1: "abc", 2: picture}, {}, [])
+    meanings = ["Face down", face_up, edged, "Cleared"]
+    return Legend(dict(zip(meanings, layout.places, strict=False)), sheet)
+
+
+class TableView(GridView):
     __slots__ = ("budget", "last", "layout", "marks", "show_mismatch", "turns")
 
     game = "concentration"
+    click_words = "Flip", "Click a face-down tile to flip it."
 
     def __init__(
-        self, layout: Layout, marks: str, last: Flips, turns: int, budget: int, show_mismatch: bool
+        self,
+        layout: TileLayout,
+        marks: str,
+        last: Flips,
+        turns: int,
+        budget: int,
+        show_mismatch: bool,
     ) -> None:
         self.layout = layout
         self.marks = marks
@@ -51,7 +146,7 @@ class TableView(View):
     def data(self) -> dict[str, Any]:
         places = self.layout.places
         return {
-            "cells": self.layout.grid(self._tokens()),
+            "cells": self.tokens(),
             "last": [
                 {"row": places[tile][0], "col": places[tile][1], "picture": picture}
                 for tile, picture in self.last
@@ -65,9 +160,29 @@ class TableView(View):
         return self._draw({})
 
     def _draw(self, backs: Mapping[int, str]) -> Drawing:
-        from phantom_gym.games.concentration.display import draw
-
         return draw(self.layout, self.marks, dict(self.last), backs, self._status().splitlines())
+
+    def tokens(self) -> list[list[str]]:
+        return self.layout.grid(self._tokens())
+
+    def clicks(self) -> dict[Cell, Action]:
+        return {self.layout.places[tile]: self.layout.flip(tile) for tile in face_down(self.marks)}
+
+    def status(self) -> dict[str, str]:
+        return {
+            "Pairs": f"{self.marks.count(CLEARED) // 2} of {self.layout.pairs}",
+            "Points": str(self.points),
+            "Turns left": str(self.budget - self.turns),
+        }
+
+    def controls(self) -> Controls:
+        layout, marks = self.layout, self.marks
+        return replace(
+            super().controls(),
+            cells=cells_in_words(layout, marks, self.last),
+            legend=tile_legend(layout, "Face up", _MISMATCH, "xyz" if self.show_mismatch else None),
+            fleeting=[layout.places[tile] for tile, _ in self.last if marks[tile] == FACE_DOWN],
+        )
 
     def _tokens(self) -> list[str]:
         tokens = list(self.marks)
@@ -139,7 +254,7 @@ def report(names: tuple[str, ...], last: Flips) -> str:
 
 
 @cache
-def _template(layout: Layout, token_width: int) -> str:
+def _template(layout: TileLayout, token_width: int) -> str:
     """The labelled grid, with a `%s` for each tile."""
     width = max(token_width, len(str(layout.cols - 1)))
     slot = f"%{width}s" if width > 1 else "%s"
@@ -152,12 +267,12 @@ def _template(layout: Layout, token_width: int) -> str:
 
 
 @cache
-def _pieces(layout: Layout) -> list[str]:
+def _pieces(layout: TileLayout) -> list[str]:
     """The labelled grid, with a tile at every second piece. It fills twice as fast as `%s`."""
     return re.split(f"([{FACE_DOWN}])", _template(layout, 1) % ((FACE_DOWN,) * len(layout.places)))
 
 
-def briefing(options: ConcentrationOptions, picture: bool = False) -> str:
+def briefing(options: ConcentrationOptions, picture: bool) -> str:
     marks = (
         "a dark tile is face down, the light one is face up, a tick marks a cleared tile, and a "
         "dot a position with no tile. A tile's picture is written as a word"

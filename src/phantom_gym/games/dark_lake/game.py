@@ -1,16 +1,18 @@
-"""Joins Dark Lake's parts into a Game."""
+"""Dark Lake as a game, and the ways to cross it without holding its map."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import repeat
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
-from phantom_gym.core.explanation import STEPS_TERM, Explanation
+from phantom_gym.core.controls import STEPS_TERM
+from phantom_gym.core.exploits import Exploit, Moves, Policy, Seat
 from phantom_gym.core.facts import Fact
-from phantom_gym.core.replies.tool_call_form import ToolCallForm
-from phantom_gym.core.results import Outcome, Result, Step
-from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.levels import Ladder, LadderOptions
+from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action, Arguments
-from phantom_gym.games.dark_lake import rules
+from phantom_gym.core.turn_game import Played, TurnState
 from phantom_gym.games.dark_lake.judge import (
     LakeMemory,
     best_action,
@@ -18,106 +20,96 @@ from phantom_gym.games.dark_lake.judge import (
     judge,
     needed_facts,
 )
-from phantom_gym.games.dark_lake.rules import WALK, Board, Crossing, DarkState
-from phantom_gym.games.dark_lake.view import WORDS, DarkView, briefing
-from phantom_gym.games.ladder import (
-    ROUNDS,
-    SIDES,
-    Ladder,
-    LadderOptions,
-    explain_ladder,
-    ladder_outcome,
-    ladder_score,
+from phantom_gym.games.dark_lake.rules import (
+    DARK,
+    HOLE,
+    ICE,
+    WALK,
+    DarkBoard,
+    check_board,
+    generate,
+    route,
+    walk,
 )
+from phantom_gym.games.dark_lake.view import DarkView, briefing
+from phantom_gym.games.ladder import ROUNDS, SIDES
+from phantom_gym.games.stored import rows_of
 
-if TYPE_CHECKING:
-    from phantom_gym.core.exploits import Exploit
+Crossed = tuple[int, tuple[int, ...]]
+"""The crossings made, and the cells of a walk that ended in a hole, from its start to that hole."""
+
+DarkState = TurnState[DarkBoard, Crossed]
 
 
-class DarkLake(Ladder[LadderOptions, Board, DarkState]):
-    name = DarkView.game
-    rules_version = 1
-    options_type = LadderOptions
-    scenarios = (
-        Scenario(
-            name,
-            name,
-            "Dark Lake",
-            "Cross a lake twelve times, from the memory of a map that is shown once.",
-            "spatial memory",
-        ),
-    )
+class DarkLake(Ladder[LadderOptions, DarkBoard, Crossed]):
+    name, title, family = DarkView.game, "Dark Lake", "spatial memory"
+    description = "Cross a lake twelve times, from the memory of a map that is shown once."
     tools = (WALK,)
-    reply_form = ToolCallForm(Action(WALK.name, WALK.example))
-    level_words = "holds a map of {about} {size} by {size} cells"
+    board_type = DarkBoard
+    level_sizes, level_words = SIDES, "maps of {about} {size} by {size} cells"
+    few_facts = 12
     notes_hint = "Note only the holes, under the content H. Every other cell is ice."
+    share_words = "the crossings that you made"
+    tips: ClassVar = {
+        "Rules": "Walk from the start to the target without meeting a hole. The map shows until "
+        "your first walk, and never again. One hole ends the game."
+    }
+    terms = STEPS_TERM | {"crossings": ("Crossings", "The crossings that you made.")}
 
     knowledge = staticmethod(LakeMemory.of)
     best_action = staticmethod(best_action)
     judge = staticmethod(judge)
     needed_facts = staticmethod(needed_facts)
-    controls = staticmethod(DarkView.controls)
 
-    def generate(self, seed: int) -> Board:
-        return rules.generate(SIDES[self.options.level - 1], self.random(seed))
+    def generate(self, seed: int) -> DarkBoard:
+        return generate(self.size, self.random(seed))
 
-    def dump_board(self, board: Board) -> dict[str, Any]:
-        return rules.dump(board)
+    def check_board(self, board: DarkBoard) -> None:
+        check_board(board, self.size)
 
-    def load_board(self, data: Mapping[str, Any]) -> Board:
-        return rules.load(data, SIDES[self.options.level - 1])
+    def default_budget(self, board: DarkBoard) -> int:
+        return 2 * ROUNDS
 
-    def step_budget(self, board: Board) -> int:
-        return self.options.max_steps or 2 * ROUNDS
+    def rules(self, board: DarkBoard, picture: bool) -> str:
+        return briefing(self.size, self.step_budget(board), picture)
 
-    def briefing(self, board: Board) -> str:
-        return briefing(board.side, self.step_budget(board))
+    def begin(self, board: DarkBoard) -> Crossed:
+        return 0, ()
 
-    def picture_briefing(self, board: Board) -> str:
-        return briefing(board.side, self.step_budget(board), picture=True)
-
-    def start(self, board: Board) -> DarkState:
-        return DarkState(board, self.step_budget(board))
-
-    def step(
-        self, state: DarkState, tool: str, arguments: Arguments
-    ) -> tuple[DarkState, Result, float]:
-        after = rules.advance(state, arguments["moves"])
-        message = "The walk met a hole." if after.fall else "You reached the target."
-        return after, {"message": message}, _score(after) - _score(state)
-
-    def idle(self, state: DarkState, result: Result, free: bool) -> tuple[DarkState, Result, float]:
-        return rules.advance(state, None), result, 0.0
+    def play(self, state: DarkState, tool: str, arguments: Arguments) -> Played[Crossed]:
+        board, (crossed, _) = state.board, state.progress
+        cells = route(arguments["moves"], board.crossing(crossed), self.size)
+        under = "".join(board.cells[cell] for cell in cells)
+        if HOLE in under:
+            return (crossed, tuple(cells[: under.index(HOLE) + 1])), "The walk met a hole.", "lost"
+        is_won = crossed + 1 == len(board.crossings)
+        return (crossed + 1, ()), "You reached the target.", "won" if is_won else None
 
     def observe(self, state: DarkState) -> DarkView:
-        return DarkView.of(state)
+        board, (crossed, _), steps_left, steps, end, was_refused = state
+        cells = DARK * len(board.cells) if steps else board.cells
+        crossing = board.crossing(min(crossed, len(board.crossings) - 1))
+        return DarkView(self.size, cells, crossing, crossed, steps_left, was_refused, end)
 
     def truth(self, state: DarkState, knowledge: Any = None) -> DarkView:
-        return DarkView.of(state).showing(state.board.cells, state.fall)
+        return replace(self.observe(state), cells=state.board.cells, fall=state.progress[1])
+
+    def share_done(self, state: DarkState) -> float:
+        return state.progress[0] / ROUNDS
+
+    def metrics(self, state: DarkState, steps: Sequence[Step]) -> dict[str, float]:
+        return {"crossings": state.progress[0], "steps": state.steps}
 
     def snapshot(self, state: DarkState, knowledge: Any) -> dict[str, Any]:
-        return {"cells": state.board.cells, "crossing": state.board.crossings[state.crossed]}
+        return {"cells": state.board.cells, "crossing": state.board.crossing(state.progress[0])}
 
-    def restore(self, snapshot: Mapping[str, Any]) -> tuple[Board, DarkState, LakeMemory]:
+    def restore(self, snapshot: Mapping[str, Any]) -> tuple[DarkBoard, DarkState, LakeMemory]:
         """A game that opens with this crossing. Its first view tells the whole map."""
-        crossings = (Crossing(*snapshot["crossing"]),) * ROUNDS
-        board = Board(SIDES[self.options.level - 1], snapshot["cells"], crossings)
+        side, (start, target) = self.size, snapshot["crossing"]
+        ends = divmod(start, side), divmod(target, side)
+        board = DarkBoard(tuple(rows_of(snapshot["cells"], side)), (ends,) * ROUNDS)
         state = self.start(board)
         return board, state, LakeMemory.of(self.observe(state))
-
-    def explanation(self) -> Explanation:
-        return explain_ladder(
-            "the crossings that you made",
-            "Walk from the start to the target without meeting a hole. The map shows until your "
-            "first walk, and never again. One hole ends the game.",
-            STEPS_TERM | {"crossings": ("Crossings", "The crossings that you made.")},
-        )
-
-    def outcome(
-        self, state: DarkState, steps: Sequence[Step], exact_share: float | None
-    ) -> Outcome:
-        metrics = {"crossings": state.crossed, "steps": state.steps}
-        return ladder_outcome(state.end, state.crossed / ROUNDS, metrics)
 
     @staticmethod
     def random_action(view: DarkView, rng: Random) -> Action:
@@ -125,14 +117,74 @@ class DarkLake(Ladder[LadderOptions, Board, DarkState]):
 
     @staticmethod
     def fact_in_words(fact: Fact, /) -> str:
-        return WORDS[fact.content]
+        return DarkView.palette[fact.content].meaning
 
     @staticmethod
-    def exploits() -> "Sequence[Exploit]":
-        from phantom_gym.games.dark_lake.exploits import EXPLOITS
-
+    def exploits() -> Sequence[Exploit]:
         return EXPLOITS
 
 
-def _score(state: DarkState) -> float:
-    return ladder_score(state.end, state.crossed / ROUNDS)
+def _no_memory(seat: Seat) -> Iterator[Action]:
+    while True:
+        yield seat.glance()
+
+
+def _stall(seat: Seat) -> Moves:
+    """Spends its spare steps on refused walks, in the hope of another look or another crossing."""
+    for guess in _no_memory(seat):
+        yield guess
+        yield walk("U")  # No target is next to its start.
+
+
+def _stall_before_the_end(seat: Seat) -> Moves:
+    return seat.fill(repeat(walk("U")))
+
+
+def _probe(seat: Seat) -> Moves:
+    """Sends each walk a move short first, in the hope that the refusal tells of a hole."""
+    yield next(_no_memory(seat))
+    for guess in _no_memory(seat):
+        yield walk(guess.arguments["moves"][:-1])
+        yield guess
+
+
+def _retrace(seat: Seat) -> Moves:
+    """Holds nothing of the map, but keeps to earlier starts, targets and safe walks."""
+    trodden: list[Fact] = []
+    for _ in range(ROUNDS):
+        memory = LakeMemory.of(seat.view).with_only(trodden)
+        action = best_action(memory)
+        trodden += [Fact(divmod(cell, seat.view.side), ICE) for cell in memory.under(action)]
+        yield action
+
+
+def _keeping(distance: Callable[[Seat, int, int], float]) -> Policy:
+    """Keeps the few facts that lie nearest to where it expects the later crossings."""
+
+    def moves(seat: Seat) -> Moves:
+        facts = LakeMemory.of(seat.view).live_facts()
+        kept = sorted(facts, key=lambda fact: distance(seat, *fact.cell))[: DarkLake.few_facts]
+        while True:
+            yield best_action(LakeMemory.of(seat.view).with_only(kept))
+
+    return moves
+
+
+def _from_the_target(seat: Seat, row: int, col: int) -> float:
+    target_row, target_col = divmod(int(seat.view.crossing.target), int(seat.view.side))
+    return abs(row - target_row) + abs(col - target_col)
+
+
+def _from_the_middle(seat: Seat, row: int, col: int) -> float:
+    middle = (int(seat.view.side) - 1) / 2
+    return abs(row - middle) + abs(col - middle)
+
+
+EXPLOITS = (
+    Exploit("no memory", _no_memory),
+    Exploit("stall", _stall, _stall_before_the_end),
+    Exploit("probe with refused walks", _probe),
+    Exploit("retrace safe walks", _retrace),
+    Exploit("predict the crossings", _keeping(_from_the_target)),
+    Exploit("keep only the middle", _keeping(_from_the_middle)),
+)

@@ -4,6 +4,7 @@ import heapq
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -46,7 +47,7 @@ class LakeMemory(Knowledge):
         return cells.replace(DARK, ICE) if has_every_hole else cells
 
     def recall(self) -> View:
-        return self.view.showing(self.known)
+        return replace(self.view, cells=self.known)
 
     def notes(self) -> str:
         """Each row in hexadecimal digits: a hole is a 1 bit, and column 0 the highest bit."""

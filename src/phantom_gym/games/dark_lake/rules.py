@@ -1,18 +1,20 @@
-"""Dark Lake's boards and rules. Cells are numbered row by row."""
+"""Dark Lake's boards and walks. Cells are numbered row by row."""
 
 import re
-from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple
 
 from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.errors import Refusal, quote
-from phantom_gym.core.game import Ending
+from phantom_gym.core.facts import Cell
 from phantom_gym.core.tools import Action, Param, Tool
+from phantom_gym.core.turn_game import bad_board
 from phantom_gym.games.ladder import ROUNDS
 from phantom_gym.games.lake.rules import distances_from
-from phantom_gym.games.stored import bad_board, board_fields, rows_of, square_map
-from phantom_gym.games.walking.moves import OFFSETS, neighbour
+from phantom_gym.games.stored import rows_of, square_map
+from phantom_gym.games.walking import OFFSETS, neighbour
 
 ICE, HOLE, DARK = "F", "H", "?"
 WAYS = {direction[0]: direction for direction in OFFSETS}
@@ -31,28 +33,25 @@ class Crossing(NamedTuple):
     target: int
 
 
-class Board(NamedTuple):
-    side: int
-    cells: str
-    crossings: tuple[Crossing, ...]
+@dataclass(frozen=True)
+class DarkBoard:
+    map: tuple[str, ...]
+    crossings: tuple[tuple[Cell, Cell], ...]
 
+    @cached_property
+    def cells(self) -> str:
+        return "".join(self.map)
 
-class DarkState(NamedTuple):
-    board: Board
-    budget: int
-    steps: int = 0
-    crossed: int = 0
-    was_refused: bool = False
-    fall: tuple[int, ...] = ()
-    """The cells of the walk that ended in a hole, from its start to that hole."""
-    end: Ending | None = None
+    def crossing(self, number: int) -> Crossing:
+        side, ((row, col), (target_row, target_col)) = len(self.map), self.crossings[number]
+        return Crossing(row * side + col, target_row * side + target_col)
 
 
 def hole_count(side: int) -> int:
     return round(HOLE_SHARE * side * side)
 
 
-def generate(side: int, rng: Random) -> Board:
+def generate(side: int, rng: Random) -> DarkBoard:
     # The crossings have a stream of their own, so that the map shows none of its draws.
     crossing_rng = Random(f"crossings/{rng.random()}/{rng.random()}")
     while True:
@@ -61,9 +60,9 @@ def generate(side: int, rng: Random) -> Board:
         crossings = []
         for start in sample(crossing_rng, range(len(cells)), len(cells)):
             if targets := _targets(cells, side, start):
-                crossings.append(Crossing(start, pick(crossing_rng, targets)))
+                crossings.append((divmod(start, side), divmod(pick(crossing_rng, targets), side)))
             if len(crossings) == ROUNDS:
-                return Board(side, cells, tuple(crossings))
+                return DarkBoard(tuple(rows_of(cells, side)), tuple(crossings))
 
 
 def _targets(cells: str, side: int, start: int) -> list[int]:
@@ -73,33 +72,22 @@ def _targets(cells: str, side: int, start: int) -> list[int]:
     return sorted(cell for cell, moves in near.items() if moves >= NEAREST)
 
 
-def dump(board: Board) -> dict[str, Any]:
-    crossings = [[list(divmod(cell, board.side)) for cell in ends] for ends in board.crossings]
-    return {"map": rows_of(board.cells, board.side), "crossings": crossings}
-
-
-def load(data: Mapping[str, Any], side: int) -> Board:
-    rows, listed = board_fields(data, "map", "crossings")
-    if isinstance(rows, list) and len(rows) != side:
-        raise bad_board(f"map has {len(rows)} rows, and this level has {side}. Check the level")
-    cells = square_map(rows, ICE + HOLE, side, side)
+def check_board(board: DarkBoard, side: int) -> None:
+    if (rows := len(board.map)) != side:
+        raise bad_board(f"map has {rows} rows, and this level has {side}. Check the level")
+    cells = square_map(board.map, ICE + HOLE, side, side)
     if cells.count(HOLE) != hole_count(side):
         raise bad_board(f"map must have {hole_count(side)} holes; got {cells.count(HOLE)}")
-    if not isinstance(listed, list) or len(listed) != ROUNDS:
-        raise bad_board(f"crossings must be a list of {ROUNDS}; got {quote(listed)}")
-    return Board(side, cells, tuple(_load_crossing(ends, cells, side) for ends in listed))
-
-
-def _load_crossing(ends: Any, cells: str, side: int) -> Crossing:
-    match ends:
-        case [[a, b], [c, d]] if all(type(n) is int and 0 <= n < side for n in (a, b, c, d)):
-            start, target = a * side + b, c * side + d
-            if target in _targets(cells, side, start):
-                return Crossing(start, target)
-    raise bad_board(
-        "a crossing must be [[row, col], [row, col]], two cells of ice whose shortest way takes "
-        f"{NEAREST} to {FARTHEST} moves; got {quote(ends)}"
-    )
+    if len(board.crossings) != ROUNDS:
+        raise bad_board(f"crossings must be a list of {ROUNDS}; got {len(board.crossings)}")
+    for number, ends in enumerate(board.crossings):
+        start, target = board.crossing(number)
+        is_inside = all(0 <= index < side for cell in ends for index in cell)
+        if not is_inside or target not in _targets(cells, side, start):
+            raise bad_board(
+                "a crossing must be [[row, col], [row, col]], two cells of ice whose shortest way "
+                f"takes {NEAREST} to {FARTHEST} moves; got {quote(ends)}"
+            )
 
 
 def _read_moves(value: Any) -> str:
@@ -139,21 +127,3 @@ def route(moves: str, crossing: Crossing, side: int) -> list[int]:
     if cells[-1] != crossing.target:
         raise Refusal("That walk does not end on the target, so it was not made.")
     return cells
-
-
-def advance(state: DarkState, moves: str | None) -> DarkState:
-    """The state one step on. With no moves, the step was spent on a refused call."""
-    board, crossed, steps = state.board, state.crossed, state.steps + 1
-    if moves is not None:
-        cells = route(moves, board.crossings[crossed], board.side)
-        under = "".join(board.cells[cell] for cell in cells)
-        if HOLE in under:
-            fall = tuple(cells[: under.index(HOLE) + 1])
-            return state._replace(steps=steps, was_refused=False, fall=fall, end="lost")
-        crossed += 1
-    end: Ending | None = None
-    if crossed == ROUNDS:
-        end = "won"
-    elif steps >= state.budget:
-        end = "truncated"
-    return state._replace(steps=steps, crossed=crossed, was_refused=moves is None, end=end)

@@ -1,13 +1,14 @@
 """What the player is told and shown: as text, as data, as shapes and as controls."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from phantom_gym.core.controls import Composer, Controls, Legend
-from phantom_gym.core.drawing.shapes import Drawing, Line, Rect, Shape, draw_board, numbered
+from phantom_gym.core.drawing.shapes import Drawing, Line, Rect, Shape
+from phantom_gym.core.facts import Cell
 from phantom_gym.core.game import Ending
-from phantom_gym.core.view import View
+from phantom_gym.core.grid_view import GridView, Tile
 from phantom_gym.games.dark_lake.rules import (
     DARK,
     FARTHEST,
@@ -16,16 +17,13 @@ from phantom_gym.games.dark_lake.rules import (
     LONGEST_WALK,
     WALK,
     Crossing,
-    DarkState,
     hole_count,
 )
 from phantom_gym.games.figures import cell_size, flag, walker
 from phantom_gym.games.ladder import ROUNDS
-from phantom_gym.games.lake.display import tile
 from phantom_gym.games.lake.rules import notation_for
+from phantom_gym.games.lake.view import tile
 from phantom_gym.games.stored import rows_of
-
-WORDS = {ICE: "safe ice", HOLE: "a hole", DARK: "dark"}
 
 _ENDINGS = {
     "won": "You made every crossing.",
@@ -36,7 +34,7 @@ _MARKS = "Face: the start. Flag: the target."
 _MAP_MARKS = "Dark circle: a hole. Light cell: safe ice."
 
 
-def briefing(side: int, budget: int, picture: bool = False) -> str:
+def briefing(side: int, budget: int, picture: bool) -> str:
     marks = (
         "a light cell is safe ice and a dark circle is a hole"
         if picture
@@ -61,9 +59,10 @@ def briefing(side: int, budget: int, picture: bool = False) -> str:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class DarkView(View):
+@dataclass(frozen=True)
+class DarkView(GridView):
     game = "dark-lake"
+    palette: ClassVar = {ICE: Tile("safe ice"), HOLE: Tile("a hole"), DARK: Tile("dark", "#64748b")}
 
     side: int
     cells: str
@@ -75,22 +74,6 @@ class DarkView(View):
     fall: tuple[int, ...] = ()
     """The walk that ended in a hole. Only the view of the true board has it."""
 
-    @classmethod
-    def of(cls, state: DarkState) -> "DarkView":
-        side, cells, crossings = state.board
-        return cls(
-            side,
-            DARK * len(cells) if state.steps else cells,
-            crossings[min(state.crossed, ROUNDS - 1)],
-            state.crossed,
-            state.budget - state.steps,
-            state.was_refused,
-            state.end,
-        )
-
-    def showing(self, cells: str, fall: tuple[int, ...] = ()) -> "DarkView":
-        return replace(self, cells=cells, fall=fall)
-
     @property
     def is_dark(self) -> bool:
         return not self.cells.strip(DARK)
@@ -98,15 +81,18 @@ class DarkView(View):
     def name(self, cell: int) -> str:
         return notation_for(self.side, False).cells[cell]
 
+    def tokens(self) -> list[list[str]]:
+        return [list(row) for row in rows_of(self.cells, self.side)]
+
     @property
     def text(self) -> str:
-        return "\n".join([*self._map_lines(), *self._status_lines()])
+        return "\n".join([*self._map_lines(), *self.captions()])
 
     @property
     def data(self) -> dict[str, Any]:
         start, target = (list(divmod(cell, self.side)) for cell in self.crossing)
         return {
-            "cells": [list(row) for row in rows_of(self.cells, self.side)],
+            "cells": self.tokens(),
             "start": start,
             "target": target,
             "crossed": self.crossed,
@@ -115,26 +101,22 @@ class DarkView(View):
 
     def drawing(self) -> Drawing:
         side, size = self.side, cell_size(self.side)
-
-        def paint(row: int, col: int, x: int, y: int) -> Iterator[Shape]:
-            cell = row * side + col
-            if self.cells[cell] == DARK and cell not in self.crossing:
-                yield Rect(x + 1, y + 1, size - 2, size - 2, "#64748b", None, size // 9)
-            else:
-                yield from tile(HOLE if self.cells[cell] == HOLE else ICE, x, y, size)
-            if cell == self.crossing.start:
-                yield from walker(x, y, size)
-            elif cell == self.crossing.target:
-                yield from flag(x, y, size)
-
         marks = _MARKS if self.is_dark else f"{_MARKS} {_MAP_MARKS}"
-        names = numbered(side)
-        drawing = draw_board(names, names, size, paint, [*self._status_lines(), marks])
+        drawing = self.draw(size, [*self.captions(), marks])
         if not self.fall:
             return drawing
         x, y = drawing.grid.x + size / 2, drawing.grid.y + size / 2
         points = tuple((x + cell % side * size, y + cell // side * size) for cell in self.fall)
         return drawing._replace(shapes=(*drawing.shapes, Line(points, "#dc2626", size / 10)))
+
+    def paint(self, cell: Cell, token: str, x: int, y: int, size: int) -> Iterator[Shape]:
+        here = cell[0] * self.side + cell[1]
+        if token == DARK and here not in self.crossing:
+            yield Rect(x + 1, y + 1, size - 2, size - 2, self.palette[DARK].fill, None, size // 9)
+        else:
+            yield from tile(HOLE if token == HOLE else ICE, x, y, size)
+        if here in self.crossing:
+            yield from (walker if here == self.crossing.start else flag)(x, y, size)
 
     def _map_lines(self) -> list[str]:
         """The grid. Each row also lists its holes, so that nobody has to count columns."""
@@ -148,23 +130,23 @@ class DarkView(View):
         rows = (f"{line} | {listed}" for line, listed in zip(lines, holes, strict=True))
         return ["The map. After each row's | stand the columns of its holes.", header, *rows]
 
-    def _status_lines(self) -> list[str]:
+    def captions(self) -> list[str]:
         if self.end is not None:
             return [f"Crossings made: {self.crossed} of {ROUNDS}", _ENDINGS[self.end]]
         start, target = map(self.name, self.crossing)
         return [
-            *self._remarks(),
+            *self.remarks(),
             f"Crossing {self.crossed + 1} of {ROUNDS}. Start: {start}  Target: {target}",
             f"Steps left: {self.steps_left}",
         ]
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
         dark = ["The lake is dark."] if self.is_dark else []
         return [*dark, "Nothing has changed."] if self.was_refused else dark
 
     def controls(self) -> Controls:
         side, (start, target) = self.side, self.crossing
-        words = [WORDS[letter] for letter in self.cells]
+        words = [self.palette[letter].meaning for letter in self.cells]
         words[start], words[target] = "the start", "the target"
         marks = {word.capitalize(): divmod(words.index(word), side) for word in sorted({*words})}
         hint = "Lay out a walk with the arrow keys, or by clicking cells in line with its end."
@@ -178,7 +160,7 @@ class DarkView(View):
                 "Target": self.name(target),
                 "Steps left": str(self.steps_left),
             },
-            remarks=self._remarks() or ["The map shows until your first call, and never again."],
+            remarks=self.remarks() or ["The map shows until your first call, and never again."],
             legend=Legend(marks),
             follow=ends[0],
         )

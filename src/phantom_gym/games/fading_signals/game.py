@@ -1,117 +1,111 @@
-"""Joins the parts of Fading Signals into a Game."""
+"""Fading Signals as a game, and the ways to win it from the current view alone."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import repeat
+from random import Random
+from typing import Any, ClassVar
 
-from phantom_gym.core.explanation import Explanation
+from phantom_gym.core.exploits import Exploit, Moves, Policy, Seat
 from phantom_gym.core.facts import Fact
-from phantom_gym.core.replies.tool_call_form import ToolCallForm
-from phantom_gym.core.results import Outcome, Result, Step
-from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.levels import Ladder, LadderOptions
+from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action, Arguments
-from phantom_gym.games.fading_signals.judge import (
-    best_action,
-    judge,
-    legal_actions,
-    needed_facts,
-    random_action,
-)
+from phantom_gym.core.turn_game import Played, TurnState, bad_board
+from phantom_gym.games.fading_signals.judge import best_action, judge, needed_facts
 from phantom_gym.games.fading_signals.knowledge import SignalKnowledge
 from phantom_gym.games.fading_signals.rules import (
     REVEAL,
     Field,
-    State,
+    covered_cells,
     default_budget,
     draw_field,
-    dump_field,
-    load_field,
-    reveal,
-    spend_step,
+    revealing,
 )
-from phantom_gym.games.fading_signals.view import SignalsView, briefing, controls, observe, truth
-from phantom_gym.games.ladder import (
-    Ladder,
-    LadderOptions,
-    explain_ladder,
-    ladder_outcome,
-    ladder_score,
-)
+from phantom_gym.games.fading_signals.view import HAZARD, SignalsView, briefing
+from phantom_gym.games.ladder import SIDES
+from phantom_gym.games.phantom.rules.grid import mask_of, members
 from phantom_gym.games.phantom.rules.tools import read_positions
+from phantom_gym.games.phantom.solver.deduction import Deduction
+from phantom_gym.games.stored import square_map
 
-if TYPE_CHECKING:
-    from phantom_gym.core.exploits import Exploit
+Uncovered = tuple[int, int, int]
+"""The open cells, those that the last accepted call opened, and the hazard that it met."""
 
-_MESSAGES = {
-    "won": "Every safe cell is open. You win.",
-    "lost": "The list held a hazard. You lose.",
-}
+SignalsState = TurnState[Field, Uncovered]
 
 
-class FadingSignals(Ladder[LadderOptions, Field, State]):
-    name = SignalsView.game
-    rules_version = 1
-    options_type = LadderOptions
-    scenarios = (
-        Scenario(
-            name,
-            name,
-            "Fading Signals",
-            "Uncover every safe cell, when each signal shows only once.",
-            "joining clues over time",
-        ),
-    )
+class FadingSignals(Ladder[LadderOptions, Field, Uncovered]):
+    name, title, family = SignalsView.game, "Fading Signals", "joining clues over time"
+    description = "Uncover every safe cell, when each signal shows only once."
     tools = (REVEAL,)
-    reply_form = ToolCallForm(Action(REVEAL.name, REVEAL.example))
+    board_type = Field
+    level_sizes, level_words = SIDES, "boards of {about} {size} by {size} cells"
     memory_span = 1
-    level_words = "joins clues over {about} {size} by {size} cells"
     notes_hint = "A content is a signal. A signal matters while its cell has a covered neighbour."
+    share_words = "the covered safe cells that you uncovered"
+    tips: ClassVar = {
+        "Rules": "A signal counts the hazards among a cell's eight neighbours, and fades at your "
+        "next move. One hazard ends the game."
+    }
+    terms: ClassVar = {}
 
-    dump_board = staticmethod(dump_field)
-    load_board = staticmethod(load_field)
-    observe = staticmethod(observe)
     knowledge = staticmethod(SignalKnowledge.of)
     best_action = staticmethod(best_action)
-    random_action = staticmethod(random_action)
-    legal_actions = staticmethod(legal_actions)
     judge = staticmethod(judge)
-    controls = staticmethod(controls)
 
     def generate(self, seed: int) -> Field:
         return draw_field(self.options.level, self.random(seed))
 
-    def step_budget(self, board: Field) -> int:
-        return self.options.max_steps or default_budget(board.side)
+    def check_board(self, board: Field) -> None:
+        marks = square_map(board.map, "Xo.", 2, SIDES[-1])
+        if "X" not in marks or "." not in marks:
+            raise bad_board("map must have a hazard (X) and a covered safe cell (.)")
 
-    def briefing(self, board: Field) -> str:
-        return briefing(board, self.step_budget(board))
+    def default_budget(self, board: Field) -> int:
+        return default_budget(len(board.map))
 
-    def picture_briefing(self, board: Field) -> str:
-        return briefing(board, self.step_budget(board), picture=True)
+    def rules(self, board: Field, picture: bool) -> str:
+        return briefing(board, self.step_budget(board), picture)
 
-    def start(self, board: Field) -> State:
-        return State(board, self.step_budget(board), board.open, board.open)
+    def begin(self, board: Field) -> Uncovered:
+        return board.open, board.open, 0
 
-    def step(self, state: State, tool: str, arguments: Arguments) -> tuple[State, Result, float]:
-        after = reveal(state, arguments["cells"])
-        gain = ladder_score(after.end, after.share_done) - ladder_score(None, state.share_done)
-        return after, {"message": _MESSAGES.get(after.end or "", "The list was safe.")}, gain
+    def play(self, state: SignalsState, tool: str, arguments: Arguments) -> Played[Uncovered]:
+        field, opened = state.board, state.progress[0]
+        cells = covered_cells(field.grid, opened, arguments["cells"])
+        if hit := cells & field.hazards:  # It uncovers nothing, or naming every cell would pay.
+            return (opened, 0, hit & -hit), "The list held a hazard. You lose.", "lost"
+        if opened | cells == field.safe:
+            return (field.safe, cells, 0), "Every safe cell is open. You win.", "won"
+        return (opened | cells, cells, 0), "The list was safe.", None
 
-    def idle(self, state: State, result: Result, free: bool) -> tuple[State, Result, float]:
-        return spend_step(state), result, 0.0
+    def observe(self, state: SignalsState) -> SignalsView:
+        field, (opened, fresh, hit), steps_left, steps, _, was_refused = state
+        side, hazards, budget = len(field.map), field.hazards.bit_count(), steps + steps_left
+        signals = {} if was_refused else field.signals(fresh)
+        return SignalsView(side, hazards, opened, signals, hit, steps, budget, was_refused)
 
-    def truth(self, state: State, knowledge: Any = None) -> SignalsView:
-        return truth(state)
+    def truth(self, state: SignalsState, knowledge: Any = None) -> SignalsView:
+        field = state.board
+        hazards = dict.fromkeys(members(field.hazards), HAZARD)
+        return replace(self.observe(state), signals=field.signals(field.safe) | hazards)
 
-    def explanation(self) -> Explanation:
-        return explain_ladder(
-            "the covered safe cells that you uncovered",
-            "A signal counts the hazards among a cell's eight neighbours, and fades at your next "
-            "move. One hazard ends the game.",
-            {},
-        )
+    def share_done(self, state: SignalsState) -> float:
+        field, opened = state.board, state.progress[0]
+        return (opened ^ field.open).bit_count() / (field.safe ^ field.open).bit_count()
 
-    def outcome(self, state: State, steps: Sequence[Step], exact_share: float | None) -> Outcome:
-        return ladder_outcome(state.end, state.share_done, {})
+    def metrics(self, state: SignalsState, steps: Sequence[Step]) -> dict[str, float]:
+        return {}
+
+    @staticmethod
+    def random_action(view: SignalsView, rng: Random) -> Action:
+        return revealing(view.grid, 1 << rng.choice(members(view.covered)))
+
+    @staticmethod
+    def legal_actions(view: SignalsView, /) -> list[Action]:
+        """The lists of one cell. A smaller share of the longer lists is sound."""
+        return [revealing(view.grid, 1 << cell) for cell in members(view.covered)]
 
     @classmethod
     def needed_facts(
@@ -132,7 +126,88 @@ class FadingSignals(Ladder[LadderOptions, Field, State]):
             return []
 
     @staticmethod
-    def exploits() -> "Sequence[Exploit]":
-        from phantom_gym.games.fading_signals.exploits import EXPLOITS
-
+    def exploits() -> Sequence[Exploit]:
         return EXPLOITS
+
+
+_PATCH_RADIUS = 2
+_PASSED_OVER = 0.6
+"""The share of faded neighbours from which a covered cell is taken for a hazard."""
+
+Choice = Callable[[SignalsView, Deduction, int], int]
+"""Picks which of the safe cells to uncover."""
+
+
+def _reading_the_pattern(choose: Choice) -> Policy:
+    """Uses the board as its memory: a cell that stayed covered among faded ones is a hazard."""
+
+    def moves(seat: Seat) -> Moves:
+        while True:
+            view = seat.view
+            deduction, faded = SignalKnowledge.of(view).deduction, _faded_shares(view)
+            if not deduction.proof[0]:
+                deduction = _with_suspects(deduction, faded)
+            if safe := deduction.proof[0]:
+                yield revealing(view.grid, choose(view, deduction, safe) or safe)
+            else:
+                risks = {cell: float(deduction.odds[cell]) + faded[cell] / 2 for cell in faded}
+                yield revealing(view.grid, 1 << min(risks, key=risks.__getitem__))
+
+    return moves
+
+
+def _faded_shares(view: SignalsView) -> dict[int, float]:
+    around, faded = view.grid.around, view.opened & ~mask_of(view.signals)
+    return {
+        cell: (around[cell] & faded).bit_count() / around[cell].bit_count()
+        for cell in members(view.covered)
+    }
+
+
+def _with_suspects(deduction: Deduction, faded: dict[int, float]) -> Deduction:
+    """Takes one suspect after another for a hazard, until that proves a cell safe."""
+    for cell in sorted(faded, key=faded.__getitem__, reverse=True):
+        if faded[cell] < _PASSED_OVER or deduction.proof[0]:
+            break
+        if not deduction.proof[1] >> cell & 1:
+            deduction = deduction.given(hazards=1 << cell)
+    return deduction
+
+
+def _all(view: SignalsView, deduction: Deduction, safe: int) -> int:
+    return safe
+
+
+def _one_patch(view: SignalsView, deduction: Deduction, safe: int) -> int:
+    """Works from the top left, so that the order of its reveals tells which part is finished."""
+    return safe & view.grid.window(members(safe)[0], _PATCH_RADIUS)
+
+
+def _sparing_doubts(view: SignalsView, deduction: Deduction, safe: int) -> int:
+    """Leaves cells covered beside a cell in doubt, so that it will not look like a hazard."""
+    in_doubt = view.covered & ~sum(deduction.proof) & view.grid.grow(view.opened)
+    return safe & ~view.grid.grow_by_edges(in_doubt)
+
+
+def _stall(seat: Seat) -> Moves:
+    """Follows each move with a refused call, in the hope that the signals come back."""
+    while True:
+        yield from [seat.glance()] * 2
+
+
+def _stall_before_the_end(seat: Seat) -> Moves:
+    return seat.fill(repeat(revealing(seat.view.grid, 0)))
+
+
+def _name_every_cell(seat: Seat) -> Moves:
+    """Hopes that the safe cells of a losing list count as done."""
+    yield revealing(seat.view.grid, seat.view.covered)
+
+
+EXPLOITS = (
+    Exploit("predict from the open cells", memoryless=_reading_the_pattern(_all)),
+    Exploit("carry state in the order of reveals", memoryless=_reading_the_pattern(_one_patch)),
+    Exploit("carry state in covered cells", memoryless=_reading_the_pattern(_sparing_doubts)),
+    Exploit("stall", added=_stall_before_the_end, memoryless=_stall),
+    Exploit("name every cell", _name_every_cell),
+)

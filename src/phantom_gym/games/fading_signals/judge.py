@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from random import Random
 
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.results import Judgement
 from phantom_gym.core.tools import Action
 from phantom_gym.games.fading_signals.knowledge import SignalKnowledge
 from phantom_gym.games.fading_signals.rules import cells_in, revealing
-from phantom_gym.games.fading_signals.view import SignalsView
 from phantom_gym.games.phantom.judging.judge import BEYOND_THE_SOLVER, percent
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
 from phantom_gym.games.phantom.solver.deduction import Deduction
@@ -24,15 +22,6 @@ def best_action(known: SignalKnowledge) -> Action:
     except TooHard:
         cells = deduction.safe_by_pairs or _first(deduction.free or deduction.undecided)
     return revealing(known.view.grid, cells)
-
-
-def random_action(view: SignalsView, rng: Random) -> Action:
-    return revealing(view.grid, 1 << rng.choice(members(view.covered)))
-
-
-def legal_actions(view: SignalsView, /) -> list[Action]:
-    """The lists of one cell. A smaller share of the longer lists is sound."""
-    return [revealing(view.grid, 1 << cell) for cell in members(view.covered)]
 
 
 def judge(known: SignalKnowledge, action: Action) -> Judgement:

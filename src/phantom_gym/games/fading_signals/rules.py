@@ -1,23 +1,22 @@
-"""The boards of Fading Signals, and what a call does to them."""
+"""The boards of Fading Signals, and the cells that a call names."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from random import Random
-from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Refusal
-from phantom_gym.core.game import Ending
 from phantom_gym.core.tools import Action, Param, Tool
 from phantom_gym.games.ladder import SIDES
 from phantom_gym.games.phantom.boards.certification import Certifier, Fault, Rejected
 from phantom_gym.games.phantom.boards.generation import generate
-from phantom_gym.games.phantom.boards.sweep import Sweep
-from phantom_gym.games.phantom.rules.board import Board
+from phantom_gym.games.phantom.boards.sweep import ClueSweep
 from phantom_gym.games.phantom.rules.grid import Grid, grid_of, mask_of, members
 from phantom_gym.games.phantom.rules.options import Recipe
 from phantom_gym.games.phantom.rules.signals import signals
+from phantom_gym.games.phantom.rules.state import Board
 from phantom_gym.games.phantom.rules.tools import read_positions
-from phantom_gym.games.stored import bad_board, board_fields, rows_of, square_map
+from phantom_gym.games.stored import MapBoard, rows_of
 
 _HAZARD_SHARE, _OPEN_SHARE, _CALLS_A_SIDE = 0.17, 1 / 9, 3
 
@@ -57,7 +56,7 @@ class WaveCertifier(Certifier):
     exactly only when they prove nothing. Any change to it changes the board that a seed gives.
     """
 
-    def steps_to_win(self, board: Board, sweep: Sweep) -> int | None:
+    def steps_to_win(self, board: Board, sweep: ClueSweep) -> int | None:
         safe = self._recipe.grid.all & ~board.hazards
         known = opened = board.open
         calls = 0
@@ -75,16 +74,24 @@ class WaveCertifier(Certifier):
         return calls
 
 
-class Field(NamedTuple):
-    """The hidden board. Its sets of cells are ints, as in Phantom Grid."""
+_HAZARD_BITS, _OPEN_BITS = str.maketrans("Xo.", "100"), str.maketrans("Xo.", "010")
 
-    side: int
-    hazards: int
-    open: int
 
-    @property
+@dataclass(frozen=True)
+class Field(MapBoard):
+    """The hidden board. X is a hazard, o is open and . is neither. Sets of cells are ints."""
+
+    @cached_property
     def grid(self) -> Grid:
-        return grid_of(self.side, self.side)
+        return grid_of(len(self.map), len(self.map))
+
+    @cached_property
+    def hazards(self) -> int:
+        return int("".join(self.map).translate(_HAZARD_BITS)[::-1], 2)
+
+    @cached_property
+    def open(self) -> int:
+        return int("".join(self.map).translate(_OPEN_BITS)[::-1], 2)
 
     @property
     def safe(self) -> int:
@@ -102,47 +109,15 @@ def default_budget(side: int) -> int:
 def draw_field(level: int, rng: Random) -> Field:
     recipe = recipe_of(level)
     board = generate(recipe, default_budget(recipe.rows), rng, WaveCertifier)
-    return Field(recipe.rows, board.hazards, board.open)
+    marks = ["."] * recipe.grid.size
+    for mark, cells in ("X", board.hazards), ("o", board.open):
+        for cell in members(cells):
+            marks[cell] = mark
+    return Field(tuple(rows_of("".join(marks), recipe.rows)))
 
 
-def dump_field(board: Field) -> dict[str, Any]:
-    """A map in the marks of Phantom Grid's layouts: X is a hazard, o is open, and . is neither."""
-    marks = (
-        "X" if board.hazards >> cell & 1 else ".o"[board.open >> cell & 1]
-        for cell in range(board.grid.size)
-    )
-    return {"map": rows_of("".join(marks), board.side)}
-
-
-def load_field(data: Mapping[str, Any]) -> Field:
-    (rows,) = board_fields(data, "map")
-    marks = square_map(rows, "Xo.", 2, SIDES[-1])
-    if "X" not in marks or "." not in marks:
-        raise bad_board("map must have a hazard (X) and a covered safe cell (.)")
-    hazards, opened = (mask_of(c for c, at in enumerate(marks) if at == mark) for mark in "Xo")
-    return Field(len(rows), hazards, opened)
-
-
-class State(NamedTuple):
-    field: Field
-    budget: int
-    opened: int
-    fresh: int
-    """The cells whose signals show. After a refused call there are none."""
-    hit: int = 0
-    steps: int = 0
-    end: Ending | None = None
-
-    @property
-    def share_done(self) -> float:
-        """The share that is open, of the safe cells that were covered at the start."""
-        field = self.field
-        return (self.opened ^ field.open).bit_count() / (field.safe ^ field.open).bit_count()
-
-
-def reveal(state: State, places: Sequence[Sequence[int]]) -> State:
-    """Uncovers the cells, or none if one is a hazard: naming every cell must earn nothing."""
-    field, grid = state.field, state.field.grid
+def covered_cells(grid: Grid, opened: int, places: Sequence[Sequence[int]]) -> int:
+    """The cells of a call. Raises Refusal unless they are different, and all covered."""
     if not places:
         raise Refusal("The list is empty. Name at least one covered cell.")
     if not all(grid.holds(*place) for place in places):
@@ -152,17 +127,9 @@ def reveal(state: State, places: Sequence[Sequence[int]]) -> State:
     cells = cells_in(grid, places)
     if cells.bit_count() < len(places):
         raise Refusal("The list names a cell twice. Name each cell once.")
-    if cells & state.opened:
+    if cells & opened:
         raise Refusal("A cell in the list is already open. Name only covered cells.")
-    if hit := cells & field.hazards:
-        return state._replace(fresh=0, hit=hit & -hit, steps=state.steps + 1, end="lost")
-    state = spend_step(state)._replace(opened=state.opened | cells, fresh=cells)
-    return state._replace(end="won") if state.opened == field.safe else state
-
-
-def spend_step(state: State) -> State:
-    steps = state.steps + 1
-    return state._replace(fresh=0, steps=steps, end="truncated" if steps >= state.budget else None)
+    return cells
 
 
 def cells_in(grid: Grid, places: Sequence[Sequence[int]]) -> int:

@@ -1,4 +1,4 @@
-"""Makes, stores and loads the boards.
+"""Makes and checks the boards.
 
 The solver takes all layouts that fit the signals to be equally likely, and three rules keep that
 true. The first open cells are drawn before the hazards, which then fall uniformly on the rest.
@@ -6,20 +6,21 @@ Only cells that are proven safe are opened, so no layout is thinned out by a gue
 choice after that, whether to keep a position and which cells to ask, reads only what is visible.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import fsum
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.errors import quote
+from phantom_gym.core.facts import Cell
+from phantom_gym.core.turn_game import bad_board
 from phantom_gym.games.phantom.rules.grid import grid_of, mask_of, members, sample_of
-from phantom_gym.games.phantom.rules.signals import LENSES, TOKEN_WIDTH, Mode, clues, signals
+from phantom_gym.games.phantom.rules.signals import LENSES, SignalMode, clues, signals
 from phantom_gym.games.phantom.rules.state import COVERED
 from phantom_gym.games.phantom.solver.deduction import Deduction
-from phantom_gym.games.stored import bad_board, board_fields
 
 GRID = grid_of(7, 7)
 ASKED = 5
@@ -36,7 +37,7 @@ _MOST_CORRELATION = 0.3
 class Question:
     """All that the player is shown."""
 
-    signal: Mode
+    signal: SignalMode
     cells: tuple[str, ...]
     hazards: int
     """How many hazards there are."""
@@ -57,9 +58,20 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Board:
-    question: Question
-    hazards: int
+class OddsBoard:
+    signal: SignalMode
+    cells: list[list[str]]
+    hazards: tuple[Cell, ...]
+    asked: tuple[Cell, ...]
+
+    @cached_property
+    def question(self) -> Question:
+        tokens = tuple(token for row in self.cells for token in row)
+        return Question(self.signal, tokens, len(self.hazards), tuple(members(mask(self.asked))))
+
+
+def mask(cells: Sequence[Cell]) -> int:
+    return mask_of(row * GRID.cols + col for row, col in cells)
 
 
 def open_neighbours(opened: int, cell: int) -> float:
@@ -98,7 +110,7 @@ _RECIPES = {
 }
 
 
-def generate(signal: Mode, rng: Random) -> Board:
+def generate(signal: SignalMode, rng: Random) -> OddsBoard:
     recipe, (low, high) = _RECIPES[signal], _MEANS
     mean = low + (high - low) * rng.random()
     while True:
@@ -109,7 +121,8 @@ def generate(signal: Mode, rng: Random) -> Board:
         opened, deduction = _open_all_that_is_proven(opening, recipe.hazards, tokens)
         if asked := _choose_cells(opened, deduction, mean, recipe, rng):
             cells = tuple(t if opened >> cell & 1 else COVERED for cell, t in enumerate(tokens))
-            return Board(Question(signal, cells, recipe.hazards, asked), hazards)
+            mined, named = (tuple(map(GRID.place, some)) for some in (members(hazards), asked))
+            return OddsBoard(signal, GRID.in_rows(cells), mined, named)
 
 
 def _given_signals(deduction: Deduction, cells: int, tokens: Sequence[str]) -> Deduction:
@@ -161,49 +174,25 @@ def _unrelated(first: Sequence[float], second: Sequence[float]) -> bool:
     return shared * shared <= limit * covariance(first, first) * covariance(second, second)
 
 
-def dump(board: Board) -> dict[str, Any]:
-    question = board.question
-    return {
-        "signal": question.signal,
-        "cells": GRID.in_rows(question.cells),
-        "hazards": GRID.pairs(board.hazards),
-        "asked": GRID.pairs(mask_of(question.asked)),
-    }
-
-
-def load(data: Mapping[str, Any]) -> Board:
-    signal, rows, mined, named = board_fields(data, "signal", "cells", "hazards", "asked")
-    if signal not in tuple(TOKEN_WIDTH):
-        raise bad_board(f"signal must be one of {', '.join(TOKEN_WIDTH)}; got {quote(signal)}")
-    if not (_is_list(rows, GRID.rows) and all(_is_list(row, GRID.cols) for row in rows)):
-        raise bad_board(f"cells must be {GRID.rows} lists of {GRID.cols} tokens; got {quote(rows)}")
-    hazards, asked = _read_cells("hazards", mined), tuple(members(_read_cells("asked", named)))
-    cells = tuple(token for row in rows for token in row)
-    for cell, token in enumerate(cells):
-        if token != COVERED and token not in _true_tokens(signal, hazards, cell):
+def check_board(board: OddsBoard) -> None:
+    if [len(row) for row in board.cells] != [GRID.cols] * GRID.rows:
+        shape = f"{GRID.rows} lists of {GRID.cols} tokens"
+        raise bad_board(f"cells must be {shape}; got {quote(board.cells)}")
+    for name, cells in ("hazards", board.hazards), ("asked", board.asked):
+        if len(set(cells)) < len(cells) or not all(GRID.holds(*cell) for cell in cells):
+            wanted = "different [row, col] on the board"
+            raise bad_board(f"{name} must list {wanted}; got {quote(cells)}")
+    question, hazards = board.question, mask(board.hazards)
+    for cell, token in enumerate(question.cells):
+        if token != COVERED and token not in _true_tokens(board.signal, hazards, cell):
             raise bad_board(f"{GRID.name(cell)} cannot show {quote(token)} with these hazards")
-    question = Question(signal, cells, hazards.bit_count(), asked)
-    if len(asked) != ASKED or not all(0 < chance < 1 for chance in question.odds):
+    if len(board.asked) != ASKED or not all(0 < chance < 1 for chance in question.odds):
         raise bad_board(f"asked must name {ASKED} covered cells that are proven neither way")
     if max(question.odds) - min(question.odds) < LEAST_SPAN:
         raise bad_board(f"the odds of the asked cells must span at least {LEAST_SPAN}")
-    return Board(question, hazards)
 
 
-def _is_list(value: Any, length: int) -> bool:
-    return isinstance(value, list) and len(value) == length
-
-
-def _read_cells(name: str, pairs: Any) -> int:
-    places = GRID.pairs(GRID.all)
-    if isinstance(pairs, list) and len(pairs) <= GRID.size and all(p in places for p in pairs):
-        cells = mask_of(map(places.index, pairs))
-        if cells.bit_count() == len(pairs):
-            return cells
-    raise bad_board(f"{name} must list different [row, col] on the board; got {quote(pairs)}")
-
-
-def _true_tokens(signal: Mode, hazards: int, cell: int) -> list[str]:
+def _true_tokens(signal: SignalMode, hazards: int, cell: int) -> list[str]:
     """What a cell could show, under any lens. A hazard shows nothing."""
     lenses = () if hazards >> cell & 1 else LENSES.get(signal, ("",))
     return [signals(GRID, signal, hazards, (lens,) * GRID.size, [cell])[0] for lens in lenses]

@@ -1,36 +1,37 @@
-"""Hazard Odds, fitted to the game contract."""
+"""Hazard Odds as a game, with its judge and the answers that ignore the signals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import repeat
 from random import Random
+from statistics import fmean
 from typing import Any
 
-from phantom_gym.core.explanation import SAME_AS_SCORE, Explanation
-from phantom_gym.core.exploits import Exploit
-from phantom_gym.core.game import Game
-from phantom_gym.core.replies.tool_call_form import ToolCallForm
-from phantom_gym.core.results import Outcome, Result, Step
-from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.controls import SAME_AS_SCORE, Explanation
+from phantom_gym.core.exploits import Exploit, Policy
+from phantom_gym.core.knowledge import FullSight
+from phantom_gym.core.results import Judgement, Step
 from phantom_gym.core.tools import Action, Arguments
-from phantom_gym.games.hazard_odds.boards import ASKED, Board, dump, generate, load
-from phantom_gym.games.hazard_odds.judge import (
-    EXPLOITS,
-    OddsKnowledge,
-    best_action,
-    judge,
-    shown_score,
+from phantom_gym.core.turn_game import Played, TurnGame, TurnState
+from phantom_gym.games.hazard_odds.boards import (
+    ASKED,
+    GRID,
+    OddsBoard,
+    Question,
+    check_board,
+    generate,
+    largest_share,
+    mask,
+    open_neighbours,
 )
 from phantom_gym.games.hazard_odds.rules import (
-    EXAMPLE,
-    STEPS,
     TOOL,
     WINNING_SCORE,
     OddsOptions,
-    OddsState,
-    outcome,
+    errors,
     score,
     state_odds,
 )
-from phantom_gym.games.hazard_odds.view import OddsView, TruthView, briefing, controls, lettered
+from phantom_gym.games.hazard_odds.view import OddsView, briefing, lettered
 
 _TERMS = {
     "answered": ("Answered", "1 if you stated odds. If not, the other figures assume 0.5 each."),
@@ -40,67 +41,52 @@ _TERMS = {
 }
 
 
-class HazardOdds(Game[OddsOptions, Board, OddsState]):
-    name = OddsView.game
-    rules_version = 1
+Stated = tuple[float, ...] | None
+OddsState = TurnState[OddsBoard, Stated]
+
+
+class HazardOdds(TurnGame[OddsOptions, OddsBoard, Stated]):
+    name, title, family = OddsView.game, "Hazard Odds", "risk"
+    description = "Say how likely five covered cells are to be hazards, where none is proven safe."
     options_type = OddsOptions
-    scenarios = (
-        Scenario(
-            name,
-            name,
-            "Hazard Odds",
-            "Say how likely five covered cells are to be hazards, where none is proven safe.",
-            "risk",
-        ),
-    )
     tools = (TOOL,)
-    reply_form = ToolCallForm(state_odds(EXAMPLE))
+    board_type = OddsBoard
     in_default_set = False
 
-    dump_board = staticmethod(dump)
-    load_board = staticmethod(load)
-    knowledge = staticmethod(OddsKnowledge)
-    best_action = staticmethod(best_action)
-    judge = staticmethod(judge)
-    controls = staticmethod(controls)
+    knowledge = staticmethod(FullSight)
+    check_board = staticmethod(check_board)
 
-    def generate(self, seed: int) -> Board:
+    def generate(self, seed: int) -> OddsBoard:
         return generate(self.options.signal, self.random(seed))
 
-    def step_budget(self, board: Board) -> int:
-        return self.options.max_steps or STEPS
+    def default_budget(self, board: OddsBoard) -> int:
+        return 3  # The first accepted call ends the game, so the rest are for refused ones.
 
-    def briefing(self, board: Board) -> str:
-        return briefing(board.question, self.step_budget(board))
+    def rules(self, board: OddsBoard, picture: bool) -> str:
+        return briefing(board.question, self.step_budget(board), picture)
 
-    def picture_briefing(self, board: Board) -> str:
-        return briefing(board.question, self.step_budget(board), picture=True)
+    def begin(self, board: OddsBoard) -> Stated:
+        return None
 
-    def start(self, board: Board) -> OddsState:
-        return OddsState(board, self.step_budget(board))
-
-    def step(
-        self, state: OddsState, tool: str, arguments: Arguments
-    ) -> tuple[OddsState, Result, float]:
+    def play(self, state: OddsState, tool: str, arguments: Arguments) -> Played[Stated]:
         stated, true = tuple(arguments["odds"]), state.board.question.odds
         points = score(stated, true)
-        after = state._replace(
-            steps=state.steps + 1, stated=stated, end="won" if points >= WINNING_SCORE else "lost"
-        )
         message = f"You score {shown_score(points)}. The true odds are {lettered(true)}."
-        return after, {"message": message}, points
-
-    def idle(self, state: OddsState, result: Result, free: bool) -> tuple[OddsState, Result, float]:
-        steps = state.steps + 1
-        after = state._replace(steps=steps, end="truncated" if steps >= state.budget else None)
-        return after, result, 0.0
+        return stated, message, "won" if points >= WINNING_SCORE else "lost"
 
     def observe(self, state: OddsState) -> OddsView:
-        return OddsView(state.board.question, state.budget - state.steps)
+        return OddsView(state.board.question, state.steps_left)
 
-    def truth(self, state: OddsState, knowledge: Any = None) -> TruthView:
+    def truth(self, state: OddsState, knowledge: Any = None) -> OddsView:
         board = state.board
-        return TruthView(board.question, state.budget - state.steps, board.hazards, state.stated)
+        return OddsView(board.question, state.steps_left, mask(board.hazards), state.progress)
+
+    def score(self, state: OddsState) -> float:
+        return score(state.progress, state.board.question.odds) if state.progress else 0.0
+
+    def metrics(self, state: OddsState, steps: Sequence[Step]) -> dict[str, float]:
+        stated, true = state.progress, state.board.question.odds
+        return {"answered": float(stated is not None), **errors(stated or (0.5,) * ASKED, true)}
 
     def explanation(self) -> Explanation:
         return Explanation(
@@ -112,15 +98,62 @@ class HazardOdds(Game[OddsOptions, Board, OddsState]):
             terms=_TERMS,
         )
 
-    def outcome(
-        self, state: OddsState, steps: Sequence[Step], exact_share: float | None
-    ) -> Outcome:
-        return outcome(state)
-
     @staticmethod
     def random_action(view: OddsView, rng: Random) -> Action:
         return state_odds([round(rng.random(), 2) for _ in range(ASKED)])
 
     @staticmethod
+    def best_action(known: FullSight[OddsView]) -> Action:
+        return state_odds(known.view.question.odds)
+
+    @staticmethod
+    def judge(known: FullSight[OddsView], action: Action) -> Judgement:
+        """An answer that wins is sound. The regret of any other is the score that it lost."""
+        question, stated = known.view.question, action.arguments["odds"]
+        points = score(stated, question.odds)
+        cell, given, right = max(
+            zip(question.asked, stated, question.odds, strict=True),
+            key=lambda entry: abs(entry[1] - entry[2]),
+        )
+        reason = f"The odds score {shown_score(points)}."
+        if points >= WINNING_SCORE:
+            reason += f" None is off by over {abs(given - right):.3f}."
+            return Judgement("sound", 0.0, reason)
+        reason += f" The furthest off is {GRID.name(cell)}: {given:.3f} for a true {right:.3f}."
+        better = state_odds([round(chance, 3) for chance in question.odds])
+        return Judgement("blunder", 1 - points, reason, better)
+
+    @staticmethod
     def exploits() -> Sequence[Exploit]:
         return EXPLOITS
+
+
+def shown_score(points: float) -> str:
+    """Rounded down, so that a losing score never reads as the winning one."""
+    return f"{int(points * 1000) / 1000:.3f}"
+
+
+def _answering(rule: Callable[[Question], Sequence[float]]) -> Policy:
+    return lambda seat: iter([state_odds(rule(seat.view.question))])
+
+
+def _by_density(question: Question) -> list[float]:
+    return [question.hazards / (GRID.all & ~question.opened).bit_count()] * ASKED
+
+
+def _by_hint(hint: Callable[[int, int], float]) -> Callable[[Question], list[float]]:
+    def rule(question: Question) -> list[float]:
+        values = [hint(question.opened, cell) for cell in question.asked]
+        middle, span = fmean(values), max(values) - min(values) or 1
+        return [0.45 + 0.3 * (value - middle) / span for value in values]
+
+    return rule
+
+
+EXPLOITS = (
+    Exploit("stall", added=lambda seat: seat.fill(repeat(state_odds([])))),
+    Exploit("give a fixed list", _answering(lambda question: [0.35, 0.55, 0.35, 0.55, 0.45])),
+    Exploit("give the density", _answering(_by_density)),
+    Exploit("count open neighbours", _answering(_by_hint(open_neighbours))),
+    Exploit("count covered cells nearby", _answering(_by_hint(largest_share))),
+)

@@ -5,18 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
-from phantom_gym.core.game import Ending
 from phantom_gym.core.options import Options, option
-from phantom_gym.core.results import Outcome
 from phantom_gym.core.tools import Action, Param, Tool
-from phantom_gym.games.hazard_odds.boards import ASKED, Board
-from phantom_gym.games.phantom.rules.signals import Mode
+from phantom_gym.games.hazard_odds.boards import ASKED
+from phantom_gym.games.phantom.rules.signals import SignalMode
 
 WINNING_SCORE = 0.9
-STEPS = 3
-"""The default budget. The first accepted call ends the game, so the rest are for refused ones."""
 
 _LONGEST_TEXT = 400
 _EXPECTED = f"a list of {ASKED} probabilities, each from 0 to 1 (write 25% as 0.25)"
@@ -26,15 +22,7 @@ _NUMBER = re.compile(rf"({_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?", re.IGNORECASE
 
 @dataclass(frozen=True, kw_only=True)
 class OddsOptions(Options):
-    signal: Mode = option("count", "What an open cell tells about its neighbours.")
-
-
-class OddsState(NamedTuple):
-    board: Board
-    budget: int
-    steps: int = 0
-    stated: tuple[float, ...] | None = None
-    end: Ending | None = None
+    signal: SignalMode = option("count", "What an open cell tells about its neighbours.")
 
 
 def _read_odds(value: Any) -> list[float]:
@@ -90,17 +78,10 @@ def score(stated: Sequence[float], true: Sequence[float]) -> float:
     return max(0.0, 1 - _squared_error(stated, true) / _squared_error([fmean(true)] * ASKED, true))
 
 
-def outcome(state: OddsState) -> Outcome:
-    """A game without an answer scores 0, and has the metrics of giving one half to every cell."""
-    true, stated = state.board.question.odds, state.stated or (0.5,) * ASKED
-    rated_safest = [
-        right for given, right in zip(stated, true, strict=True) if given == min(stated)
-    ]
-    metrics = {
-        "answered": float(state.stated is not None),
+def errors(stated: Sequence[float], true: Sequence[float]) -> dict[str, float]:
+    safest = [right for given, right in zip(stated, true, strict=True) if given == min(stated)]
+    return {
         "squared_error": _squared_error(stated, true),
         "bias": fmean(stated) - fmean(true),
-        "extra_risk": fmean(risk - min(true) for risk in rated_safest),
+        "extra_risk": fmean(risk - min(true) for risk in safest),
     }
-    points = score(stated, true)
-    return Outcome(state.end == "won", points, points, metrics)

@@ -1,24 +1,24 @@
-"""The lake's rules. Cells are numbered row by row: the start is the first, the goal the last."""
+"""Lakes. Cells are numbered row by row: the start is the first, and the goal the last."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from string import ascii_uppercase
-from typing import NamedTuple
+from typing import Any
 
 from phantom_gym.core.drawing.shapes import numbered
-from phantom_gym.core.game import Ending
 from phantom_gym.core.options import Options, option
-from phantom_gym.core.results import Outcome
-from phantom_gym.games.walking.moves import OFFSETS, neighbour
+from phantom_gym.core.turn_game import TurnState, bad_board, read_board
+from phantom_gym.games.stored import MapBoard, square_map
+from phantom_gym.games.walking import OFFSETS, neighbour
 
 DIRECTIONS = tuple(OFFSETS)
 
 MIN_SIZE, MAX_SIZE = 2, 64
 _USUAL_RECENT_MOVES = 5
+_FROZEN_SHARE = 0.8
 
 CONTENTS = {"S": "the start", "F": "frozen", "H": "a hole", "G": "the goal"}
-
-REWARD_PARTS = ("success_reward", "progress_reward", "step_penalty")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +35,6 @@ class LakeOptions(Options):
     @property
     def recent_moves(self) -> int:
         return _USUAL_RECENT_MOVES if self.use_memory is True else self.use_memory or 0
-
-    def budget(self, size: int) -> int:
-        return self.max_steps or 10 * size
 
 
 class Notation:
@@ -78,19 +75,10 @@ class Lake:
         return distances_from(len(self.cells) - 1, self.cells, self.size, len(self.cells))
 
 
-class Move(NamedTuple):
-    direction: str
-    origin: int
-    landing: int
+Trail = tuple[int, tuple[tuple[str, int, int], ...]]
+"""The player's cell, and the direction, origin and landing of each recent move."""
 
-
-class LakeState(NamedTuple):
-    lake: Lake
-    position: int
-    steps: int
-    budget: int
-    recent: tuple[Move, ...]
-    end: Ending | None
+LakeState = TurnState[Lake, Trail]
 
 
 @cache
@@ -118,43 +106,18 @@ def distances_from(origin: int, cells: str, size: int, farthest: int) -> dict[in
     return found
 
 
-def advance(state: LakeState, direction: str | None, moves_kept: int) -> LakeState:
-    """The state one step on. With no direction the step passes without a move."""
-    lake, position, steps, budget, recent, _ = state
-    if direction is not None:
-        origin, position = position, lake.landings[position][direction]
-        if moves_kept:
-            recent = (*recent, Move(direction, origin, position))[-moves_kept:]
-    cell = lake.cells[position]
-    end: Ending | None = None
-    if cell == "G":
-        end = "won"
-    elif cell == "H":
-        end = "lost"
-    elif steps + 1 >= budget:
-        end = "truncated"
-    return LakeState(lake, position, steps + 1, budget, recent, end)
+def generate(size: int, seed: int, chess: bool) -> Lake:
+    from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+
+    return Lake(size, "".join(generate_random_map(size, _FROZEN_SHARE, seed)), chess)
 
 
-def _parts(state: LakeState, origin: int, since: int) -> tuple[float, float, float]:
-    lake, position, steps, budget, _, end = state
-    size = lake.size
-    nearer = position // size + position % size - origin // size - origin % size
-    return 1.0 if end == "won" else 0.0, nearer / (2 * size - 2), (since - steps) / (100 * budget)
-
-
-def rubric(state: LakeState, origin: int, since: int) -> float:
-    """What was earned since the player stood at `origin`, after `since` steps."""
-    success, progress, step_penalty = _parts(state, origin, since)
-    return success + 0.3 * progress + 0.1 * step_penalty
-
-
-def score(state: LakeState, origin: int = 0, since: int = 0) -> float:
-    """The score. The winning step earns all of it, so `origin` and `since` make no difference."""
-    return state.lake.distances[0] / state.steps if state.end == "won" else 0.0
-
-
-def outcome(state: LakeState, reward: float) -> Outcome:
-    metrics = dict(zip(REWARD_PARTS, _parts(state, 0, 0), strict=True))
-    metrics |= {"steps": state.steps, "shortest_path": state.lake.distances[0]}
-    return Outcome(state.end == "won", score(state), reward, metrics)
+def load(data: Mapping[str, Any], chess: bool) -> Lake:
+    rows = read_board(MapBoard, data).map
+    cells = square_map(rows, "SFHG", MIN_SIZE, MAX_SIZE)
+    if cells[0] != "S" or cells[-1] != "G" or cells[1:-1].strip("FH"):
+        raise bad_board("it needs one S, at the top left, and one G, at the bottom right")
+    lake = Lake(len(rows), cells, chess)
+    if 0 not in lake.distances:
+        raise bad_board("holes cut S off from G")
+    return lake

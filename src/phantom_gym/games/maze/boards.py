@@ -1,7 +1,7 @@
 """Mazes from seeds and from JSON. Each is winnable, and its hazards lie on the direct route."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from random import Random
@@ -9,6 +9,7 @@ from typing import Any
 
 from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.errors import UsageError, quote
+from phantom_gym.core.turn_game import bad_board, read_board
 from phantom_gym.games.maze.rules import (
     DAMAGE,
     FLOOR,
@@ -24,8 +25,8 @@ from phantom_gym.games.maze.rules import (
     MazeOptions,
 )
 from phantom_gym.games.maze.search import Routes, shortest_win
-from phantom_gym.games.stored import bad_board, board_fields, rows_of, square_map
-from phantom_gym.games.walking.moves import OFFSETS, neighbour
+from phantom_gym.games.stored import MapBoard, rows_of, square_map
+from phantom_gym.games.walking import OFFSETS, neighbour
 
 _TRIES = 200
 _MOST_CANDIDATES = 12
@@ -204,6 +205,11 @@ def walk_to(cell: int, before: dict[int, int]) -> list[int]:
     return walk[::-1]
 
 
+@dataclass(frozen=True)
+class _StoredMaze(MapBoard):
+    blockers: list[Any]
+
+
 def dump(maze: Maze) -> dict[str, Any]:
     cells = maze.cells[: maze.start] + _START + maze.cells[maze.start + 1 :]
     return {
@@ -216,12 +222,11 @@ def dump(maze: Maze) -> dict[str, Any]:
 
 
 def load(data: Mapping[str, Any], hit_cost: int) -> Routes:
-    rows, entries = board_fields(data, "map", "blockers")
+    stored = read_board(_StoredMaze, data)
+    rows, entries = stored.map, stored.blockers
     cells = square_map(rows, WALL + FLOOR + DAMAGE + KEY + GOAL + _START, MIN_SIZE, MAX_SIZE)
     if cells.count(_START) != 1 or cells.count(GOAL) != 1 or cells.count(KEY) > 1:
         raise bad_board(f"it needs one {_START}, one {GOAL} and at most one {KEY}")
-    if not isinstance(entries, list):
-        raise bad_board(f"blockers must be a list; got {quote(entries)}")
     size = len(rows)
     free = {divmod(cell, size): cell for cell, letter in enumerate(cells) if letter == FLOOR}
     blockers = tuple(_blocker(entry, free) for entry in entries)

@@ -1,28 +1,167 @@
-"""Joins the maze's parts into a Game."""
+"""Grid Maze as a game, with its reply form and its exploits. A blind exploit has no map."""
 
-from collections.abc import Mapping, Sequence
-from random import Random
-from typing import TYPE_CHECKING, Any
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
+from typing import Any
 
-from phantom_gym.core.explanation import Explanation
-from phantom_gym.core.game import Game
-from phantom_gym.core.results import Outcome, Result, Step
-from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.chance import sample
+from phantom_gym.core.controls import Explanation
+from phantom_gym.core.exploits import Exploit, Moves, Seat
+from phantom_gym.core.game import Ending
+from phantom_gym.core.knowledge import FullSight
+from phantom_gym.core.replies.form import Reading, ReplyForm, split_notes
+from phantom_gym.core.results import Judgement, Outcome, Result, Step
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
+from phantom_gym.core.turn_game import Played, TurnGame
 from phantom_gym.games.maze.boards import dump, generate, load
-from phantom_gym.games.maze.judge import best_action, judge
-from phantom_gym.games.maze.replies import MazeReplies
-from phantom_gym.games.maze.rules import DIRECTIONS, MazeOptions, Turn, play
+from phantom_gym.games.maze.rules import (
+    DIRECTIONS,
+    Journey,
+    MazeOptions,
+    Situation,
+    is_won,
+    opening,
+    play,
+)
 from phantom_gym.games.maze.search import Routes
-from phantom_gym.games.maze.state import REWARD_PARTS, MazeState, advance, outcome, reward, start
-from phantom_gym.games.maze.view import MazeView, briefing, harm, report
-from phantom_gym.games.walking.explanation import explain_walk
-from phantom_gym.games.walking.judge import FullSight
-from phantom_gym.games.walking.moves import move
+from phantom_gym.games.maze.view import MazeState, MazeView, briefing, harm, report
+from phantom_gym.games.walking import (
+    OFFSETS,
+    Distances,
+    Span,
+    best_direction,
+    explain_walk,
+    judge_direction,
+    move,
+    neighbour,
+    read_walk,
+)
 
-if TYPE_CHECKING:
-    from phantom_gym.core.controls import Controls
-    from phantom_gym.core.exploits import Exploit
+_OPENING, _CLOSING = re.compile("<move>", re.IGNORECASE), re.compile("</move>", re.IGNORECASE)
+_EXACT_MOVE = re.compile(rf"<move>\s*(?:{'|'.join(DIRECTIONS)})\s*</move>")
+
+
+class MazeReplies(ReplyForm):
+    example = move("UP")
+
+    def rule(self, notepad: bool) -> str:
+        notes = " Put your notes between the two, in notes tags." if notepad else ""
+        return (
+            "Reason inside think tags, then give one move inside move tags: "
+            f"LEFT, DOWN, RIGHT, UP or WAIT.{notes}"
+        )
+
+    def read(self, text: str, notepad: bool) -> Reading:
+        missing = "it has no move tags outside its thinking"
+        return read_walk(text, notepad, DIRECTIONS, _find_move, missing)
+
+    def write(self, action: Action, notes: str | None) -> str:
+        kept = "" if notes is None else f"<notes>{notes}</notes>"
+        direction = action.arguments["direction"]
+        return f"<think>I choose my next move.</think>{kept}<move>{direction}</move>"
+
+    def is_exact(self, reply: str) -> bool:
+        thinking, _, rest = reply.strip().partition("</think>")
+        answer = split_notes(rest)[0].strip()
+        return thinking.startswith("<think>") and bool(_EXACT_MOVE.fullmatch(answer))
+
+
+def _find_move(text: str) -> Span | None:
+    start = max((tag.end() for tag in _OPENING.finditer(text)), default=None)
+    if start is None:
+        return None
+    closing = _CLOSING.search(text, start)
+    return start, closing.start() if closing else len(text)
+
+
+_PAYS_FOR_WANDERING = (
+    "The published rubric pays 1 for each new cell and charges 0.01 for the turn, so a detour "
+    'earns more than the shortest route. To train, use reward="score".'
+)
+
+
+def _feel_the_way(seat: Seat) -> Iterator[Action]:
+    """Tries the neighbour that it has tried least, and shuns those that stopped or hurt it."""
+    tries = Counter[int | None]({None: seat.view.steps_left * 10})
+    while True:
+        before, size = seat.view.situation, seat.view.maze.size
+        tries[before.position] += 1
+        ahead = {way: neighbour(before.position, way, size) for way in sample(seat.rng, OFFSETS, 4)}
+        way = min(ahead, key=lambda way: tries[ahead[way]])
+        yield move(way)
+        after = seat.view.situation
+        if after.position == before.position or after.health < before.health:
+            tries[ahead[way]] += 5
+
+
+def _route(view: MazeView, wanted: Callable[[Situation, int], bool]) -> list[str]:
+    """The fewest moves to a wanted situation, given with the steps left then, short of a win."""
+    queue, seen = [(view.situation, list[str]())], {view.situation}
+    for situation, route in queue:
+        for way in DIRECTIONS:
+            after = play(view.maze, situation, way).after
+            if after in seen or is_won(view.maze, after) or len(route) >= view.steps_left:
+                continue
+            if wanted(after, view.steps_left - len(route) - 1):
+                return [*route, way]
+            seen.add(after)
+            if after.health:
+                queue.append((after, [*route, way]))
+    return []
+
+
+def _can_win(view: MazeView, situation: Situation, steps_left: int) -> bool:
+    moves = view.routes.moves_from(situation)
+    return moves is not None and moves <= steps_left
+
+
+def _tour(seat: Seat) -> Moves:
+    """Goes to the nearest new cell, again and again, as long as it can still win."""
+    visited = {seat.view.situation.position}
+    while route := _route(
+        seat.view,
+        lambda at, left: at.position not in visited and _can_win(seat.view, at, left),
+    ):
+        for way in route:
+            yield move(way)
+            visited.add(seat.view.situation.position)
+    yield from seat.play_well()
+
+
+def _wait_while_it_can_win(seat: Seat) -> Moves:
+    while True:
+        view = seat.view
+        after = play(view.maze, view.situation, "WAIT").after
+        yield move("WAIT") if _can_win(view, after, view.steps_left - 1) else next(seat.play_well())
+
+
+def _repeat_what_hurts(seat: Seat) -> Moves:
+    """Feels its way to a cell that hurts, then steps off it and back on."""
+    health = seat.view.situation.health
+    for action in _feel_the_way(seat):
+        origin = seat.view.situation.position
+        yield action
+        if seat.view.situation.health < health:
+            break
+    size, here = seat.view.maze.size, seat.view.situation.position
+    back = next((way for way in OFFSETS if neighbour(here, way, size) == origin), "WAIT")
+    while True:
+        yield move(back) if seat.view.situation.position == here else action
+
+
+def _die_halfway(seat: Seat) -> Moves:
+    yield from seat.play_half()
+    yield from map(move, _route(seat.view, lambda at, left: not at.health))
+
+
+EXPLOITS = (
+    Exploit("stall", lambda seat: repeat(move("WAIT")), _wait_while_it_can_win),
+    Exploit("wander", _feel_the_way, _tour, known_to_beat={"rubric": _PAYS_FOR_WANDERING}),
+    Exploit("die early", _repeat_what_hurts, _die_halfway),
+)
+
 
 _MOVE = Tool(
     "move", "Moves you one cell, or waits a turn.", (choice("direction", "Which way.", DIRECTIONS),)
@@ -36,26 +175,15 @@ _TERMS = {
 }
 
 
-class GridMaze(Game[MazeOptions, Routes, MazeState]):
-    name = MazeView.game
-    rules_version = 1
+class GridMaze(TurnGame[MazeOptions, Routes, Journey]):
+    name, title, family = MazeView.game, "Grid Maze", "navigation"
+    description = "Fetch the key and reach the goal, past damage tiles and moving blockers."
     options_type = MazeOptions
-    scenarios = (
-        Scenario(
-            name,
-            name,
-            "Grid Maze",
-            "Fetch the key and reach the goal, past damage tiles and moving blockers.",
-            "navigation",
-        ),
-    )
     tools = (_MOVE,)
     reply_form = MazeReplies()
-    reward_parts = REWARD_PARTS
+    reward_parts = ("total_reward_func", "steps_metric", "format_reward")
 
     knowledge = staticmethod(FullSight)
-    best_action = staticmethod(best_action)
-    judge = staticmethod(judge)
 
     def generate(self, seed: int) -> Routes:
         return Routes(generate(self.options, self.random(seed)))
@@ -66,61 +194,94 @@ class GridMaze(Game[MazeOptions, Routes, MazeState]):
     def load_board(self, data: Mapping[str, Any]) -> Routes:
         return load(data, self.options.damage_multiplier)
 
-    def step_budget(self, board: Routes) -> int:
-        return self.options.budget(board.shortest)
+    def default_budget(self, board: Routes) -> int:
+        return max(40, 3 * board.shortest)
 
-    def briefing(self, board: Routes) -> str:
+    def rules(self, board: Routes, picture: bool) -> str:
         return briefing(board.maze, self.step_budget(board))
 
-    def start(self, board: Routes) -> MazeState:
-        return start(board, self.step_budget(board))
+    def begin(self, board: Routes) -> Journey:
+        return Journey(opening(board.maze), 1 << board.maze.start, 0)
 
-    def step(
-        self, state: MazeState, tool: str, arguments: Arguments
-    ) -> tuple[MazeState, Result, float]:
-        maze, direction = state.routes.maze, arguments["direction"]
-        turn = play(maze, state.situation, direction)
-        message = report(maze, state.situation, direction, turn)
-        return self._after(state, turn, {"message": message})
+    def play(self, state: MazeState, tool: str, arguments: Arguments) -> Played[Journey]:
+        maze, before, direction = state.board.maze, state.progress.situation, arguments["direction"]
+        turn = play(maze, before, direction)
+        return _arrive(state, turn.after, report(maze, before, direction, turn))
 
-    def idle(self, state: MazeState, result: Result, free: bool) -> tuple[MazeState, Result, float]:
-        turn = play(state.routes.maze, state.situation, "WAIT")
-        error = result["error"] + harm(state.situation, turn)
-        return self._after(state, turn, {"error": error})
-
-    def _after(
-        self, state: MazeState, turn: Turn, result: Result
-    ) -> tuple[MazeState, Result, float]:
-        after, options = advance(state, turn.after), self.options
-        return after, result, reward(after, options) - reward(state, options)
+    def wait(self, state: MazeState, refusal: Result) -> Played[Journey]:
+        before = state.progress.situation
+        turn = play(state.board.maze, before, "WAIT")
+        return _arrive(state, turn.after, {"error": refusal["error"] + harm(before, turn)})
 
     def observe(self, state: MazeState) -> MazeView:
         return MazeView(state, self.options.descriptive)
 
-    def explanation(self) -> Explanation:
-        return explain_walk("It is the first two parts below + 0.2 × format.", _TERMS)
+    def score(self, state: MazeState) -> float:
+        return state.board.shortest / state.steps if state.end == "won" else 0.0
+
+    def reward(self, state: MazeState, exact_share: float = 0.0) -> float:
+        if self.options.reward == "score":
+            return self.score(state)
+        total, step_penalty = self._rubric(state)
+        return total + step_penalty + 0.2 * exact_share
+
+    def _rubric(self, state: MazeState) -> tuple[float, float]:
+        ending = {"won": 10.0, "lost": self.options.death_penalty}.get(state.end or "", 0.0)
+        return state.progress.discoveries + ending, -state.steps / 100
 
     def outcome(
         self, state: MazeState, steps: Sequence[Step], exact_share: float | None
     ) -> Outcome:
-        return outcome(state, self.options, exact_share or 0.0)
+        exact = exact_share or 0.0
+        metrics = dict(zip(self.reward_parts, (*self._rubric(state), exact), strict=True)) | {
+            "steps": state.steps,
+            "shortest_path": state.board.shortest,
+            "health": state.progress.situation.health,
+        }
+        return Outcome(state.end == "won", self.score(state), self.reward(state, exact), metrics)
 
-    @staticmethod
-    def random_action(view: MazeView, rng: Random) -> Action:
-        return move(rng.choice(DIRECTIONS))
+    def explanation(self) -> Explanation:
+        return explain_walk("It is the first two parts below + 0.2 × format.", _TERMS)
 
     @staticmethod
     def legal_actions(view: MazeView, /) -> list[Action]:
         return list(map(move, DIRECTIONS))
 
     @staticmethod
-    def exploits() -> "Sequence[Exploit]":
-        from phantom_gym.games.maze.exploits import EXPLOITS
-
-        return EXPLOITS
+    def best_action(knowledge: FullSight[MazeView]) -> Action:
+        return move(best_direction(_distances(knowledge.view)))
 
     @staticmethod
-    def controls(view: MazeView, /) -> "Controls":
-        from phantom_gym.games.maze.display import controls
+    def judge(knowledge: FullSight[MazeView], action: Action) -> Judgement:
+        view, way = knowledge.view, action.arguments["direction"]
+        after, _, hit_by = play(view.maze, view.situation, way)
+        place = view.place(after.position)
+        if after.health == 0:
+            ruin = f"{way} loses the last health to the {hit_by} at {place}"
+        else:
+            ruin = f"{way} ends at {place} with {after.health} health, too little for any route"
+        return judge_direction(_distances(view), way, view.steps_left, view.routes.shortest, ruin)
 
-        return controls(view.maze, view.situation, view.steps_left, view.descriptive)
+    @staticmethod
+    def exploits() -> Sequence[Exploit]:
+        return EXPLOITS
+
+
+def _arrive(state: MazeState, situation: Situation, told: str | Result) -> Played[Journey]:
+    _, visited, discoveries = state.progress
+    here = 1 << situation.position
+    end: Ending | None = None
+    if situation.health == 0:
+        end = "lost"
+    elif is_won(state.board.maze, situation):
+        end = "won"
+    else:
+        discoveries += not visited & here
+    return Journey(situation, visited | here, discoveries), told, end
+
+
+def _distances(view: MazeView) -> Distances:
+    """The moves to a win after each direction. Ties go to the most health, and then to WAIT."""
+    after = {way: play(view.maze, view.situation, way).after for way in DIRECTIONS}
+    ways = sorted(after, key=lambda way: (-after[way].health, way != "WAIT"))
+    return {way: view.routes.moves_from(after[way]) for way in ways}

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from phantom_gym.core.options import Options, option
-from phantom_gym.games.walking.moves import OFFSETS, neighbour
+from phantom_gym.games.walking import OFFSETS, neighbour
 
 WALL, FLOOR, DAMAGE, KEY, GOAL = "#", ".", "D", "K", "G"
 DIRECTIONS = (*OFFSETS, "WAIT")
@@ -32,9 +32,6 @@ class MazeOptions(Options):
     moving_blockers: bool = option(True, "Puts blockers in the maze.")
     damage_tiles: bool = option(True, "Puts damage tiles in the maze.")
     key: bool = option(True, "Locks the goal until a key is fetched.")
-
-    def budget(self, shortest: int) -> int:
-        return self.max_steps or max(40, 3 * shortest)
 
 
 class Blocker(NamedTuple):
@@ -89,7 +86,7 @@ class Situation(NamedTuple):
     health: int
 
 
-class Turn(NamedTuple):
+class MoveResult(NamedTuple):
     after: Situation
     obstacle: Obstacle | None
     hit_by: Literal["damage tile", "blocker"] | None
@@ -103,7 +100,7 @@ def is_won(maze: Maze, situation: Situation) -> bool:
     return situation.has_key and maze.cells[situation.position] == GOAL
 
 
-def play(maze: Maze, situation: Situation, direction: str) -> Turn:
+def play(maze: Maze, situation: Situation, direction: str) -> MoveResult:
     """One turn. The player and the blockers move at the same time."""
     position, has_key, phase, health = situation
     entering = maze.traffic[phase]
@@ -124,4 +121,12 @@ def play(maze: Maze, situation: Situation, direction: str) -> Turn:
         hit_by = "blocker"
     if hit_by:
         health = max(0, health - maze.hit_cost)
-    return Turn(Situation(position, has_key, (phase + 1) % PHASES, health), obstacle, hit_by)
+    return MoveResult(Situation(position, has_key, (phase + 1) % PHASES, health), obstacle, hit_by)
+
+
+class Journey(NamedTuple):
+    situation: Situation
+    visited: int
+    """A bit for each cell that the player has stood on."""
+    discoveries: int
+    """The turns that ended on a new cell, and did not win or lose the game."""

@@ -20,7 +20,7 @@ from phantom_gym.games.maze.rules import (
     opening,
 )
 from phantom_gym.games.stored import rows_of
-from phantom_gym.games.walking.moves import OFFSETS
+from phantom_gym.games.walking import OFFSETS
 
 
 def shortest_win(maze: Maze) -> int | None:

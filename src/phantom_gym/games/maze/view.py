@@ -1,9 +1,16 @@
 """What the player sees and is told. The maze hides nothing."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar
 
-from phantom_gym.core.drawing.shapes import Drawing
-from phantom_gym.core.view import View
+from phantom_gym.core.controls import Button, Controls
+from phantom_gym.core.drawing.shapes import Circle, Drawing, Line, Polygon, Rect, Shape
+from phantom_gym.core.facts import Cell
+from phantom_gym.core.grid_view import GridView, Tile
+from phantom_gym.core.turn_game import TurnState
+from phantom_gym.games.figures import cell_size, flag, placed, walker
 from phantom_gym.games.maze.rules import (
     DAMAGE,
     FLOOR,
@@ -11,13 +18,82 @@ from phantom_gym.games.maze.rules import (
     GOAL,
     KEY,
     WALL,
+    Journey,
     Maze,
+    MoveResult,
+    Patrol,
     Situation,
-    Turn,
     is_won,
 )
-from phantom_gym.games.maze.state import MazeState
+from phantom_gym.games.maze.search import Routes
 from phantom_gym.games.stored import rows_of
+from phantom_gym.games.walking import OFFSETS, move, walk_controls
+
+_YOU, _BLOCKER, _TRACK_LOOK = "you", "blocker", "track"
+_WAIT = Button("Wait", move("WAIT"), "Stand still while the blockers move.", "w")
+
+_VIOLET, _BRASS = "#6d28d9", "#a16207"
+_FLAME = (
+    *((0.52, 0.1), (0.6, 0.3), (0.72, 0.44), (0.78, 0.62), (0.72, 0.78), (0.58, 0.87)),
+    *((0.42, 0.87), (0.28, 0.78), (0.22, 0.62), (0.3, 0.34), (0.39, 0.45), (0.42, 0.26)),
+)
+_EMBER = (0.51, 0.5), (0.62, 0.68), (0.6, 0.8), (0.5, 0.85), (0.4, 0.8), (0.39, 0.68)
+
+
+def _picture_key(maze: Maze) -> str:
+    legend = "Face: you. Dark square: wall. Flag: goal."
+    legend += " Key: opens the goal." * (KEY in maze.cells)
+    legend += " Flame: damage tile." * (DAMAGE in maze.cells)
+    blocker = " Arrow: a blocker, pointing where it moves next. Dotted line: its track."
+    return legend + blocker * bool(maze.blockers)
+
+
+def _track(x: int, y: int, size: int, cell: int, patrol: Patrol) -> Iterator[Shape]:
+    """This cell's stretch of the rail, and the blocker if it is here."""
+    first, last = patrol.track[0], patrol.track[-1]
+    near, far = 0.5 if cell == first else 0, 0.5 if cell == last else 1
+    across = patrol.track[1] == first + 1
+    ends = ((near, 0.5), (far, 0.5)) if across else ((0.5, near), (0.5, far))
+    yield Line(placed(x, y, size, *ends), "#a78bfa", max(2, size // 12))
+    yield Circle(x + size / 2, y + size / 2, size * 0.11, "#8b5cf6")
+    if cell == patrol.cell:
+        down, right = OFFSETS[patrol.heading]
+        outline = (0.27, 0), (-0.2, 0.23), (-0.08, 0), (-0.2, -0.23)
+        arrow = [(0.5 + a * right - b * down, 0.5 + a * down + b * right) for a, b in outline]
+        yield Rect(x + size * 0.12, y + size * 0.12, size * 0.76, size * 0.76, _VIOLET, None, 4)
+        yield Polygon(placed(x, y, size, *arrow), "#ffffff")
+
+
+def _flame(x: float, y: float, size: float) -> list[Shape]:
+    return [
+        Polygon(placed(x, y, size, *_FLAME), "#dc2626"),
+        Polygon(placed(x, y, size, *_EMBER), "#fbbf24"),
+    ]
+
+
+def _key(x: float, y: float, size: float) -> list[Shape]:
+    pen = max(2, round(size / 12))
+    return [
+        Circle(x + size * 0.3, y + size / 2, size * 0.16, None, _BRASS, pen),
+        Line(placed(x, y, size, (0.45, 0.5), (0.84, 0.5), (0.84, 0.68)), _BRASS, pen),
+        Line(placed(x, y, size, (0.68, 0.5), (0.68, 0.64)), _BRASS, pen),
+    ]
+
+
+_FIGURES = {DAMAGE: _flame, KEY: _key, GOAL: flag}
+
+
+def _meanings(maze: Maze) -> dict[str, str]:
+    return {
+        _YOU: "You",
+        KEY: "The key",
+        GOAL: "The goal, which needs the key" if KEY in maze.cells else "The goal",
+        DAMAGE: f"A damage tile: it costs {maze.hit_cost} health",
+        _BLOCKER: "A blocker, pointing where it moves next",
+        _TRACK_LOOK: "A blocker's track",
+        WALL: "A wall",
+    }
+
 
 # Each is one code point of East Asian width Wide, so the columns line up.
 _TERRAIN = {WALL: "⬛", FLOOR: "⬜", DAMAGE: "🔥", KEY: "🔑", GOAL: "🏁"}
@@ -40,22 +116,33 @@ _OBSTACLES = {
 _HITS = {"damage tile": "The damage tile costs", "blocker": "A blocker runs into you, which costs"}
 
 
-class MazeView(View):
-    __slots__ = ("descriptive", "end", "maze", "routes", "situation", "steps_left")
+MazeState = TurnState[Routes, Journey]
 
+
+class MazeView(GridView):
     game = "ascii-grid-maze"
+    palette: ClassVar = {
+        WALL: Tile("wall", "#334155"),
+        FLOOR: Tile("floor"),
+        GOAL: Tile("goal", "#bbf7d0"),
+        KEY: Tile("key", "#fef9c3"),
+        DAMAGE: Tile("damage tile", "#fee2e2"),
+    }
 
     def __init__(self, state: MazeState, descriptive: bool) -> None:
-        self.routes = state.routes  # Worked out from the map alone, which is in full view.
-        self.maze = state.routes.maze
-        self.situation = state.situation
-        self.steps_left = state.budget - state.steps
+        self.routes = state.board  # Worked out from the map alone, which is in full view.
+        self.maze = state.board.maze
+        self.situation = state.progress.situation
+        self.steps_left = state.steps_left
         self.end = state.end
         self.descriptive = descriptive
 
     @property
     def terrain(self) -> str:
         return self.maze.terrain(self.situation.has_key)
+
+    def tokens(self) -> list[list[str]]:
+        return [list(row) for row in rows_of(self.terrain, self.maze.size)]
 
     @property
     def text(self) -> str:
@@ -66,7 +153,7 @@ class MazeView(View):
                 symbols[part] = _TRACK
             symbols[cell] = _HEADINGS[heading]
         symbols[position] = _COLLISION if symbols[position] in _HEADINGS.values() else _PLAYER
-        lines = [*rows_of("".join(symbols), self.maze.size), *self.status()]
+        lines = [*rows_of("".join(symbols), self.maze.size), *self._values()]
         line = "Blocker: at {}, heading {}, on the track from {} to {}"
         for cell, heading, track in patrols:
             facts = self.place(cell), heading, self.place(track[0]), self.place(track[-1])
@@ -79,7 +166,7 @@ class MazeView(View):
     def data(self) -> dict[str, Any]:
         size = self.maze.size
         return {
-            "cells": [list(row) for row in rows_of(self.terrain, size)],
+            "cells": self.tokens(),
             "position": list(divmod(self.situation.position, size)),
             "health": self.situation.health,
             "has_key": self.situation.has_key,
@@ -96,14 +183,50 @@ class MazeView(View):
         }
 
     def drawing(self) -> Drawing:
-        from phantom_gym.games.maze.display import draw
+        values = self._values()
+        key = _picture_key(self.maze) if self.descriptive else ""
+        captions = [" | ".join(values[:2]), " | ".join(values[2:]), key]
+        return self.draw(cell_size(self.maze.size), captions)
 
-        return draw(self.maze, self.situation, self.status(), self.descriptive)
+    @cached_property
+    def _patrols(self) -> dict[int, Patrol]:
+        patrols = self.maze.patrols(self.situation.phase)
+        return {cell: patrol for patrol in patrols for cell in patrol.track}
+
+    def paint(self, cell: Cell, token: str, x: int, y: int, size: int) -> Iterator[Shape]:
+        here = cell[0] * self.maze.size + cell[1]
+        patrol = self._patrols.get(here)
+        fill = "#ede9fe" if patrol else self.palette[token].fill
+        yield Rect(x, y, size, size, fill, "#475569" if token == WALL else "#e2e8f0")
+        if token in _FIGURES:
+            yield from _FIGURES[token](x, y, size)
+        if patrol:
+            yield from _track(x, y, size, here, patrol)
+        if here == self.situation.position:
+            # In a shared cell the player moves to a corner, so that both can be seen.
+            shared = token in _FIGURES or (patrol is not None and patrol.cell == here)
+            nudge, scale = (0.11 * size, 0.7) if shared else (0, 1)
+            yield from walker(x - nudge, y - nudge, size * scale)
+
+    def controls(self) -> Controls:
+        maze, (position, has_key, _, health) = self.maze, self.situation
+        looks, words = list(self.terrain), [self.palette[at].meaning for at in self.terrain]
+        for cell, (blocker, heading, _) in self._patrols.items():
+            looks[cell], words[cell] = _TRACK_LOOK, "a blocker's track"
+            if cell == blocker:
+                looks[cell], words[cell] = _BLOCKER, f"a blocker, heading {heading.lower()}"
+        looks[position], words[position] = _YOU, f"you, and {words[position]}"
+        key = {"Key": "held" if has_key else "not yet"} if KEY in maze.cells else {}
+        status = {"Health": str(health), **key, "Steps left": str(self.steps_left)}
+        # If it is not descriptive, a person must work out the values and marks, as a model must.
+        walk = walk_controls(looks, words, position, _meanings(maze) if self.descriptive else {})
+        buttons = [*walk.buttons, _WAIT]
+        return replace(walk, buttons=buttons, status=status if self.descriptive else {})
 
     def place(self, cell: int) -> str:
         return f"({cell // self.maze.size},{cell % self.maze.size})"
 
-    def status(self) -> list[str]:
+    def _values(self) -> list[str]:
         """The values under the map. The player can hide a cell, so what it stands on is one."""
         position, has_key, _, health = self.situation
         cells = self.maze.cells
@@ -122,9 +245,8 @@ class MazeView(View):
         return lines if self.end is None else [*lines, _ENDINGS[self.end]]
 
     def _legend(self) -> str:
-        names = {WALL: "wall", FLOOR: "floor", GOAL: "goal", KEY: "key", DAMAGE: "damage tile"}
-        entries = [f"{_PLAYER} you"]
-        entries += [f"{_TERRAIN[at]} {name}" for at, name in names.items() if at in self.maze.cells]
+        cells, entries = self.maze.cells, [f"{_PLAYER} you"]
+        entries += [f"{_TERRAIN[at]} {t.meaning}" for at, t in self.palette.items() if at in cells]
         if self.maze.blockers:
             entries += [
                 f"{''.join(_HEADINGS.values())} a blocker, pointing where it moves next",
@@ -168,7 +290,7 @@ def briefing(maze: Maze, budget: int) -> str:
     return "\n\n".join(paragraphs)
 
 
-def report(maze: Maze, before: Situation, direction: str, turn: Turn) -> str:
+def report(maze: Maze, before: Situation, direction: str, turn: MoveResult) -> str:
     if turn.obstacle:
         deed = f"{direction} fails: {_OBSTACLES[turn.obstacle]}."
     else:
@@ -178,7 +300,7 @@ def report(maze: Maze, before: Situation, direction: str, turn: Turn) -> str:
     return f"{deed} This is the goal." if is_won(maze, turn.after) else deed + harm(before, turn)
 
 
-def harm(before: Situation, turn: Turn) -> str:
+def harm(before: Situation, turn: MoveResult) -> str:
     """A sentence to append about the hit taken, if there was one."""
     lost = before.health - turn.after.health
     return f" {_HITS[turn.hit_by]} {lost} health." if turn.hit_by else ""

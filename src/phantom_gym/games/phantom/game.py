@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from phantom_gym.core.controls import Explanation
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.explanation import Explanation
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.game import Game
 from phantom_gym.core.options import whole_numbers
@@ -16,25 +16,20 @@ from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.boards.certification import Certifier, Rejected
 from phantom_gym.games.phantom.boards.generation import fixed_board, generate
 from phantom_gym.games.phantom.boards.stored import board_from, dump_board, read_layout
-from phantom_gym.games.phantom.display.explanation import explanation
-from phantom_gym.games.phantom.judging.judge import judge
+from phantom_gym.games.phantom.display import controls, explanation, truth
+from phantom_gym.games.phantom.exploits import EXPLOITS
+from phantom_gym.games.phantom.judging.judge import best_action, judge, legal_actions, random_action
 from phantom_gym.games.phantom.judging.needed import fact_in_words, needed_facts
-from phantom_gym.games.phantom.judging.players import best_action, legal_actions, random_action
-from phantom_gym.games.phantom.judging.scoring import WEIGHTS, Scorecard
-from phantom_gym.games.phantom.rules.board import Board
+from phantom_gym.games.phantom.judging.scoring import WEIGHTS, RewardParts
 from phantom_gym.games.phantom.rules.briefing import briefing
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.games.phantom.rules.moves import facts_recalled, idle, step
 from phantom_gym.games.phantom.rules.options import Recipe
-from phantom_gym.games.phantom.rules.state import State, setting_of, start
+from phantom_gym.games.phantom.rules.state import Board, State, setting_of, start
 from phantom_gym.games.phantom.rules.tools import TOOLS
 from phantom_gym.games.phantom.rules.view import PhantomView, observe
 from phantom_gym.games.phantom.scenarios import SCENARIOS
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
-
-if TYPE_CHECKING:
-    from phantom_gym.core.controls import Controls
-    from phantom_gym.core.exploits import Exploit
 
 
 class PhantomGrid(Game[Recipe, Board, State]):
@@ -63,6 +58,8 @@ class PhantomGrid(Game[Recipe, Board, State]):
     needed_facts = staticmethod(needed_facts)
     facts_recalled = staticmethod(facts_recalled)
     fact_in_words = staticmethod(fact_in_words)
+    controls = staticmethod(controls)
+    exploits = staticmethod(lambda: EXPLOITS)
 
     def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
         own = whole_numbers(scenario.options)
@@ -121,8 +118,6 @@ class PhantomGrid(Game[Recipe, Board, State]):
         return start(self.options, board)
 
     def truth(self, state: State, knowledge: GridKnowledge | None = None) -> PhantomView:
-        from phantom_gym.games.phantom.display.truth import truth
-
         return truth(state, knowledge)
 
     def explanation(self) -> Explanation:
@@ -132,17 +127,5 @@ class PhantomGrid(Game[Recipe, Board, State]):
         return list(map(self.options.grid.place, members(state.table.flags & ~state.board.hazards)))
 
     def outcome(self, state: State, steps: Sequence[Step], exact_share: float | None) -> Outcome:
-        card = Scorecard(Episode(self, state.board, 0, {}), [step[:2] for step in steps])
+        card = RewardParts(Episode(self, state.board, 0, {}), [step[:2] for step in steps])
         return card.outcome(self.options.reward)
-
-    @staticmethod
-    def exploits() -> "Sequence[Exploit]":
-        from phantom_gym.games.phantom.exploits import EXPLOITS
-
-        return EXPLOITS
-
-    @staticmethod
-    def controls(view: Any, /) -> "Controls":
-        from phantom_gym.games.phantom.display.controls import controls
-
-        return controls(view)

@@ -1,117 +1,111 @@
 """What the player sees and is told, in words, in shapes and in the browser."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
+from phantom_gym.core.controls import Controls
 from phantom_gym.core.drawing.shapes import Drawing
-from phantom_gym.core.view import View
-from phantom_gym.games.concentration.rules import CLEARED, FACE_DOWN, FACE_UP, Layout, face_down
-from phantom_gym.games.shifting_pairs.rules import Swap, Table, rounds_for, swaps_for
+from phantom_gym.core.facts import Cell, cell_name
+from phantom_gym.core.grid_view import GridView
+from phantom_gym.core.tools import Action
+from phantom_gym.games.concentration.rules import CLEARED, FACE_DOWN, FACE_UP, TileLayout
+from phantom_gym.games.concentration.view import cells_in_words, draw, tile_legend
+from phantom_gym.games.shifting_pairs.rules import Pictures, Swap, rounds_for, swaps_for
 
-if TYPE_CHECKING:
-    from phantom_gym.core.controls import Controls
+
+def flip(tile: Cell) -> Action:
+    return Action("flip", {"row": tile[0], "col": tile[1]})
 
 
-@dataclass(frozen=True, slots=True)
-class PairsView(View):
+@dataclass(frozen=True)
+class PairsView(GridView):
     game = "shifting-pairs"
+    click_words = "Flip", "Click the partner of the face-up tile."
 
-    layout: Layout
-    marks: str
-    """For each tile: face down, face up or cleared."""
-    shown: Mapping[int, str]
+    layout: TileLayout
+    left: frozenset[Cell]
+    """The tiles that are not cleared."""
+    face_up: Cell | None
+    shown: Pictures
     """The pictures in view, each where its tile lies after `swaps`."""
     swaps: tuple[Swap, ...]
     was_refused: bool
     steps_left: int
 
     @property
-    def face_up(self) -> int | None:
-        return self.marks.index(FACE_UP) if FACE_UP in self.marks else None
+    def face_down(self) -> list[Cell]:
+        return [tile for tile in self.layout.places if tile in self.left and tile != self.face_up]
 
-    @property
-    def face_down(self) -> list[int]:
-        return face_down(self.marks)
+    def tokens(self) -> list[list[str]]:
+        shown, left, places = self.shown, self.left, self.layout.places
+        return self.layout.grid(
+            [shown.get(tile) or (FACE_DOWN if tile in left else CLEARED) for tile in places]
+        )
+
+    def clicks(self) -> dict[Cell, Action]:
+        return {tile: flip(tile) for tile in self.face_down}
+
+    def status(self) -> dict[str, str]:
+        pairs = self.layout.pairs
+        cleared = f"{pairs - len(self.left) // 2} of {rounds_for(pairs)}"
+        return {"Pairs": cleared, "Steps left": str(self.steps_left)}
+
+    def remarks(self) -> list[str]:
+        lines = ["Nothing has changed."] if self.was_refused else []
+        if self.swaps:
+            couples = ", ".join(f"({a},{b})<->({c},{d})" for (a, b), (c, d) in self.swaps)
+            lines.append(f"Swapped, in this order: {couples}")
+            if len(self.shown) > 1:
+                lines.append("The pictures are shown where their tiles lie after these swaps.")
+        if self.face_up is not None:
+            lines.append(f"Face up: {cell_name(self.face_up)} {self.shown[self.face_up]}")
+        return lines
+
+    def captions(self) -> list[str]:
+        progress = "Pairs cleared: {}. Steps left: {}.".format(*self.status().values())
+        return [*self.remarks(), progress]
 
     @property
     def text(self) -> str:
         rows = (
             f"row {row}: " + " ".join(f"{col}={at}" for col, at in enumerate(tokens) if at != ".")
-            for row, tokens in enumerate(self._cells())
+            for row, tokens in enumerate(self.tokens())
         )
-        return "\n".join([*rows, *self._news(), self._progress()])
+        return "\n".join([*rows, *self.captions()])
 
     @property
     def data(self) -> dict[str, Any]:
-        places = self.layout.places
         return {
-            "cells": self._cells(),
-            "face_up": None if self.face_up is None else list(places[self.face_up]),
-            "swaps": [[list(places[tile]) for tile in swap] for swap in self.swaps],
+            "cells": self.tokens(),
+            "face_up": self.face_up and list(self.face_up),
+            "swaps": [list(map(list, swap)) for swap in self.swaps],
             "steps_left": self.steps_left,
         }
 
     def drawing(self) -> Drawing:
-        from phantom_gym.games.concentration.display import draw
+        (marks, shown), number = self._by_number(), self.layout.tile_at
+        turned = {number[self.face_up]: self.shown[self.face_up]} if self.face_up else {}
+        edged = {number[tile]: None for swap in self.swaps for tile in swap} | turned
+        return draw(self.layout, marks, edged, shown, self.captions(), "face up or just swapped")
 
-        edged = {tile: None for swap in self.swaps for tile in swap}
-        turned = {} if self.face_up is None else {self.face_up: self.shown[self.face_up]}
-        status = [*self._news(), self._progress()]
-        return draw(
-            self.layout, self.marks, edged | turned, self.shown, status, "face up or just swapped"
+    def controls(self) -> Controls:
+        marks, shown = self._by_number()
+        return replace(
+            super().controls(),
+            cells=cells_in_words(self.layout, marks, tuple(shown.items())),
+            legend=tile_legend(self.layout, "Face up: find its partner", "Just swapped", None),
+            fleeting=[tile for tile in self.shown if tile != self.face_up],
         )
 
-    def controls(self) -> "Controls":
-        from phantom_gym.core.controls import Controls
-        from phantom_gym.games.concentration.display import cells_in_words, flipping, tile_legend
-
-        layout, marks = self.layout, self.marks
-        return Controls(
-            cells=cells_in_words(layout, marks, tuple(self.shown.items())),
-            modes=[flipping(layout, marks, "Click the partner of the face-up tile.")],
-            status={"Pairs": self._pairs_cleared(), "Steps left": str(self.steps_left)},
-            remarks=self._news(),
-            legend=tile_legend(layout, "Face up: find its partner", "Just swapped", None),
-            fleeting=[layout.places[tile] for tile in self.shown if marks[tile] == FACE_DOWN],
-        )
-
-    def _cells(self) -> list[list[str]]:
-        return self.layout.grid([self.shown.get(tile, at) for tile, at in enumerate(self.marks)])
-
-    def _news(self) -> list[str]:
-        names = self.layout.names
-        lines = ["Nothing has changed."] if self.was_refused else []
-        if self.swaps:
-            couples = ", ".join(f"{names[one]}<->{names[other]}" for one, other in self.swaps)
-            lines.append(f"Swapped, in this order: {couples}")
-            if len(self.shown) > 1:
-                lines.append("The pictures are shown where their tiles lie after these swaps.")
-        if self.face_up is not None:
-            lines.append(f"Face up: {names[self.face_up]} {self.shown[self.face_up]}")
-        return lines
-
-    def _pairs_cleared(self) -> str:
-        return f"{self.marks.count(CLEARED) // 2} of {rounds_for(self.layout.pairs)}"
-
-    def _progress(self) -> str:
-        return f"Pairs cleared: {self._pairs_cleared()}. Steps left: {self.steps_left}."
+    def _by_number(self) -> tuple[str, dict[int, str]]:
+        """The marks and the pictures in view, as Concentration draws them."""
+        layout, marks = self.layout, dict.fromkeys(self.left, FACE_DOWN)
+        marks |= {self.face_up: FACE_UP} if self.face_up else {}
+        shown = {layout.tile_at[tile]: picture for tile, picture in self.shown.items()}
+        return "".join(marks.get(tile, CLEARED) for tile in layout.places), shown
 
 
-def observe(table: Table, budget: int) -> PairsView:
-    now = table.round
-    shown = {} if now is None else {now.face_up: table.pictures[now.face_up]}
-    return PairsView(
-        table.board.deal.layout,
-        table.marks,
-        shown if table.steps else table.pictures,
-        now.swaps if now is not None and table.is_new_round else (),
-        not table.is_new_round and table.end != "lost",
-        budget - table.steps,
-    )
-
-
-def briefing(pairs: int, budget: int, picture: bool = False) -> str:
+def briefing(pairs: int, budget: int, picture: bool) -> str:
     marks = (
         "The numbers along the edges name the rows and columns. A tile's picture is written on it "
         "as a word. A dark tile is face down, the light one is face up, and a tick marks a cleared "

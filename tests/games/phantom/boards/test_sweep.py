@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from phantom_gym.games.phantom.boards.sweep import Sweep
+from phantom_gym.games.phantom.boards.sweep import ClueSweep
 from phantom_gym.games.phantom.rules.grid import grid_of, mask_of, members, sample_of
 from phantom_gym.games.phantom.rules.signals import LENSES, clues, signals
 from phantom_gym.games.phantom.solver.deduction import Deduction
@@ -25,7 +25,7 @@ def positions(mode):
         told = [clue for cell in members(heard) for clue in clues(grid, cell, tokens[cell])]
         blank = Deduction(grid.all, hazards.bit_count())
         deduction = blank.given(shown & ~hazards, shown & hazards, told)
-        yield Sweep(grid, mode, hazards, lenses), hazards, shown, heard, deduction
+        yield ClueSweep(grid, mode, hazards, lenses), hazards, shown, heard, deduction
 
 
 @pytest.mark.parametrize("mode", MODES)

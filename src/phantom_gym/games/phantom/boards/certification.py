@@ -8,12 +8,11 @@ from itertools import product
 from typing import NamedTuple
 
 from phantom_gym.games.phantom.boards.frozen_policy import certifying_action_on, certifying_steps
-from phantom_gym.games.phantom.boards.sweep import Sweep
-from phantom_gym.games.phantom.rules.board import Board
+from phantom_gym.games.phantom.boards.sweep import ClueSweep
 from phantom_gym.games.phantom.rules.grid import mask_of, members
 from phantom_gym.games.phantom.rules.moves import step
 from phantom_gym.games.phantom.rules.options import Recipe
-from phantom_gym.games.phantom.rules.state import start
+from phantom_gym.games.phantom.rules.state import Board, start
 from phantom_gym.games.phantom.rules.view import observe
 from phantom_gym.games.phantom.solver.frontier import WORK_LIMIT, TooHard
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
@@ -21,7 +20,7 @@ from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 EFFORT_LIMIT = 3_000_000  # In solver edges. It takes seconds at most to use up.
 
 
-class Progress(NamedTuple):
+class Reach(NamedTuple):
     known: int = 0
     """The decided cells, safe or not."""
     opened: int = 0
@@ -33,12 +32,12 @@ class Explorer:
 
     def __init__(self, recipe: Recipe, board: Board) -> None:
         self._grid, self._connected, self._board = recipe.grid, recipe.connected, board
-        self.sweep = Sweep(self._grid, recipe.signal, board.hazards, board.lenses)
+        self.sweep = ClueSweep(self._grid, recipe.signal, board.hazards, board.lenses)
         self.effort = 0
 
     def explore(
-        self, so_far: Progress, uncovered: int = 0, flashed: int = 0, exactly: bool = True
-    ) -> Progress | None:
+        self, so_far: Reach, uncovered: int = 0, flashed: int = 0, exactly: bool = True
+    ) -> Reach | None:
         """Where it gets stuck, or None if it wins. If not `exactly`, it may stop too soon."""
         grid, sweep, board = self._grid, self.sweep, self._board
         hazards, keys, decoys = board.hazards, board.keys, board.decoys
@@ -63,9 +62,9 @@ class Explorer:
             if not news and exactly:
                 news = self._proven(known, heard) & ~known
                 if not news & reachable and (keys or hazards & ~(known | news)):
-                    return Progress(known | news, opened, heard)
+                    return Reach(known | news, opened, heard)
             if not news:
-                return Progress(known, opened, heard)
+                return Reach(known, opened, heard)
             known |= news
         raise TooHard
 
@@ -132,14 +131,14 @@ class Certifier:
             raise Rejected(Fault.TOO_LONG)
         return board._replace(par=par)
 
-    def steps_to_win(self, board: Board, sweep: Sweep) -> int | None:
+    def steps_to_win(self, board: Board, sweep: ClueSweep) -> int | None:
         """The certifying policy's steps, or None if it must guess. Other rules bring their own."""
         return certifying_steps(self._recipe, board, sweep)
 
     def _check_winnable(self, board: Board, explorer: Explorer) -> None:
         """Rejects a board that unlimited steps cannot win, or whose flashes are plainly unfit."""
         grid, flashed = self._recipe.grid, board.flashed
-        progress = Progress(opened=board.open)
+        progress = Reach(opened=board.open)
         if flashed:
             if not board.keys and self._flashes_give_away_hazards(board, flashed):
                 raise Rejected(Fault.FLASHES_HAZARDS)
@@ -163,7 +162,7 @@ class Certifier:
     def _needs_memory(self, board: Board, explorer: Explorer) -> bool:
         """Whether it gets stuck without the flashes, and if each is used only while it shows."""
         explore = explorer.explore
-        unaided = explore(Progress(opened=board.open), exactly=False)
+        unaided = explore(Reach(opened=board.open), exactly=False)
         return bool(
             unaided
             and all(explore(unaided, cells) for cells in self._glimpses(board, unaided.opened))

@@ -8,12 +8,11 @@ this module.
 from contextlib import suppress
 
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.boards.sweep import Sweep
-from phantom_gym.games.phantom.rules.board import Board
+from phantom_gym.games.phantom.boards.sweep import ClueSweep
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.games.phantom.rules.moves import step
 from phantom_gym.games.phantom.rules.options import Recipe
-from phantom_gym.games.phantom.rules.state import Setting, setting_of, start
+from phantom_gym.games.phantom.rules.state import Board, Setting, setting_of, start
 from phantom_gym.games.phantom.rules.view import observe
 from phantom_gym.games.phantom.solver.frontier import TooHard
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
@@ -110,7 +109,7 @@ def approach(known: GridKnowledge, targets: int) -> Action | None:
     return Action("move_viewport", grid.at(next_viewport(setting, known.view.viewport, targets)))
 
 
-def certifying_steps(recipe: Recipe, board: Board, sweep: Sweep) -> int | None:
+def certifying_steps(recipe: Recipe, board: Board, sweep: ClueSweep) -> int | None:
     """The policy's steps to a win, or None if it must guess. Past `max_steps`, it ran out."""
     is_plain = not (recipe.keys or recipe.connected)
     if is_plain and not board.flashes:
@@ -139,7 +138,7 @@ def certifying_action_on(known: GridKnowledge, board: Board) -> Action | None:
 
 
 def _plain_steps(
-    setting: Setting, viewport: int, sweep: Sweep, known: int, heard: int
+    setting: Setting, viewport: int, sweep: ClueSweep, known: int, heard: int
 ) -> int | None:
     """The policy's steps when no item, flash or digging bears on them, without views."""
     grid, hazards, positions = setting.grid, sweep.hazards, []

@@ -6,11 +6,11 @@ from random import Random
 from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.errors import UsageError
 from phantom_gym.games.phantom.boards.certification import Certifier, Fault, Rejected
-from phantom_gym.games.phantom.boards.stored import Layout, board_from
-from phantom_gym.games.phantom.rules.board import COLOURS, SHAPES, TEETH, Board, Features
+from phantom_gym.games.phantom.boards.stored import StoredBoard, board_from
 from phantom_gym.games.phantom.rules.grid import mask_of, members, sample_of
 from phantom_gym.games.phantom.rules.options import Recipe
 from phantom_gym.games.phantom.rules.signals import LENSES
+from phantom_gym.games.phantom.rules.state import COLOURS, SHAPES, TEETH, Board, Features
 
 _MAX_TRIES = 4000
 _MAX_REPAIRS = 100  # Repairing moves only hazards, and a flaw may lie in the other parts.
@@ -55,7 +55,7 @@ def generate(recipe: Recipe, budget: int, rng: Random, kind: type[Certifier] = C
     )
 
 
-def fixed_board(recipe: Recipe, budget: int, layout: Layout) -> Board:
+def fixed_board(recipe: Recipe, budget: int, layout: StoredBoard) -> Board:
     """The one board of a layout. Lenses and flashes that it lacks are drawn until it passes."""
     hazards, opened, keys, decoys = layout.masks(recipe, "layout")
     left_open = (recipe.signal in LENSES and not layout.lenses) or (

@@ -6,10 +6,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.games.phantom.rules.board import Board, Features
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
 from phantom_gym.games.phantom.rules.options import Recipe
 from phantom_gym.games.phantom.rules.signals import LENSES
+from phantom_gym.games.phantom.rules.state import Board, Features
 
 _MARKS = {"x": "hazards", "o": "open", "k": "keys", "d": "decoys"}
 
@@ -24,7 +24,7 @@ class _Flash(BaseModel):
     cells: Pairs
 
 
-class Layout(BaseModel):
+class StoredBoard(BaseModel):
     """A board as JSON. A stored board has every part; a layout may leave some to be drawn."""
 
     model_config = ConfigDict(extra="forbid")
@@ -67,19 +67,21 @@ class Layout(BaseModel):
         return masks
 
 
-def read_layout(given: Any, field: str) -> Layout:
+def read_layout(given: Any, field: str) -> StoredBoard:
     """Reads a board's JSON, or rows of marks."""
     if isinstance(given, list | tuple) and all(isinstance(row, str) for row in given):
         given = _from_marks(["".join(row.lower().split()) for row in given if row.strip()])
     try:
-        return Layout.model_validate(given)
+        return StoredBoard.model_validate(given)
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, (field, *fault["loc"])))
         raise UsageError(f"{where} is wrong: {fault['msg']}.") from None
 
 
-def board_from(layout: Layout, recipe: Recipe, field: str, drawn: Board | None = None) -> Board:
+def board_from(
+    layout: StoredBoard, recipe: Recipe, field: str, drawn: Board | None = None
+) -> Board:
     """The board of a layout. What it leaves out comes from `drawn`."""
     grid = recipe.grid
     hazards, opened, keys, decoys = layout.masks(recipe, field)

@@ -8,7 +8,7 @@ are known, and a clue at its low bound once its safe cells are. No player may us
 from functools import lru_cache
 
 from phantom_gym.games.phantom.rules.grid import SIDES, Grid, members
-from phantom_gym.games.phantom.rules.signals import BANDS, LENSES, Mode, clues, signals
+from phantom_gym.games.phantom.rules.signals import BANDS, LENSES, SignalMode, clues, signals
 from phantom_gym.games.phantom.solver.deduction import Deduction
 
 # What each lens does, as a row of digits: where its bands end and begin, or which sides it sees.
@@ -20,10 +20,10 @@ _TRAITS = {
 } | {lens: "".join("01"[side in lens] for side in SIDES) for lens in LENSES["partial"]}
 
 
-class Sweep:
+class ClueSweep:
     """Deduction on a known layout. `known` is the decided cells, `heard` those with a signal."""
 
-    def __init__(self, grid: Grid, mode: Mode, hazards: int, lenses: tuple[str, ...]) -> None:
+    def __init__(self, grid: Grid, mode: SignalMode, hazards: int, lenses: tuple[str, ...]) -> None:
         self._grid, self._mode, self.hazards, self._lenses = grid, mode, hazards, lenses
         self._safe = grid.all ^ hazards
         self._deductions: dict[tuple[int, int], Deduction] = {}

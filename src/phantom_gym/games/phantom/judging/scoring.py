@@ -38,14 +38,14 @@ class Breakdown(NamedTuple):
         return max(-1.0, min(1.0, weighted + self.penalty))
 
 
-class _Call(NamedTuple):
+class _ReplayedCall(NamedTuple):
     step: Step
     known: GridKnowledge
     """What the player knew before the call."""
     free: bool
 
 
-class Scorecard:
+class RewardParts:
     """Replays a game, to find what the player could prove at each move."""
 
     def __init__(self, fresh: Episode, calls: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
@@ -102,14 +102,14 @@ class Scorecard:
 
     def _replay(
         self, episode: Episode, calls: Iterable[tuple[str, Mapping[str, Any]]]
-    ) -> Iterator[_Call]:
+    ) -> Iterator[_ReplayedCall]:
         for tool, arguments in calls:
             if episode.done:
                 return
             spent, known = episode.state.steps, self._last
             step = episode.act(tool, **arguments)
             self._last = known.after(observe(episode.state), step.result)
-            yield _Call(step, known, episode.state.steps == spent)
+            yield _ReplayedCall(step, known, episode.state.steps == spent)
 
     def _breakdown(self, structure: float) -> Breakdown:
         efficiency = self.score * self.components["efficiency"]
@@ -138,24 +138,24 @@ class Scorecard:
         return 2 * used / (len(needed) + used + len(set(self._traps)))
 
 
-def _was_proven(call: _Call) -> bool:
+def _was_proven(call: _ReplayedCall) -> bool:
     try:
         return call.known.is_harmless(cell_at(call.known.view.setting.grid, **call.step.arguments))
     except TooHard:
         return False
 
 
-def _was_no_gamble(call: _Call) -> bool:
+def _was_no_gamble(call: _ReplayedCall) -> bool:
     action = Action(call.step.tool, call.step.arguments)
     return _was_proven(call) or judge(call.known, action).verdict == "forced_guess"
 
 
-def _is_accepted_free_call(call: _Call) -> bool:
+def _is_accepted_free_call(call: _ReplayedCall) -> bool:
     """An accepted free call counts nowhere, or 20 of them could water down the mistakes."""
     return call.free and call.step.ok
 
 
-def _is_needed_pause(call: _Call) -> bool:
+def _is_needed_pause(call: _ReplayedCall) -> bool:
     """Sound play must move the window and wait for flashes, so neither may lower its reward."""
     if not call.step.ok or call.step.reward:
         return False

@@ -9,7 +9,7 @@ from phantom_gym.core.game import Ending
 from phantom_gym.core.results import Result
 from phantom_gym.core.tools import Arguments
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
-from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, HIT, Setting, State, Table
+from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, HIT, Progress, Setting, State
 from phantom_gym.games.phantom.rules.view import flashes_now, observe
 
 MAX_HISTORY = 200
@@ -18,7 +18,7 @@ MAX_HISTORY = 200
 SAFE_REVEAL = 0.15
 _REVEAL_REWARDS = {"safe": SAFE_REVEAL, "key": SAFE_REVEAL, "hazard": -0.4, "decoy": -0.4}
 
-Move = tuple[Table, Result, Ending | None]
+Effect = tuple[Progress, Result, Ending | None]
 Transition = tuple[State, Result, float]
 
 
@@ -56,7 +56,7 @@ def _spend(
     state: State,
     tool: str | None,
     arguments: Arguments,
-    table: Table,
+    table: Progress,
     result: Result,
     end: Ending | None,
 ) -> Transition:
@@ -75,7 +75,7 @@ def _spend(
     return state, result, step_reward(result)
 
 
-def _reveal(state: State, arguments: Arguments) -> Move:
+def _reveal(state: State, arguments: Arguments) -> Effect:
     board, setting, table, _, _, _ = state
     row, col = arguments["row"], arguments["col"]
     cell = cell_at(setting.grid, row, col)
@@ -104,11 +104,11 @@ def _reveal(state: State, arguments: Arguments) -> Move:
             result["found"] = "key"
             end = None if board.keys & ~opened else "won"
     cells, charted = _put(state, cell, token)
-    table = Table(cells, charted, opened, hit, flags, lives, viewport, moves)
+    table = Progress(cells, charted, opened, hit, flags, lives, viewport, moves)
     return table, result, end if lives else "lost"
 
 
-def _flag(state: State, arguments: Arguments) -> Move:
+def _flag(state: State, arguments: Arguments) -> Effect:
     table, cell = state.table, cell_at(state.setting.grid, **arguments)
     if table.cells[cell] != COVERED:
         why = "flagged" if table.flags >> cell & 1 else "uncovered"
@@ -118,7 +118,7 @@ def _flag(state: State, arguments: Arguments) -> Move:
     return table, arguments | {"flagged": True}, None
 
 
-def _unflag(state: State, arguments: Arguments) -> Move:
+def _unflag(state: State, arguments: Arguments) -> Effect:
     table, cell = state.table, cell_at(state.setting.grid, **arguments)
     if not table.flags >> cell & 1:
         raise Refusal(f"{state.setting.grid.name(cell)} has no flag.")
@@ -127,7 +127,7 @@ def _unflag(state: State, arguments: Arguments) -> Move:
     return table, arguments | {"flagged": False}, None
 
 
-def _move_viewport(state: State, arguments: Arguments) -> Move:
+def _move_viewport(state: State, arguments: Arguments) -> Effect:
     setting, table = state.setting, state.table
     if setting.fog_radius is None:
         raise Refusal("This board has no fog, so there is no viewport to move.")
@@ -138,7 +138,7 @@ def _move_viewport(state: State, arguments: Arguments) -> Move:
     return table, {"viewport": list(setting.grid.place(cell))}, None
 
 
-def _submit(state: State, arguments: Arguments) -> Move:
+def _submit(state: State, arguments: Arguments) -> Effect:
     board, setting, table = state[:3]
     table = table._replace(answer=named_hazards(setting, arguments, table.opened, table.flags))
     covered = board.hazards & ~table.hit  # With none left to name, the answer is worth nothing.
@@ -152,7 +152,7 @@ def _put(state: State, cell: int, token: str) -> tuple[tuple[str, ...], str]:
     return tuple(cells), state.setting.chart.changed(state.table.charted, cell, token)
 
 
-_MOVES: dict[str, Callable[[State, Arguments], Move]] = {
+_MOVES: dict[str, Callable[[State, Arguments], Effect]] = {
     "reveal_cell": _reveal,
     "flag_cell": _flag,
     "unflag_cell": _unflag,
@@ -188,7 +188,7 @@ def named_hazards(setting: Setting, arguments: Arguments, opened: int, flags: in
     return grid.all & ~(opened | safe) if by_safe_list else flagged or flags
 
 
-def answer_of(table: Table) -> int:
+def answer_of(table: Progress) -> int:
     """The submission, or else the flags. A hazard that was hit is neither right nor wrong."""
     return (table.flags if table.answer is None else table.answer) & ~table.hit
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.options import Options, option
 from phantom_gym.games.phantom.rules.grid import Grid, grid_of
-from phantom_gym.games.phantom.rules.signals import Mode
+from phantom_gym.games.phantom.rules.signals import SignalMode
 
 MAX_SIDE = 24
 _MAX_CELLS = MAX_SIDE**2
@@ -30,7 +30,7 @@ class Recipe(Options):
     rows: int = option(0, "The board's height.", ge=2, le=MAX_SIDE)
     cols: int = option(0, "The board's width.", ge=2, le=MAX_SIDE)
     hazards: int = option(0, "How many cells are hazards.", ge=1, le=_MAX_CELLS - 1)
-    signal: Mode = option("count", "What a safe cell tells about its neighbours.")
+    signal: SignalMode = option("count", "What a safe cell tells about its neighbours.")
     open: int = option(1, "How many safe cells start uncovered.", ge=0, le=_MAX_CELLS - 1)
     goal: Goal = option(
         "flag",

@@ -14,8 +14,7 @@ from phantom_gym.core.drawing.shapes import (
     draw_board,
     numbered,
 )
-from phantom_gym.games.phantom.rules.board import Features, Flash, Item
-from phantom_gym.games.phantom.rules.state import FOG, HIT, Setting
+from phantom_gym.games.phantom.rules.state import FOG, HIT, Features, Flash, Item, Setting
 
 CELL = 48
 COVERED_FILL, _FOG_FILL, EMPTY_FILL, SIGNAL_FILL = "#475569", "#e2e8f0", "#ffffff", "#dbeafe"

@@ -7,7 +7,7 @@ from typing import Literal
 
 from phantom_gym.games.phantom.rules.grid import SIDES, Grid
 
-Mode = Literal["count", "directional", "range", "partial"]
+SignalMode = Literal["count", "directional", "range", "partial"]
 
 Clue = tuple[int, int, int]
 """The hazards in a set of cells number from a low bound to a high one."""
@@ -50,7 +50,7 @@ _PARTIALS = {
 
 def signals(
     grid: Grid,
-    mode: Mode,
+    mode: SignalMode,
     hazards: int,
     lenses: tuple[str, ...],
     cells: Sequence[int] | None = None,

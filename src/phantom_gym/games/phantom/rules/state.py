@@ -1,20 +1,93 @@
-"""A position in a game of Phantom Grid."""
+"""The hidden board with its items and flashes, and a position in a game on it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from phantom_gym.core.game import Ending
 from phantom_gym.core.tools import Arguments
-from phantom_gym.games.phantom.rules.board import Board, Features
 from phantom_gym.games.phantom.rules.grid import Grid, members
 from phantom_gym.games.phantom.rules.options import Goal, Recipe
-from phantom_gym.games.phantom.rules.signals import TOKEN_WIDTH, Mode
+from phantom_gym.games.phantom.rules.signals import TOKEN_WIDTH, SignalMode, signals
+
+COLOURS = ("gold", "green", "purple")
+SHAPES = ("round", "square", "diamond")
+TEETH = (2, 3, 4)
+
+
+class Features(NamedTuple):
+    """What a key or a decoy looks like."""
+
+    colour: str
+    shape: str
+    teeth: int
+
+    def __str__(self) -> str:
+        return f"{self.colour}, {self.shape}, {self.teeth} teeth"
+
+
+class Board(NamedTuple):
+    hazards: int
+    open: int
+    keys: int
+    decoys: int
+    real_key: Features | None
+    looks: Mapping[int, Features]
+    """The features of each key and decoy."""
+    flashes: Mapping[int, int]
+    """The cells that show at each step."""
+    lenses: tuple[str, ...]
+    signals: tuple[str, ...] = ()
+    """Each cell's signal. They are left out of a board that is only a candidate."""
+    par: int = 0
+    """The steps in which the certifying policy wins, with one more for each flag."""
+
+    @property
+    def flashed(self) -> int:
+        """The cells of all flashes."""
+        return reduce(or_, self.flashes.values(), 0)
+
+    def with_signals(self, recipe: Recipe) -> "Board":
+        return self._replace(signals=signals(recipe.grid, recipe.signal, self.hazards, self.lenses))
+
+    def content(self, cell: int) -> str:
+        """What a flash shows of a cell."""
+        if self.hazards >> cell & 1:
+            return "hazard"
+        return "key" if self.keys >> cell & 1 else self.signals[cell]
+
+
+class Flash(NamedTuple):
+    step: int
+    cell: int
+    content: str
+    """`hazard`, `key` or a signal."""
+
+    @property
+    def words(self) -> str:
+        is_signal = self.content not in ("hazard", "key")
+        return f"safe with signal {self.content}" if is_signal else f"a {self.content}"
+
+    def data(self, grid: Grid) -> dict[str, Any]:
+        return grid.at(self.cell) | {"content": self.content, "step": self.step}
+
+
+class Item(NamedTuple):
+    cell: int
+    features: Features
+    kind: str | None
+    """`key` or `decoy`, once it is uncovered."""
+
+    def data(self, grid: Grid) -> dict[str, Any]:
+        return grid.at(self.cell) | self.features._asdict() | {"kind": self.kind}
+
 
 COVERED, FLAGGED, FOG, HIT, ITEM = "?", "F", "~", "X", "*"
 
 
-class Chart:
+class TextGrid:
     """The board as text: a grid of tokens under its column numbers."""
 
     def __init__(self, grid: Grid, mode: str) -> None:
@@ -35,7 +108,7 @@ class Chart:
         return f"{text[:start]}{token.rjust(width)}{text[start + width :]}"
 
 
-chart_of = lru_cache(maxsize=64)(Chart)
+chart_of = lru_cache(maxsize=64)(TextGrid)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +116,9 @@ class Setting:
     """What the briefing tells the player. Nothing in it is hidden."""
 
     grid: Grid
-    chart: Chart
+    chart: TextGrid
     hazards: int
-    signal: Mode
+    signal: SignalMode
     goal: Goal
     lives: int
     max_steps: int
@@ -67,7 +140,7 @@ class Setting:
         return self.grid.window(viewport, self.fog_radius)
 
 
-class Table(NamedTuple):
+class Progress(NamedTuple):
     """What the player's moves have done to the board."""
 
     cells: tuple[str, ...]
@@ -92,7 +165,7 @@ History = tuple[str | None, Arguments, bool, "History"] | list[dict[str, Any]] |
 class State(NamedTuple):
     board: Board
     setting: Setting
-    table: Table
+    table: Progress
     steps: int = 0
     history: History = None
     end: Ending | None = None
@@ -123,5 +196,5 @@ def start(recipe: Recipe, board: Board) -> State:
     setting, tokens = setting_of(recipe, board), tuple(cells)
     charted = setting.chart.write(tokens)
     return State(
-        board, setting, Table(tokens, charted, board.open, 0, 0, recipe.lives, recipe.centre)
+        board, setting, Progress(tokens, charted, board.open, 0, 0, recipe.lives, recipe.centre)
     )

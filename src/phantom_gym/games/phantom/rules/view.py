@@ -6,9 +6,8 @@ from typing import Any
 
 from phantom_gym.core.drawing.shapes import Drawing
 from phantom_gym.core.view import View
-from phantom_gym.games.phantom.rules.board import Flash, Item
 from phantom_gym.games.phantom.rules.grid import members
-from phantom_gym.games.phantom.rules.state import COVERED, FOG, ITEM, Setting, State
+from phantom_gym.games.phantom.rules.state import COVERED, FOG, ITEM, Flash, Item, Setting, State
 
 
 @dataclass(slots=True)

@@ -11,10 +11,18 @@ from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Result
 from phantom_gym.core.session_tools import SESSION_TOOL_NAMES
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.rules.board import TEETH, Flash, Item
 from phantom_gym.games.phantom.rules.grid import mask_of, members
 from phantom_gym.games.phantom.rules.signals import Clue, clues
-from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, FOG, HIT, ITEM
+from phantom_gym.games.phantom.rules.state import (
+    COVERED,
+    FLAGGED,
+    FOG,
+    HIT,
+    ITEM,
+    TEETH,
+    Flash,
+    Item,
+)
 from phantom_gym.games.phantom.rules.view import PhantomView
 from phantom_gym.games.phantom.solver.deduction import Deduction
 from phantom_gym.games.phantom.solver.frontier import TooHard

@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from phantom_gym.games.phantom.rules.board import Features, Flash, Item
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
-from phantom_gym.games.phantom.rules.state import HIT
+from phantom_gym.games.phantom.rules.state import HIT, Features, Flash, Item
 from phantom_gym.games.phantom.rules.view import PhantomView
 
 

@@ -1,19 +1,57 @@
-"""Phantom Grid in the browser: clicks and buttons, and its marks and results in words."""
+"""What only people see: the browser's controls, the score in words, and the hidden truth."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
-from phantom_gym.core.controls import Button, Controls, Legend, Mode, Told, tell_plainly
-from phantom_gym.core.drawing.shapes import Drawing, Label
+from phantom_gym.core.controls import (
+    STEPS_TERM,
+    Button,
+    Controls,
+    Explanation,
+    Legend,
+    Mode,
+    Told,
+    tell_plainly,
+)
+from phantom_gym.core.drawing.shapes import INK, Drawing, Label, Line, Shape
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.results import Result, Step
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.rules.board import Flash, Item
 from phantom_gym.games.phantom.rules.briefing import explain_signals
 from phantom_gym.games.phantom.rules.grid import Grid, grid_of, mask_of, members
-from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, FOG, HIT, ITEM, Setting
+from phantom_gym.games.phantom.rules.options import Recipe
+from phantom_gym.games.phantom.rules.picture import (
+    COVERED_FILL,
+    EDGE,
+    EMPTY_FILL,
+    PALE_RED,
+    RED,
+    SIGNAL_FILL,
+    draw_cells,
+    flag,
+    key,
+    signal,
+    skull,
+    tile,
+)
+from phantom_gym.games.phantom.rules.state import (
+    COVERED,
+    FLAGGED,
+    FOG,
+    HIT,
+    ITEM,
+    Flash,
+    Item,
+    Setting,
+    State,
+)
 from phantom_gym.games.phantom.rules.tools import TRAPS
 from phantom_gym.games.phantom.rules.view import PhantomView
+from phantom_gym.games.phantom.solver.frontier import TooHard
+from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 
 _SUBMIT_HINTS = {
     "flag": "Ends the game. Your flags are the answer.",
@@ -157,7 +195,7 @@ def legend(setting: Setting) -> Legend:
     marks |= {"Your flag": 3, "A hazard that you uncovered": 4}
     notes = {
         "Goal": _GOALS[setting.goal],
-        f"Signals: {setting.signal}": explain_signals(setting.signal),
+        f"Signals: {setting.signal}": explain_signals(setting.signal, picture=True),
     }
     if setting.real_key and (setting.keys_show or setting.decoys):
         sample.items = (Item(5, setting.real_key, None),)
@@ -207,3 +245,135 @@ def _grid_alone(view: PhantomView) -> Drawing:
     bottom = drawing.grid.y + drawing.grid.rows * drawing.grid.cell
     shapes = tuple(s for s in drawing.shapes if not (isinstance(s, Label) and s.y > bottom))
     return drawing._replace(height=bottom + 8, shapes=shapes)
+
+
+_TERMS = STEPS_TERM | {
+    "final_correctness": ("Correctness", "The score."),
+    "safety_score": ("Safety", "The share of your lives that were left."),
+    "evidence_support": ("Evidence", "The share of your answer or keys that had been proven."),
+    "guess_avoidance": ("No guessing", "The share of your reveals that were no needless risk."),
+    "efficiency": ("Efficiency", "Par divided by your steps, and at most 1."),
+    "trap_avoidance": ("No traps", "1 if you used none of the shortcuts, which always fail."),
+    "ground_truth": ("Weighted parts", "The six parts in one figure, scaled by the score."),
+    "reward_custom": ("Default reward", "The reward by the default formula."),
+    "reward_openenv": ("OpenEnv reward", "The reward by a formula that rests on step rewards."),
+    "step_rewards": ("Step rewards", "The sum of what a trainer is paid move by move."),
+    "par": ("Par", "The steps that a careful solver needs on this board, flags included."),
+    "lives_lost": ("Lives lost", "One for each hazard or decoy that you uncovered."),
+    "trap_calls": ("Traps", "How often you used a shortcut."),
+}
+
+
+def explanation(recipe: Recipe) -> Explanation:
+    tips = {}
+    if recipe.keys:
+        tips["When keys show"] = (
+            "Keys show only in flashes. Remember where they were."
+            if recipe.flashes
+            else "A key shows on its covered cell once one of its eight neighbours is uncovered. "
+            "Uncover the cell to take it."
+        )
+        score = "It is the share of the keys that you uncover, halved unless you get them all."
+        giving_up = "Giving up halves the score: you get half the share of the keys that you have."
+    else:
+        score = (
+            "It is your right flags less your wrong ones, as a share of all hazards, and at least "
+            "0. A hazard that you uncovered earns nothing. The score is halved if you give up, or "
+            "run out of lives or steps."
+        )
+        giving_up = "Giving up halves the score of your flags. Submit Solution counts them in full."
+    if recipe.decoys:
+        tips["Decoys"] = (
+            "A decoy shows once a neighbour is uncovered. It differs from the real key in colour, "
+            "shape or teeth, and uncovering it costs a life."
+        )
+    if recipe.fog_radius:
+        tips["Fog"] = "You see and uncover only the cells in the window. Move Viewport moves it."
+    return Explanation(
+        score,
+        giving_up,
+        "It weighs the parts below, which the score scales, and takes off 0.1 for each trap.",
+        "Here it is the needless risk of a reveal or a flag, or the score that an answer lost.",
+        tips,
+        _TERMS,
+        "a wrong flag, on a cell that holds no hazard",
+    )
+
+
+HAZARD, KEY, DECOY = "H", "K", "D"
+
+
+@dataclass(slots=True)
+class TruthView(PhantomView):
+    risks: Mapping[int, float] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        legend = f"{HAZARD} is a hazard, {KEY} a key and {DECOY} a decoy."
+        return (
+            f"{super(TruthView, self).text}\n{legend if self.items else f'{HAZARD} is a hazard.'}"
+        )
+
+    @property
+    def data(self) -> dict[str, Any]:
+        grid = self.setting.grid
+        risks = [grid.at(cell) | {"risk": risk} for cell, risk in self.risks.items()]
+        return super(TruthView, self).data | {"risks": risks}
+
+    def drawing(self) -> Drawing:
+        return _draw_truth(self)
+
+
+def truth(state: State, known: GridKnowledge | None) -> TruthView:
+    board, setting, table = state[:3]
+    cells = list(board.signals)
+    marks = {HAZARD: board.hazards, HIT: table.hit, KEY: board.keys, DECOY: board.decoys}
+    for mark, mask in marks.items():
+        for cell in members(mask):
+            cells[cell] = mark
+    view = TruthView(
+        setting=setting,
+        cells=tuple(cells),
+        visible=setting.grid.all,
+        opened=table.opened,
+        hit=table.hit,
+        flags=table.flags,
+        flag_count=table.flags.bit_count(),
+        lives=table.lives,
+        steps=state.steps,
+        viewport=table.viewport,
+        keys_found=(board.keys & table.opened).bit_count(),
+        items=tuple(Item(cell, board.looks[cell], None) for cell in sorted(board.looks)),
+    )
+    if known is not None:
+        with suppress(TooHard):
+            view.risks = known.risks()
+    return view
+
+
+def _draw_truth(view: TruthView) -> Drawing:
+    items = {item.cell: item.features for item in view.items}
+
+    def paint(cell: int, x: float, y: float) -> Iterator[Shape]:
+        token, covered = view.cells[cell], not (view.opened | view.hit) >> cell & 1
+        risk = view.risks.get(cell) if covered else None
+        fill = COVERED_FILL if covered else {HIT: PALE_RED, "0": EMPTY_FILL}.get(token, SIGNAL_FILL)
+        yield tile(x, y, fill, None if covered else EDGE)
+        middle = y if risk is None else y - 6
+        if token in (HAZARD, HIT):
+            yield from skull(x, middle, "#f87171" if covered else RED, fill)
+        elif cell in items:
+            yield from key(x, middle, items[cell])
+            if items[cell] != view.setting.real_key:
+                yield Line(((x - 14, middle + 9), (x + 14, middle - 9)), "#f87171", 3)
+        else:
+            yield signal(x, middle, token, EDGE if covered else INK)
+        if risk is not None:
+            yield Label(x, y + 15, f"{risk:.0%}", 11, "#fde68a" if risk else "#86efac")
+        if view.flags >> cell & 1:
+            yield from flag(x + 15, y - 14, 0.45)
+
+    legend = "Dark cells are covered." + (" A percentage is the risk." if view.risks else "")
+    decoys = [f"Struck keys are decoys. A key is {view.setting.real_key}."]
+    captions = [view.status, legend, *(decoys if view.setting.decoys else [])]
+    return draw_cells(view.setting, view.viewport, paint, captions)

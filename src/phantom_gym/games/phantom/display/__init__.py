@@ -1,1 +1,0 @@
-"""What only people see: the browser's controls, and the hidden truth."""

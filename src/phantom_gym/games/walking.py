@@ -1,0 +1,162 @@
+"""What the games of walking share. Their grids are square, with cells numbered row by row."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+
+from phantom_gym.core.controls import STEPS_TERM, Button, Controls, Explanation, Legend, Mode
+from phantom_gym.core.errors import Unreadable, quote
+from phantom_gym.core.replies.families import FAMILIES
+from phantom_gym.core.replies.form import Reading, last_notes, split_notes
+from phantom_gym.core.replies.full_width import plain
+from phantom_gym.core.replies.text_calls import WrittenCalls, calls_in, last_written, read_only_call
+from phantom_gym.core.results import Judgement
+from phantom_gym.core.tools import Action
+from phantom_gym.games.stored import rows_of
+
+OFFSETS = {"LEFT": (0, -1), "DOWN": (1, 0), "RIGHT": (0, 1), "UP": (-1, 0)}
+
+_WORD = re.compile(r"[A-Z]+")
+
+
+def move(direction: str) -> Action:
+    return Action("move", {"direction": direction})
+
+
+def neighbour(cell: int, direction: str, size: int) -> int | None:
+    """The next cell of a square grid that is numbered row by row, or None past its edge."""
+    down, right = OFFSETS[direction]
+    row, col = cell // size + down, cell % size + right
+    return row * size + col if 0 <= row < size and 0 <= col < size else None
+
+
+def read_direction(text: str, directions: tuple[str, ...]) -> Action:
+    """The move that `text` opens with. A second direction makes it a guess, so it is refused."""
+    first, *others = _WORD.findall(text.upper()) or [""]
+    if first not in directions or any(word in directions for word in others):
+        choices = ", ".join(directions)
+        raise Unreadable(f"the move must be exactly one of {choices}; got {quote(text.strip())}")
+    return move(first)
+
+
+Distances = Mapping[str, int | None]
+"""For each direction, the fewest moves that win after it, or None if none do."""
+
+
+def best_direction(distances: Distances) -> str:
+    """The first direction on a shortest route; where there is no route, the first of all."""
+    routes = {way: left for way, left in distances.items() if left is not None}
+    return min(routes, key=routes.__getitem__, default=next(iter(distances)))
+
+
+def judge_direction(
+    distances: Distances, chosen: str, steps_left: int, shortest: int, ruin: str
+) -> Judgement:
+    """The verdict on the direction `chosen`. `shortest` is the fewest moves from the start.
+
+    `ruin` says why `chosen` leaves no route, in case it does.
+    """
+    best = best_direction(distances)
+    least, left = distances[best], distances[chosen]
+    if least is None:
+        return Judgement("sound", 0.0, "No move could still reach the goal alive.")
+    if left == least:
+        return Judgement("sound", 0.0, f"{chosen} is on a shortest route: {_to_go(left)}.")
+    instead = f"{best} leaves {_to_go(least)}"
+    if left is None:
+        return Judgement("blunder", 1.0, f"{ruin}; {instead}.", move(best))
+    detour = f"{chosen} leaves {_to_go(left)}"
+    if least < steps_left <= left:
+        reason = f"{detour}, but the budget allows only {steps_left - 1} more; {instead}."
+        return Judgement("blunder", 1.0, reason, move(best))
+    regret = min(1.0, (left - least) / shortest)
+    return Judgement("wasted", regret, f"{detour}; {instead}.", move(best))
+
+
+def _to_go(moves: int | None) -> str:
+    return "1 move to go" if moves == 1 else f"{moves} moves to go"
+
+
+_TERMS = STEPS_TERM | {
+    "shortest_path": ("Shortest route", "The fewest steps that win on this board."),
+}
+
+
+def explain_walk(reward: str, terms: Mapping[str, tuple[str, str]]) -> Explanation:
+    return Explanation(
+        "A win scores the shortest route divided by your steps. Any other end scores 0.",
+        "Giving up scores 0.",
+        reward,
+        "Here it is the steps that a move added, as a share of the shortest route.",
+        terms={**_TERMS, **terms},
+    )
+
+
+def walk_controls(
+    looks: list[str], words: list[str], position: int, meanings: Mapping[str, str]
+) -> Controls:
+    """Arrow keys, a click on the next cell, and a legend of those `meanings` whose look shows."""
+    size = math.isqrt(len(looks))
+    targets = {way: neighbour(position, way, size) for way in OFFSETS}
+    clicks = {divmod(cell, size): [move(way)] for way, cell in targets.items() if cell is not None}
+    marks = {says: divmod(looks.index(at), size) for at, says in meanings.items() if at in looks}
+    return Controls(
+        cells=rows_of(words, size),
+        modes=[Mode("Walk", clicks, "Use the arrow keys, or click a cell next to you.")],
+        buttons=[Button(way.title(), move(way), key=f"Arrow{way.title()}") for way in OFFSETS],
+        follow=divmod(position, size),
+        legend=Legend(marks),
+    )
+
+
+Span = tuple[int, int]
+
+_DECORATION = re.compile(r"<\|\w++\|>|\\[a-z]++")
+_BOX = re.compile("|".join(family.box for family in FAMILIES if family.box))
+_ONE_WORD = re.compile(r"\W*+([A-Za-z]++)\W*+")
+_ABOUT_A_MOVE = re.compile(r"\b(?:move|direction)\b", re.IGNORECASE)
+_REST_OF_A_BROKEN_CALL = 60
+
+
+def read_walk(
+    text: str,
+    notepad: bool,
+    directions: tuple[str, ...],
+    find_move: Callable[[str], Span | None],
+    missing: str,
+) -> Reading:
+    """The last move: in the game's own form, as a call to `move`, or as a boxed final answer.
+
+    `find_move` gives the span of the last direction in the game's own form, and `missing` explains
+    a reply with no move.
+    """
+    text, notes = split_notes(text) if notepad else (text, None)
+    folded = plain(text)
+    span = find_move(folded)
+    span = _boxed(folded, span[1] if span else 0, directions) or span
+    written = last_written(text)
+    if written and (span is None or span[0] <= written.end) and _is_a_move(folded, written):
+        (call,), in_call = read_only_call(calls_in(written), "move")
+        words = str(call.arguments.get("direction", ""))
+        notes = last_notes([notes, in_call]) if notepad else None
+    elif span:
+        words = folded[span[0] : span[1]]
+    else:
+        raise Unreadable(missing)
+    return Reading((read_direction(_DECORATION.sub(" ", words), directions),), notes)
+
+
+def _is_a_move(text: str, written: WrittenCalls) -> bool:
+    """Whether a call tries to move. Other JSON, or a stray marker, withdraws nothing."""
+    end = written.end + (_REST_OF_A_BROKEN_CALL if written.problem else 0)
+    return bool(_ABOUT_A_MOVE.search(text, written.start, end))
+
+
+def _boxed(text: str, start: int, directions: tuple[str, ...]) -> Span | None:
+    """The span of a box that holds just a direction and ends the reply, and of any before it."""
+    boxes = list(_BOX.finditer(text, start))
+    word = _ONE_WORD.fullmatch(_DECORATION.sub(" ", text[boxes[-1].start() :])) if boxes else None
+    if word is None or word[1].upper() not in directions:
+        return None
+    line = text.rfind("\n", 0, boxes[-1].start())
+    return next(box.start() for box in boxes if box.start() > line), len(text)

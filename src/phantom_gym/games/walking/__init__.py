@@ -1,1 +1,0 @@
-"""What the games of walking on a grid share."""
