@@ -149,7 +149,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_ctrl_c_keeps_what_has_finished_and_a_second_process_is_refused(cli):
-    flags = ["-m", "random", "--scenario", LAKE, "-n", 100_000, "--run-id", "r"]
+    flags = ["-m", "random", "--scenario", LAKE, "-n", 100_000_000, "--run-id", "r"]
     # Tests that run in a shell's background would pass on its deafness to Ctrl-C.
     with start("eval", *flags, start_new_session=True) as process:
         try:
@@ -164,26 +164,27 @@ def test_ctrl_c_keeps_what_has_finished_and_a_second_process_is_refused(cli):
     assert process.returncode == 130
     assert err.splitlines() == [
         "Stopped. Finished episodes are kept. To go on:",
-        f"  phantom-gym eval --model random --scenario {LAKE} -n 100000 --run-id r",
+        f"  phantom-gym eval --model random --scenario {LAKE} -n 100000000 --run-id r",
     ]
     assert len(phantom_gym.load_run(EPISODES)) == line_count(EPISODES) >= finished
 
 
 @pytest.mark.parametrize(
-    ("kills", "player", "boards"),
+    ("kills", "player"),
     [
-        (3, "random", 300),
-        pytest.param(20, "random", 1200, marks=pytest.mark.slow),
-        pytest.param(2, "scripted", 70, marks=pytest.mark.slow),
+        (3, "random"),
+        pytest.param(20, "random", marks=pytest.mark.slow),
+        pytest.param(2, "scripted", marks=pytest.mark.slow),
     ],
 )
-def test_a_run_killed_again_and_again_ends_like_an_unbroken_one(cli, kills, player, boards):
+def test_a_run_killed_again_and_again_ends_like_an_unbroken_one(cli, kills, player):
     rng = Random(0)
     with scripted_server(walker) as server:
-        flags = ["-m", player, "--scenario", LAKE, "-n", boards, "--base-url", server.url]
+        flags = ["-m", player, "--scenario", LAKE, "--base-url", server.url]
         for _ in range(kills):
-            goal = line_count(EPISODES) + rng.randrange(30)
-            with start("eval", *flags, "--run-id", "r") as process:
+            goal = line_count(EPISODES) + rng.randrange(1, 30)
+            # No machine gets through so many boards before the kill.
+            with start("eval", *flags, "-n", 100_000_000, "--run-id", "r") as process:
                 try:
                     wait_until(lambda goal=goal: line_count(EPISODES) >= goal, process)
                     time.sleep(rng.uniform(0, 0.01))
@@ -191,6 +192,8 @@ def test_a_run_killed_again_and_again_ends_like_an_unbroken_one(cli, kills, play
                     process.kill()
                 process.communicate(timeout=60)  # The pipes close only once its workers are gone.
             assert process.returncode == -signal.SIGKILL
+        seeds = [record["seed"] for record in phantom_gym.load_run(EPISODES).episodes()]
+        flags += ["-n", max(seeds) + 50]
         assert cli(*flags, "--run-id", "r")[0] == cli(*flags, "--run-id", "unbroken")[0] == 0
     unbroken = phantom_gym.load_run("outputs/runs/unbroken")
     assert timeless(phantom_gym.load_run(EPISODES)) == timeless(unbroken)

@@ -148,18 +148,22 @@ def test_errors_are_no_losses_and_a_resumed_bench_equals_an_unbroken_one():
 
 
 def test_a_killed_bench_plays_the_same_levels():
-    flags = ["bench", "-m", "sloppy:0.06", "--ladders", "dark-lake", "-n", 24, "--run-id", "r"]
-    with start(*flags) as process:
-        try:
-            wait_until(lambda: line_count(RUN / "episodes.jsonl") >= 6, process)
-        finally:
-            process.kill()
-        process.communicate(timeout=60)
-    assert not only_player(phantom_gym.load_run(RUN))["finished"]
-    resumed = bench("sloppy:0.06", "dark-lake", 24, run_id="r")
-    unbroken = bench("sloppy:0.06", "dark-lake", 24)
+    player = pairs_player(2)
+
+    def script(request):
+        if line_count(RUN / "episodes.jsonl") >= 3:
+            process.kill()  # It waits for this reply, so it cannot have finished.
+        return player(request.messages)
+
+    with scripted_server(script) as server:
+        flags = ["-m", "m", "--base-url", server.url, "--ladders", PAIRS_LADDER, "-n", 12]
+        with start("bench", *flags, "--concurrency", 1, "--run-id", "r") as process:
+            process.communicate()
+        assert not only_player(phantom_gym.load_run(RUN))["finished"]
+        resumed = bench("m", PAIRS_LADDER, 12, base_url=server.url, run_id="r")
+        unbroken = bench("m", PAIRS_LADDER, 12, base_url=server.url)
     assert resumed.scorecard() == unbroken.scorecard() and boards_of(resumed) == boards_of(unbroken)
-    assert line_count(resumed.path) == 24
+    assert line_count(resumed.path) == 12
 
 
 def test_the_ladders_share_the_concurrency():

@@ -11,7 +11,7 @@ from phantom_gym.core import executors
 from phantom_gym.core.executors import map_in_order, open_executor
 from tests.support.bench import PAIRS_LADDER, knowing, pairs_player
 from tests.support.ports import free_port
-from tests.support.runs import LAKE, clean_workplace, timeless, walker  # noqa: F401
+from tests.support.runs import LAKE, clean_workplace, timeless, wait_until, walker  # noqa: F401
 from tests.support.scripted_server import Reply, scripted_server
 
 WORKERS_KEY = "the-workers-own-key"
@@ -72,13 +72,17 @@ def test_a_cluster_holds_the_limits_and_survives_a_killed_worker():
         same = {"n": 12, "base_url": server.url, "concurrency": 5, "model_args": priced}
         there = {"scheduler": cluster.scheduler_address, **same}
         evaluate("m", LAKE, max_cost=20, **there)
-        assert 20 <= len(server.requests) < 20 + 5
-        assert 2 < server.most_at_once <= 5  # More than the cluster has threads.
+        assert 20 <= len(server.requests) < 20 + 5 and server.most_at_once <= 5
         assert {r.headers["authorization"] for r in server.requests} == {f"Bearer {WORKERS_KEY}"}
 
+        def crowded(request):  # Five are more than the cluster has threads.
+            wait_until(lambda: server.most_at_once >= 5)
+            return script(request)
+
+        server.script = crowded
         victims.append(worker_processes(cluster)[0])
         remote = evaluate("m,random", LAKE, **there)
-        assert not victims
+        assert not victims and server.most_at_once >= 5
         assert timeless(remote) == timeless(evaluate("m,random", LAKE, **same))
 
 

@@ -55,20 +55,26 @@ def repeats(requests):
 @pytest.mark.parametrize(("stops", "steps"), [(1, 4), pytest.param(20, 40, marks=pytest.mark.slow)])
 def test_a_run_stopped_at_random_ends_like_an_unbroken_one(stop, stops, steps):
     rng, boards, may_repeat = Random(0), 48, Counter()
+    signalled = threading.Event()
 
     def script(request):
+        if len(server.requests) >= goal:  # So the run cannot end before it is stopped.
+            signalled.wait()
         return Reply(linger(request), delay=zlib.crc32(turn_of(request).encode()) % 100 / 500)
 
     with scripted_server(script) as server:
         for _ in range(stops):
             before = len(server.requests)
             goal = before + rng.randrange(1, 45)
+            signalled.clear()
             with start(*flags(server, steps, boards)) as process:
                 try:
                     wait_until(lambda goal=goal: len(server.requests) >= goal, process)
                     process.send_signal(stop)
+                    signalled.set()
                     _, said = process.communicate(timeout=120)
                 finally:
+                    signalled.set()
                     process.kill()
             if stop == signal.SIGINT:
                 assert process.returncode == 130 and "--run-id r" in said, said
@@ -240,7 +246,7 @@ def test_a_huge_run_starts_at_once():
     with start("eval", "-m", "random", "--scenario", LAKE, "-n", 100_000_000, "--run-id", "r") as p:
         try:
             file = RUN / "episodes.jsonl"
-            wait_until(lambda: file.exists() and file.stat().st_size, p, seconds=60)
+            wait_until(lambda: file.exists() and file.stat().st_size, p)
         finally:
             p.kill()
     assert next(phantom_gym.load_run(RUN).episodes())["status"] != "error"
