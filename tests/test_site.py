@@ -13,7 +13,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 import phantom_gym
-from phantom_gym.runs.suite import PHANTOM_1
+from phantom_gym.runs.suites import PHANTOM_1
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"

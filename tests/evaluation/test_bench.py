@@ -5,6 +5,7 @@ import re
 import signal
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -15,13 +16,12 @@ from phantom_gym import bench, evaluate
 from phantom_gym.core.levels import level_meaning
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.player_replies import as_reply
-from phantom_gym.evaluation.suite_hash import suite_hash
 from phantom_gym.games.dark_lake import game as dark_lake
 from phantom_gym.models.litellm_hooks import litellm
 from phantom_gym.reports.comparison import paired_difference
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.store import read_index
-from phantom_gym.runs.suite import PHANTOM_1
+from phantom_gym.runs.suites import PHANTOM_1
 from tests.support.bench import PAIRS_LADDER, knowing, pairs_player, sound_reply
 from tests.support.quick import cli, quick_runs  # noqa: F401
 from tests.support.runs import clean_workplace, line_count, start, wait_until  # noqa: F401
@@ -50,11 +50,16 @@ def boards_of(run, player=None):
 
 
 def test_the_hash_is_pinned():
-    assert suite_hash(PHANTOM_1) == PHANTOM_1.hash, "A change that moves results needs a new suite."
+    assert PHANTOM_1.installed_hash == PHANTOM_1.hash, (
+        "A change that moves results needs a new suite."
+    )
 
 
 def test_the_hash_moves_with_one_word_of_a_briefing_and_with_a_rule(monkeypatch):
-    lake = PHANTOM_1._replace(ladders=("dark-lake",), top=2)
+    def suite_hash(suite):
+        return replace(suite).installed_hash
+
+    lake = replace(PHANTOM_1, ladders=("dark-lake",), top=2)
     before, briefing = suite_hash(lake), dark_lake.briefing
     with monkeypatch.context() as patch:
         patch.setattr(dark_lake, "briefing", lambda *a: briefing(*a).replace("lake", "pond", 1))

@@ -10,7 +10,7 @@ import phantom_gym
 from phantom_gym.reports import replays
 from phantom_gym.reports.report import write_report
 from phantom_gym.runs.diagnoses import all_diagnoses, cause_shares, worked_example
-from phantom_gym.runs.scorecard_tables import headline_text
+from phantom_gym.runs.suites.level_card import headline_text
 from tests.support.browser import chromium, watch_errors
 from tests.support.runs import played, stored
 from tests.support.scripted_server import tool_calls

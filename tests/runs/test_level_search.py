@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from phantom_gym.runs import win_curves
-from phantom_gym.runs.level_search import next_levels
-from phantom_gym.runs.levels import fit_level
+from phantom_gym.runs.suites import win_curves
+from phantom_gym.runs.suites.level_search import next_levels
+from phantom_gym.runs.suites.levels import fit_level
 from tests.support.win_rates import (
     LEVELS,
     decay,

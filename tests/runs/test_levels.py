@@ -8,7 +8,7 @@ from statistics import fmean
 import pytest
 
 from phantom_gym.runs.intervals import Estimate
-from phantom_gym.runs.levels import fit_level, level_difference, mean_level
+from phantom_gym.runs.suites.levels import fit_level, level_difference, mean_level
 from tests.support.win_rates import (
     GRADUAL,
     LEVELS,
@@ -186,5 +186,5 @@ def test_equal_players_seldom_differ_and_their_mean_holds_the_truth(rates, runs)
 
 
 def test_importing_loads_no_numpy():
-    code = "import sys, phantom_gym.runs.level_search; sys.exit('numpy' in sys.modules)"
+    code = "import sys, phantom_gym.runs.suites.level_search; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

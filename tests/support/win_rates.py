@@ -6,8 +6,8 @@ from functools import cache
 from statistics import fmean, median
 
 from phantom_gym.games.ladder import PAIRS
-from phantom_gym.runs.level_search import next_levels
-from phantom_gym.runs.levels import fit_level
+from phantom_gym.runs.suites.level_search import next_levels
+from phantom_gym.runs.suites.levels import fit_level
 
 TOP = len(PAIRS)
 LEVELS = range(1, TOP + 1)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from phantom_gym.api.evaluate import run_plan
-from phantom_gym.evaluation.bench_plan import make_bench_plan
+from phantom_gym.evaluation.suite_plan import make_suite_plan
 from phantom_gym.runs.run import Run
-from phantom_gym.runs.suite import PHANTOM_1
+from phantom_gym.runs.suites import PHANTOM_1
 
 __all__ = ["bench"]
 
@@ -35,4 +35,4 @@ def bench(
     Raises:
         ValueError: If a name or a setting is wrong, or contradicts the run that is resumed.
     """
-    return run_plan(make_bench_plan(players, ladders, n=n, **settings))
+    return run_plan(make_suite_plan(players, ladders, n=n, **settings))

@@ -24,7 +24,6 @@ from phantom_gym.runs.run import (
     Run,
     read_description,
 )
-from phantom_gym.runs.scorecard_tables import scorecard_markdown
 from phantom_gym.runs.store import open_store, read_index
 from phantom_gym.runs.tables import counted
 
@@ -177,21 +176,17 @@ def _write_files(plan: Plan, run: Run) -> list[Path]:
     files = [run.path]
     if not len(run):
         return files
-    if run.is_bench:
-        files += _write_scorecard(run)
+    if run.suite is not None:
+        card, path = run.scorecard(), run.folder / SCORECARD_FILE
+        files += [path, path.with_suffix(".md")]
+        replace_file(path, json.dumps(card, indent=2) + "\n")
+        replace_file(files[-1], run.suite.markdown(card))
     if settings.save:
         files.append(save_results(run, names, Path(settings.out)))
     if settings.trajectory:
         files.append(save_trajectories(run, names, Path(settings.out)))
     write_report([run], run.folder / REPORT_FILE)
     return [*files, run.folder / REPORT_FILE]
-
-
-def _write_scorecard(run: Run) -> list[Path]:
-    card, path = run.scorecard(), run.folder / SCORECARD_FILE
-    replace_file(path, json.dumps(card, indent=2) + "\n")
-    replace_file(path.with_suffix(".md"), scorecard_markdown(card))
-    return [path, path.with_suffix(".md")]
 
 
 @contextmanager

@@ -42,4 +42,4 @@ def command(
     path = out if out.suffix.lower() == ".md" else out / "comparison.md"
     replace_file(path, comparison.markdown())
     print_tables(comparison.verdicts)
-    print(terminal_text("\n".join([*comparison.notes, str(path)])))
+    print(terminal_text("\n".join([*comparison.notes, f"Wrote {path}"])))

@@ -40,9 +40,9 @@ def read_plan(
     flags: Mapping[str, Any],
 ) -> "Plan":
     """The plan of the running command, from its flags and its experiment file, if any."""
-    from phantom_gym.evaluation.bench_plan import make_bench_plan
     from phantom_gym.evaluation.experiments.planning import plan_experiment
     from phantom_gym.evaluation.plan import make_plan
+    from phantom_gym.evaluation.suite_plan import make_suite_plan
 
     is_bench = context.command.name == "bench"
     given = read_flags({name: value for name, value in flags.items() if is_given(context, name)})
@@ -50,7 +50,7 @@ def read_plan(
     named = {name: ",".join(values) for name, values in lists.items() if values}
     if config is not None:
         return plan_experiment(config, given | named, is_bench)
-    make = make_bench_plan if is_bench else make_plan
+    make = make_suite_plan if is_bench else make_plan
     return make(named.get("players"), named.get("scenarios"), **given)
 
 
@@ -130,14 +130,14 @@ def _what_is_kept(settings: RunSettings) -> str:
 
 def _print_results(result: "RunResult") -> None:
     from phantom_gym.cli.terminal import print_lines, print_tables
-    from phantom_gym.runs.scorecard_tables import WHAT_A_LEVEL_IS, scorecard_notes, scorecard_tables
+    from phantom_gym.runs.suites.scorecard import scorecard_notes
     from phantom_gym.runs.tables import scenario_tables, total_tables
 
     run = result.run
-    if run.is_bench:
+    if run.suite is not None:
         card = run.scorecard()
-        print_tables(scorecard_tables(card))
-        print_lines([WHAT_A_LEVEL_IS, *scorecard_notes(card), ""])
+        print_tables(run.suite.tables(card))
+        print_lines([*run.suite.explanation(card), *scorecard_notes(card), ""])
     else:
         print_tables([*scenario_tables(run.summary()), *total_tables(run.summary(False))])
     for path in result.files:

@@ -1,11 +1,13 @@
 """Memory modes: how much of the past a model gets with each prompt."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote
 
+_CUT = "\nYour notes were cut to"
 _MODE = re.compile(r"([a-z-]+)(?:\s*:\s*([0-9]{1,7})\s*([a-z]*))?")
 
 
@@ -100,7 +102,7 @@ class Notepad(Memory):
     def notes_block(self, written: str) -> str:
         kept = self.kept_notes(written)
         was_cut = len(kept) < len(written)
-        warning = f"\nYour notes were cut to {self.size} {self.unit}." if was_cut else ""
+        warning = f"{_CUT} {self.size} {self.unit}." if was_cut else ""
         return f"Your notes:\n<notes>{kept}</notes>{warning}"
 
 
@@ -134,6 +136,13 @@ class Perfect(Memory):
 
 
 MODES: tuple[type[Memory], ...] = (Full, Perfect, Window, Notepad, ByteNotepad)
+
+
+def notes_were_cut(turns: Sequence[Mapping[str, Any]]) -> list[bool]:
+    """For each turn of a record, whether the next prompt said that its notes had been cut."""
+    later = [*(turn.get("shown", "") for turn in turns[1:]), ""]
+    pairs = zip(turns, later, strict=False)
+    return [f"<notes>{turn.get('notes')}</notes>{_CUT}" in shown for turn, shown in pairs]
 
 
 def memory_choices(with_ranges: bool = False) -> str:

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from itertools import chain, zip_longest
 from random import Random
 from typing import Any, Protocol, runtime_checkable
@@ -164,7 +166,14 @@ DEFAULT_PLAYERS: dict[str, Callable[[Seed], BuiltIn]] = {
 }
 """The players that a run plays when none is named."""
 
-BUILT_IN_PLAYERS = (*DEFAULT_PLAYERS, "span:N", "sloppy:P")
+NOTE_WRITERS = {
+    "notes:plain": "owl: (0,1) (2,3)",
+    "notes:compact": "a letter a tile, or hexadecimal",
+    "notes:dense": "one number in base 94",
+}
+"""Flawless players of the ladders that read only their prompt, and how each writes its notes."""
+
+BUILT_IN_PLAYERS = (*DEFAULT_PLAYERS, "span:N", "sloppy:P", *NOTE_WRITERS)
 MAX_SPAN = 1_000_000
 
 
@@ -189,7 +198,16 @@ def built_in_name(text: str) -> str | None:
         raise UsageError(
             f"sloppy:P takes a probability from 0 to 1, as in sloppy:0.1; got {quote(text)}."
         )
+    if kind == "notes":
+        if f"notes:{number}" not in NOTE_WRITERS:
+            raise UsageError(unknown("note-writer", text, NOTE_WRITERS))
+        return f"notes:{number}"
     return name if name in DEFAULT_PLAYERS else None
+
+
+def note_writer(name: str) -> Callable[..., str]:
+    """One of NOTE_WRITERS, as a function of messages and tools."""
+    return partial(import_module("phantom_gym.games.note_writers").reply, name.partition(":")[2])
 
 
 def player(name: str, seed: int = 0) -> Player:
@@ -207,6 +225,8 @@ def built_in(name: str, seed: Seed) -> BuiltIn:
     found = built_in_name(str(name))
     if found is None:
         raise UsageError(unknown("player", name, BUILT_IN_PLAYERS))
+    if found in NOTE_WRITERS:
+        raise UsageError(f"{found} reads prompts, so it plays only in evaluate and bench.")
     kind, _, number = found.partition(":")
     if kind == "span":
         return Span(int(number))

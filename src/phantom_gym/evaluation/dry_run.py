@@ -19,7 +19,7 @@ from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.models.litellm_hooks import litellm
 from phantom_gym.models.prices import Price
 from phantom_gym.runs.record_file import Index
-from phantom_gym.runs.scorecard import token_limit
+from phantom_gym.runs.suites.scorecard import token_limit
 from phantom_gym.runs.tables import dollars
 
 _REPLY_TOKENS = 200

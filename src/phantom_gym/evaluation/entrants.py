@@ -5,7 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.core.players import BUILT_IN_PLAYERS, DEFAULT_PLAYERS, Player, built_in_name
+from phantom_gym.core.players import (
+    BUILT_IN_PLAYERS,
+    DEFAULT_PLAYERS,
+    NOTE_WRITERS,
+    Player,
+    built_in_name,
+)
 from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.models.client import Model
 from phantom_gym.models.prices import Price
@@ -24,6 +30,11 @@ class Entrant(NamedTuple):
     @property
     def reads_prompts(self) -> bool:
         return self.kind in ("model", "function")
+
+    @property
+    def writes_notes(self) -> bool:
+        """Whether it is a built-in player that reads prompts."""
+        return self.kind == "built-in" and self.agent in NOTE_WRITERS
 
     @property
     def price(self) -> Price | None:

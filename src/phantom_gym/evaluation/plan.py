@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError, unknown
+from phantom_gym.core.memory import read_memory
 from phantom_gym.core.registry import (
     check_seed,
     configure,
@@ -20,12 +21,12 @@ from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.text import one_line
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.evaluation.entrants import Entrant, listed, read_entrants
-from phantom_gym.evaluation.settings import RunSettings
+from phantom_gym.evaluation.settings import RunSettings, check_is_no_setting
 from phantom_gym.models.credentials import load_env_file
 from phantom_gym.runs.digest import EpisodeKey
 from phantom_gym.runs.record_file import Index
 from phantom_gym.runs.store import RunStore
-from phantom_gym.runs.suite import PHANTOM_1, BenchDescription
+from phantom_gym.runs.suites import PHANTOM_1
 
 _log = logging.getLogger(__name__)
 
@@ -98,8 +99,8 @@ class Plan:
     def seeds(self) -> range:
         return range(self.settings.seed, self.settings.seed + self.boards)
 
-    @property
-    def bench(self) -> BenchDescription | None:
+    def bench(self, earlier: Mapping[str, Any] | None = None) -> dict[str, Any] | None:
+        """The key `bench` of run.json, if it plays a suite. `earlier` is a resumed run's."""
         return None
 
     def fixed_setups(self, entrant: Entrant) -> list[Setup]:
@@ -183,6 +184,7 @@ def plan_entries(players: Any, setups: list[Setup], settings: RunSettings) -> Pl
     plan = Plan(settings, entrants, setups, boards)
     if sum(len(plan.fixed_setups(e)) for e in entrants) * boards * settings.rollouts > MAX_EPISODES:
         raise UsageError(f"A run holds at most {MAX_EPISODES:,} episodes. Lower -n or -r.")
+    check_note_writers(entrants, setups)
     warn_of_unused(entrants, [setup.chat for setup in setups])
     return plan
 
@@ -204,8 +206,22 @@ def checked_entrants(players: Any, settings: RunSettings) -> list[Entrant]:
     return entrants
 
 
+def check_note_writers(entrants: Iterable[Entrant], setups: Sequence[Setup]) -> None:
+    for entrant in (entrant for entrant in entrants if entrant.writes_notes):
+        for setup in (setup for setup in setups if setup.is_played_by(entrant)):
+            memory = read_memory(setup.chat["memory"] or PHANTOM_1.memory)
+            is_readable = setup.chat["observation"] == "text" and (memory.notepad or memory.recalls)
+            if setup.scenario.game not in PHANTOM_1.ladders or not is_readable:
+                raise UsageError(
+                    f"{entrant.name} plays only {', '.join(PHANTOM_1.ladders)}, as text, with a "
+                    "notepad or perfect memory. Choose those, or another player."
+                )
+
+
 def warn_of_unused(entrants: Sequence[Entrant], chats: Iterable[Mapping[str, Any]]) -> None:
-    players = ", ".join(entrant.name for entrant in entrants if not entrant.reads_prompts)
+    players = ", ".join(
+        entrant.name for entrant in entrants if not (entrant.reads_prompts or entrant.writes_notes)
+    )
     if players and any(c["memory"] is not None or c["observation"] != "text" for c in chats):
         _warn(f"--memory and --observation shape prompts, so they do not affect {players}.")
 
@@ -239,6 +255,7 @@ def share_options(
                 f"{', '.join(PHANTOM_1.ladders)}."
             )
         if name not in known:
+            check_is_no_setting(name, "a game option")
             raise UsageError(unknown("option", name, known))
         if name != "reward":
             notes.append(f"These games lack the option {name}, and are played without it: {games}.")

@@ -8,7 +8,7 @@ from functools import partial
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, describe
-from phantom_gym.core.players import Player, player
+from phantom_gym.core.players import note_writer, player
 from phantom_gym.core.record import Record
 from phantom_gym.core.registry import game_class
 from phantom_gym.core.usage import NO_USAGE, Usage
@@ -38,24 +38,26 @@ async def play_by_views(job: Job) -> Finisher:
     """Plays the episode of a built-in player or a Player."""
     started, error = time.perf_counter(), None
     # A Player reads no prompts, so the memory mode does not touch it, and it needs no pictures.
-    dialogue = await asyncio.to_thread(
-        job.setup.dialogue, job.seed, memory=None, observation="text"
-    )
+    changes = {} if job.entrant.writes_notes else {"memory": None, "observation": "text"}
+    dialogue = await asyncio.to_thread(job.setup.dialogue, job.seed, **changes)
     try:
         async with mirrored(job.setup.openenv_url, dialogue.episode) as follow:
-            await asyncio.to_thread(play_dialogue, dialogue, _player(job))
+            await asyncio.to_thread(_play, job, dialogue)
             await follow()
     except Exception as fault:
         error = episode_error(job, fault)
     return finisher(job, dialogue, error, NO_USAGE, time.perf_counter() - started)
 
 
-def _player(job: Job) -> Player:
+def _play(job: Job, dialogue: Dialogue) -> None:
     agent = job.entrant.agent
-    if job.entrant.kind == "built-in":
-        return player(agent, job.seed + (job.rollout << 64))
-    fresh: Player = agent() if isinstance(agent, type) else agent
-    return fresh
+    if job.entrant.writes_notes:
+        while not dialogue.done:
+            dialogue.reply(note_writer(agent)(dialogue.messages(), dialogue.tools))
+    elif job.entrant.kind == "built-in":
+        play_dialogue(dialogue, player(agent, job.seed + (job.rollout << 64)))
+    else:
+        play_dialogue(dialogue, agent() if isinstance(agent, type) else agent)
 
 
 def episode_error(job: Job, fault: Exception) -> str:

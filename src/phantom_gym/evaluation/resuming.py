@@ -18,10 +18,10 @@ from phantom_gym.core.scenario import Scenario
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan, Setup, with_reward_mode
 from phantom_gym.evaluation.settings import RunSettings
+from phantom_gym.evaluation.source_hash import is_edited, source_hash
 from phantom_gym.models.credentials import HIDDEN, without_keys
 from phantom_gym.models.prices import is_price
-from phantom_gym.runs.run import Run
-from phantom_gym.runs.suite import SUITES, BenchDescription
+from phantom_gym.runs.run import Run, suite_of
 
 _log = logging.getLogger(__name__)
 
@@ -43,7 +43,8 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
     # Those that have no episode are forgotten, such as a model whose name was misspelt.
     tried = {key[:2] for key in (*(e.key for e in run.digests()), *run.open_games)}
     if tried:
-        _check_bench(stored.get("bench"), plan.bench, settings)
+        _check_suite(stored.get("bench"), plan.bench(), settings)
+    bench = plan.bench(stored.get("bench") if tried else None)
     shared = settings.shaping("boards", "prompts")
     fresh = {
         "settings": {**shared, "n": plan.boards, "rollouts": settings.rollouts},
@@ -72,8 +73,10 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
         if before.get("prompts_hash") not in (None, now["prompts_hash"]):
             reworded.append(name)
         now["prompts_hash"] = before.get("prompts_hash")  # Of the prompts that the run began with.
-    for name in fresh["players"].keys() & {player for player, _ in played}:
-        _check_player(name, old["players"].get(name, {}), fresh["players"][name], settings)
+    for entrant in plan.entrants:
+        if any(player == entrant.name for player, _ in played):
+            before, now = (each["players"].get(entrant.name, {}) for each in (old, fresh))
+            _check_player(entrant, before, now, settings)
     if reworded:
         _log.warning(
             "The prompts of %s have changed since the run %s began, so it will hold results of "
@@ -87,7 +90,7 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
         "run_id": settings.run_id,
         "created": stored.get("created") or datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
-        **_bench(stored.get("bench") if tried else None, plan.bench),
+        **({"bench": bench} if bench else {}),
         **{part: _joined(old[part], fresh[part]) for part in fresh},
     }
 
@@ -101,27 +104,18 @@ def _joined(old: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
     return fresh if fresh.keys() >= old.keys() else old | fresh
 
 
-def _check_bench(
-    before: BenchDescription | None, now: BenchDescription | None, settings: RunSettings
+def _check_suite(
+    before: Mapping[str, Any] | None, now: Mapping[str, Any] | None, settings: RunSettings
 ) -> None:
     if before is not None and now is not None:
-        # The last rounds of a search depend on n, so a bench cannot grow as other runs do.
+        # The last rounds of a search depend on n, so a suite's run cannot grow as others do.
         _require_same("", before, now, ("suite", "hash", "n"), settings)
-    elif before is not None or now is not None:
-        kind, command = ("not a bench", "eval") if before is None else ("a bench", "bench")
+    elif suite := suite_of({"bench": before or now}):
+        kind, command = ("not a", "eval") if before is None else ("a", suite.command)
         raise UsageError(
-            f"The run {settings.run_id} is {kind}. Resume it with `phantom-gym {command}`, or "
-            "choose another --run-id."
+            f"The run {settings.run_id} is {kind} {suite.command}. Resume it with `phantom-gym "
+            f"{command}`, or choose another --run-id."
         )
-
-
-def _bench(before: BenchDescription | None, now: BenchDescription | None) -> dict[str, Any]:
-    """The key `bench`, if the run is one. It keeps the ladders that an earlier start played."""
-    if now is None or before is None:
-        return {} if now is None else {"bench": now}
-    played = (*before["ladders"], *now["ladders"])
-    ladders = [name for name in SUITES[now["suite"]].ladders if name in played]
-    return {"bench": {**now, "ladders": ladders, "odds": now["odds"] or before["odds"]}}
 
 
 def _player(entrant: Entrant) -> dict[str, Any]:
@@ -131,7 +125,9 @@ def _player(entrant: Entrant) -> dict[str, Any]:
             "model": entrant.agent.name,
             **without_keys(entrant.model_settings),
         }
-    is_renamed = entrant.kind == "built-in" and entrant.agent != entrant.name
+    if entrant.kind != "built-in":
+        return {"kind": entrant.kind, "source": source_hash(entrant.agent)}
+    is_renamed = entrant.agent != entrant.name
     return {"kind": entrant.kind, **({"built_in": entrant.agent} if is_renamed else {})}
 
 
@@ -181,15 +177,21 @@ def _prompts_hash(setup: Setup) -> str | None:
 
 
 def _check_player(
-    name: str, before: Mapping[str, Any], now: Mapping[str, Any], settings: RunSettings
+    entrant: Entrant, before: Mapping[str, Any], now: Mapping[str, Any], settings: RunSettings
 ) -> None:
+    name = entrant.name
     _require_same(
         f"{name}: ",
         before,
         now,
-        [key for key in now if key in before and key not in ("base_url", "model_args")],
+        [key for key in now if key in before and key not in ("base_url", "model_args", "source")],
         settings,
     )
+    if is_edited(before.get("source"), entrant.agent):
+        raise UsageError(
+            f"The code of {name} has been edited since it played in the run {settings.run_id}. "
+            "Choose another run_id, or give the new version another name."
+        )
     old, new = before.get("model_args", {}), now.get("model_args", {})
     shaping = list(shaping_arguments(old | new))
     _require_same(f"{name}: model_args ", old, new, shaping, settings)

@@ -4,7 +4,7 @@ import math
 import os
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
@@ -30,7 +30,10 @@ from phantom_gym.models.prices import is_price
 
 MAX_CONCURRENCY = 10_000
 
-_RESERVED_MODEL_ARGS = ("model", "messages", "tools", "stream", "n")
+_RESERVED_MODEL_ARGS = ("model", "messages", "tools", "stream")
+_OTHER_RUN_KEYS = ("players", "scenarios", "suite", "ladders", "entries", "system_prompt_file")
+_ALSO_OF_MODELS = ("seed", "temperature", "max_tokens", "base_url", "options")
+"""Settings whose names a provider takes too."""
 
 Shapes = Literal["boards", "prompts", "model"]
 
@@ -259,6 +262,9 @@ class RunSettings(BaseModel):
 
     @model_validator(mode="after")
     def _model_args(self) -> Self:
+        for name in _keys_within(self.model_args):
+            if name not in _ALSO_OF_MODELS:
+                check_is_no_setting(name, "an argument of the model")
         for name, value in self.model_args.items():
             if name in _RESERVED_MODEL_ARGS:
                 raise UsageError(
@@ -273,7 +279,7 @@ class RunSettings(BaseModel):
                     raise UsageError(
                         f"{name} in --model-args must be {wanted}, at least 0; got {quote(value)}."
                     )
-        if self.scheduler is not None and "api_key" in self.model_args:
+        if self.scheduler is not None and self.model_args.get("api_key", "none") != "none":
             raise UsageError(
                 "Keys are not sent to a cluster. Drop api_key from --model-args, and set the "
                 "provider's variable on each worker."
@@ -290,12 +296,30 @@ def setting_info(name: str) -> SettingInfo:
     )
 
 
+def check_is_no_setting(name: object, taken_for: str) -> None:
+    """Refuses a setting of the run that stands among other keys, where it would do nothing."""
+    key = str(name).strip().lower().replace("-", "_")
+    if key in RunSettings.model_fields or key in _OTHER_RUN_KEYS:
+        raise UsageError(
+            f"{key} is a setting of the run, and not {taken_for}. Give it as a flag or, in an "
+            "experiment file, at the top, above every [heading]."
+        )
+
+
 def shaping_names(*parts: Shapes) -> list[str]:
     return [name for name in RunSettings.model_fields if setting_info(name).shapes in parts]
 
 
 def flags(name: str) -> tuple[str, ...]:
     return setting_info(name).flags or (f"--{name.replace('_', '-')}",)
+
+
+def _keys_within(table: Mapping[Any, Any]) -> Iterator[Any]:
+    """A table's keys and those of the tables in it, but for a schema's, which are free."""
+    for key, value in table.items():
+        yield key
+        if isinstance(value, Mapping) and key != "properties":
+            yield from _keys_within(value)
 
 
 def _kind(name: str) -> Any:

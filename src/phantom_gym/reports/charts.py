@@ -12,8 +12,8 @@ from phantom_gym.reports.catalogue import Cell, Listing
 from phantom_gym.reports.run_group import RunGroup, Side, episodes_to_plot, list_link, recall_tag
 from phantom_gym.runs.intervals import Estimate
 from phantom_gym.runs.recall import AXES, Axis, Curve
-from phantom_gym.runs.scorecard import LadderCard, ladder_fit
 from phantom_gym.runs.shares import as_percent
+from phantom_gym.runs.suites.level_card import Card, ladder_fit
 
 _MOST_ODDS_BOARDS = 200
 _ODDS_BINS = 10
@@ -48,14 +48,14 @@ class Chart(NamedTuple):
     """A dashed line to read the others against."""
 
 
-def ladder_chart(name: str, top: int, cards: Sequence[tuple[Side, LadderCard]]) -> Chart:
+def ladder_chart(name: str, top: int, cards: Sequence[tuple[Side, Card]]) -> Chart:
     """The win rate at each level that was played, and the fitted curve."""
     levels = range(1, top + 1)
 
     def across(level: float) -> float:
         return min(1.0, max(0.0, (level - 0.5) / top))
 
-    def series(side: Side, card: LadderCard) -> Series:
+    def series(side: Side, card: Card) -> Series:
         marks = [
             Marker(
                 across(row["level"]),

@@ -6,11 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import quote
+from phantom_gym.core.players import NOTE_WRITERS
 from phantom_gym.core.text import one_line
 from phantom_gym.evaluation.resuming import shaping_arguments
 
 CHOICE_OF_BOARDS = ("seed", "n", "rollouts")
 """The settings that say which boards are played, and change nothing about the play."""
+
+OWN_MEMORY = "its own"
+"""The memory of a player that reads no prompts."""
 
 _LONGEST_VALUE = 32
 
@@ -29,7 +33,8 @@ class Conditions(NamedTuple):
     @property
     def run_settings(self) -> dict[str, Any]:
         stored = self.description.get("settings", {})
-        return {name: value for name, value in stored.items() if name != "memory"}
+        own = {name: value for name, value in stored.items() if name != "memory"}
+        return own | {"seed": "private"} if has_private_boards(self.description) else own
 
     @property
     def model_settings(self) -> dict[str, Any]:
@@ -43,12 +48,20 @@ class Conditions(NamedTuple):
     @property
     def memory_modes(self) -> str:
         """The mode that the run asked for, or else those that its games have by default."""
+        stored = self.description.get("players", {}).get(self.player, {})
+        is_writer = stored.get("built_in", self.player) in NOTE_WRITERS
+        if stored.get("kind") in ("player", "built-in") and not is_writer:
+            return OWN_MEMORY
         asked, modes = self.description.get("settings", {}).get("memory"), self.memory.values()
         return asked if asked in modes else ", ".join(dict.fromkeys(modes))
 
     @property
     def settings(self) -> dict[str, Any]:
         return {"memory": self.memory_modes} | self.run_settings | self.model_settings
+
+
+def has_private_boards(description: Mapping[str, Any]) -> bool:
+    return "bench" in description and bool(description["settings"].get("seed"))
 
 
 def labels(everyone: Sequence[Conditions]) -> list[str]:
@@ -83,6 +96,8 @@ def differences(everyone: Sequence[Conditions]) -> list[str]:
 
 
 def _is_unfair(first: Conditions, second: Conditions) -> bool:
+    if OWN_MEMORY in (first.memory_modes, second.memory_modes):
+        return first.memory_modes != second.memory_modes
     return first.player != second.player and any(
         mode != second.memory.get(scenario, mode) for scenario, mode in first.memory.items()
     )

@@ -17,12 +17,12 @@ from phantom_gym.reports.comparison import (
     diagnosis_table,
     paired_difference,
 )
-from phantom_gym.reports.contenders import CHOICE_OF_BOARDS, differences
+from phantom_gym.reports.contenders import CHOICE_OF_BOARDS, OWN_MEMORY, differences
 from phantom_gym.runs.diagnoses import CAUSES
-from phantom_gym.runs.levels import LevelDifference, level_difference
 from phantom_gym.runs.run import Run
-from phantom_gym.runs.scorecard import PlayerCard, Scorecard, ladder_fit
-from phantom_gym.runs.scorecard_tables import HEADLINE_HEADER, headline_cells, scorecard_notes
+from phantom_gym.runs.suites.level_card import HEADLINE_HEADER, Card, headline_cells, ladder_fit
+from phantom_gym.runs.suites.levels import LevelDifference, level_difference
+from phantom_gym.runs.suites.scorecard import Scorecard, scorecard_notes
 from phantom_gym.runs.tables import Table
 
 _METHOD = (
@@ -34,7 +34,7 @@ _METHOD = (
 class _Side(NamedTuple):
     contender: Contender
     card: Scorecard
-    player: PlayerCard
+    player: Card
 
     @property
     def label(self) -> str:
@@ -42,7 +42,7 @@ class _Side(NamedTuple):
 
     @property
     def is_control(self) -> bool:
-        return self.card["memory"] == Perfect.mode
+        return self.contender.conditions.memory_modes == Perfect.mode
 
     @property
     def model(self) -> str:
@@ -109,7 +109,11 @@ def _lost_to_memory(sides: Sequence[_Side]) -> tuple[list[list[str]], list[str]]
     """The rows of levels lost to memory, and a note for each player whose controls are unfair."""
     rows: list[list[str]] = []
     notes = []
-    limited = [side for side in sides if not side.is_control]
+    limited = [
+        side
+        for side in sides
+        if side.contender.conditions.memory_modes not in (Perfect.mode, OWN_MEMORY)
+    ]
     namesakes = Counter((side.contender.player, side.card["memory"]) for side in limited)
     for side in limited:
         player, memory = side.contender.player, side.card["memory"]

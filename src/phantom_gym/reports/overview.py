@@ -14,8 +14,9 @@ from phantom_gym.reports.run_group import RunGroup, Side
 from phantom_gym.runs.diagnoses import CauseShare, cause_shares
 from phantom_gym.runs.digest import episode_key
 from phantom_gym.runs.piecewise import Piece, joined, pieces_of
-from phantom_gym.runs.scorecard import LadderCard, PlayerCard, Scorecard
 from phantom_gym.runs.statistics import Summary
+from phantom_gym.runs.suites.level_card import Card
+from phantom_gym.runs.suites.scorecard import Scorecard
 
 
 class Standing(NamedTuple):
@@ -41,7 +42,7 @@ class HeatMap(NamedTuple):
 
 class Bench(NamedTuple):
     card: Scorecard
-    players: list[tuple[Side, PlayerCard]]
+    players: list[tuple[Side, Card]]
 
 
 class Causes(NamedTuple):
@@ -163,7 +164,7 @@ def _namesakes(group: RunGroup, sides: Sequence[Side]) -> Iterator[tuple[Side, S
 
 
 def _ladder_charts(cards: Sequence[Bench]) -> list[Chart]:
-    ladders: dict[tuple[str, int], list[tuple[Side, LadderCard]]] = defaultdict(list)
+    ladders: dict[tuple[str, int], list[tuple[Side, Card]]] = defaultdict(list)
     for bench in cards:
         for side, player in bench.players:
             for name, ladder in player["ladders"].items():

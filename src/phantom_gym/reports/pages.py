@@ -13,7 +13,8 @@ from phantom_gym.judging.causes import CAUSES
 from phantom_gym.reports.contenders import setting_text
 from phantom_gym.reports.marks import BETTER, PLAYED
 from phantom_gym.reports.run_group import MOST_FOR_PLOTS, PAGE_SIZE, list_link
-from phantom_gym.runs import diagnoses, scorecard_tables
+from phantom_gym.runs import diagnoses
+from phantom_gym.runs.suites import PHANTOM_1, level_card, scorecard
 from phantom_gym.runs.tables import spending
 
 _STYLES = ("base.css", "overview.css", "transcript.css")
@@ -61,7 +62,9 @@ def _templates() -> Environment:
         mistakes={verdict: VERDICTS[verdict].meaning for verdict in MISTAKES},
         causes=CAUSES,
         diagnoses=diagnoses,
-        words=scorecard_tables,
+        words=level_card,
+        scorecard=scorecard,
+        ladder_suite=PHANTOM_1,
         list_link=list_link,
         setting_text=setting_text,
         spending=spending,

@@ -13,11 +13,13 @@ from typing import Any
 
 from phantom_gym.core.files import replace_file
 from phantom_gym.reports.catalogue import Catalogue, IndexedRun, Listing
+from phantom_gym.reports.contenders import has_private_boards
 from phantom_gym.reports.overview import overview
 from phantom_gym.reports.pages import render, script, style
 from phantom_gym.reports.replays import SHAPE_LIMIT, replay_data
 from phantom_gym.reports.run_group import RunGroup
 from phantom_gym.reports.sampling import sample
+from phantom_gym.runs.digest import EpisodeKey
 from phantom_gym.runs.run import Run
 
 _TEXT_LIMIT = 20_000
@@ -27,25 +29,39 @@ _MOST_SHAPES = 600_000
 _MOST_CANDIDATES = 2_000
 
 
+class _PrivateRun(IndexedRun):
+    """A run on private boards. Its episodes' ids count the boards, and do not hash their seeds."""
+
+    def episode_id(self, key: EpisodeKey) -> str:
+        player, label, seed, rollout = key
+        number = seed - self.description["bench"]["first_seed"]
+        return super().episode_id((player, label, number, rollout))
+
+
 def write_report(
     runs: Sequence[Run], path: Path, replays: int | None = None, episodes: Iterable[str] = ()
 ) -> None:
     """Writes the report.
 
     `replays` is how many episodes to embed, if not a sample that is quick to draw. Those that
-    `episodes` names, such as "390" or "run-1-episode-390", are embedded as well.
+    `episodes` names, such as "390" or "run-1-episode-390", are embedded as well. A private
+    board would give its seed away, so one is embedded only if either of those asks for it.
     """
     with closing(Catalogue()) as catalogue:
         group = RunGroup(list(_indexed(catalogue, runs)))
         named = [group.at(anchor) for anchor in episodes]
         figures = overview(group)
-        chosen = {each.id: each for each in (*_sample(group, figures, replays), *named)}
+        picked = _sample(group, figures, replays)
+        picked = [each for each in picked if replays is not None or not _is_private(each)]
+        chosen = {each.id: each for each in (*picked, *named)}
+        boards: dict[bytes, int] = {}
         asked_for = {each.id for each in named} if replays is None else chosen
         share = min(SHAPE_LIMIT, _MOST_SHAPES // max(1, len(chosen)))
         embedded = {
             "counts": [len(run) for run in group.runs],
             "episodes": [
                 _embedded(group, each, SHAPE_LIMIT if each.id in asked_for else share)
+                | {"board": boards.setdefault(each.digest.board_hash, len(boards))}
                 for each in sorted(chosen.values(), key=group.order)
             ],
         }
@@ -55,6 +71,7 @@ def write_report(
             overview=render("overview.html", **figures),
             total=figures["total"],
             embedded=embedded,
+            private=any(isinstance(run, _PrivateRun) for run in group.runs),
             style=style(),
             script=script(),
             script_hash=base64.b64encode(hashlib.sha256(script().encode()).digest()).decode(),
@@ -66,9 +83,14 @@ def _indexed(catalogue: Catalogue, runs: Sequence[Run]) -> Iterator[IndexedRun]:
     names = Counter(run.name for run in runs)
     for place, run in enumerate(runs, 1):
         key = run.name if names[run.name] == 1 else f"{run.name} #{place}"
-        indexed = IndexedRun(catalogue, run.path, key)
+        kind = _PrivateRun if has_private_boards(run.description) else IndexedRun
+        indexed = kind(catalogue, run.path, key)
         indexed.catch_up()
         yield indexed
+
+
+def _is_private(listing: Listing) -> bool:
+    return isinstance(listing.cell.run, _PrivateRun)
 
 
 def _sample(group: RunGroup, figures: dict[str, Any], count: int | None) -> list[Listing]:
@@ -94,8 +116,7 @@ def _embedded(group: RunGroup, listing: Listing, shape_limit: int) -> dict[str, 
     data = replay_data(listing.record(), diagnosed, 0, _TEXT_LIMIT, shape_limit)
     text = json.dumps(data, separators=(",", ":"))
     return {
-        "row": group.row(listing),
+        "row": group.row(listing) | ({"seed": "private"} if _is_private(listing) else {}),
         "tags": group.tags(listing),
-        "board": listing.digest.board_hash.hex(),
         "packed": base64.b64encode(gzip.compress(text.encode(), 3, mtime=0)).decode(),
     }

@@ -10,6 +10,7 @@ from sys import intern
 from typing import Any, Literal, NamedTuple
 
 from phantom_gym.core.levels import level_label
+from phantom_gym.core.memory import notes_were_cut
 from phantom_gym.core.record import Record, board_id, calls_of
 from phantom_gym.core.usage import Usage, stored_usage
 from phantom_gym.core.verdicts import VERDICTS
@@ -51,6 +52,12 @@ class Digest(NamedTuple):
     """The model ids that the provider returned."""
     lost_by: LostBy | None = None
     """What ended it, if that was the form of the replies or the prompt's size, and no move."""
+    cut_notes: int = 0
+    """How many of its turns wrote notes that the limit cut."""
+    max_tokens: int | None = None
+    """The lowest limit on a reply that was sent."""
+    system_as_user: bool = False
+    """Whether the rules went into a user message, as the server took no system message."""
 
     @property
     def prompt_tokens(self) -> int:
@@ -115,6 +122,9 @@ def digest(record: Record) -> Digest:
         level=level if isinstance(level, int) else None,
         models=_shared(tuple(usage.get("models", ()))),
         lost_by=_lost_by(record, verdicts),
+        cut_notes=sum(notes_were_cut(turns)),
+        max_tokens=usage.get("max_tokens"),
+        system_as_user=bool(usage.get("system_as_user")),
     )
 
 

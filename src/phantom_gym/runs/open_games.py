@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import Turn
-from phantom_gym.core.usage import Usage, request_usage, total_usage
+from phantom_gym.core.usage import NO_USAGE, Usage, request_usage, total_usage
 from phantom_gym.runs.digest import EpisodeKey
 from phantom_gym.runs.record_file import Index
 
@@ -39,6 +39,15 @@ class OpenGame(NamedTuple):
 
     usage: Usage
     has_replies: bool
+    models: frozenset[str] = frozenset()
+    """The model ids of its replies."""
+
+    def after(self, usage: Usage, turn: Turn | None) -> "OpenGame":
+        models = self.models | {turn["usage"].get("model", "")} - {""} if turn else self.models
+        return OpenGame(total_usage([self.usage, usage]), self.has_replies or bool(turn), models)
+
+
+UNPLAYED = OpenGame(NO_USAGE, False)
 
 
 def game_file(run_folder: Path, key: EpisodeKey) -> Path:
@@ -89,11 +98,10 @@ def read_requests(path: Path, index: Index) -> Iterator[Request]:
 
 
 def read_open_games(run_folder: Path, index: Index) -> dict[EpisodeKey, OpenGame]:
-    games = {}
+    games: dict[EpisodeKey, OpenGame] = {}
     for path in sorted((run_folder / FOLDER).glob("*.jsonl")):
-        if lines := [(r.key, r.usage, r.turn is not None) for r in read_requests(path, index)]:
-            keys, usages, replies = zip(*lines, strict=True)
-            games[keys[0]] = OpenGame(total_usage(usages), any(replies))
+        for key, usage, _, turn in read_requests(path, index):
+            games[key] = games.get(key, UNPLAYED).after(usage, turn)
     return games
 
 

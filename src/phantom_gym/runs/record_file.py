@@ -3,6 +3,7 @@
 import codecs
 import json
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ from phantom_gym.runs.digest import Digest, EpisodeKey, digest
 _log = logging.getLogger(__name__)
 
 _NOT_ONE_OBJECT = "it is not one JSON object"
+_RECORD = re.compile(rb'(?!.*"episodes": ?\[)\s*\{.*"rules_version\\?"')
 
 
 class Entry(NamedTuple):
@@ -92,6 +94,12 @@ def index_records(path: Path, default_player: str) -> Index:
             "Left out %d rollouts of %s that have no Phantom Gym record.", unrecorded, path
         )
     return index
+
+
+def has_records(path: Path) -> bool:
+    """Whether any line of a file looks like a record, even a damaged one."""
+    with _open(path) as file:
+        return any(_RECORD.match(line) for _, _, line in _lines(file))
 
 
 def read_row(

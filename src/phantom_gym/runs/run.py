@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,11 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import Record
 from phantom_gym.runs.digest import Digest
 from phantom_gym.runs.open_games import read_open_games
-from phantom_gym.runs.record_file import Entry, Index, index_records, read_records
-from phantom_gym.runs.scorecard import Scorecard, build_scorecard
+from phantom_gym.runs.record_file import Entry, Index, has_records, index_records, read_records
 from phantom_gym.runs.statistics import Summary, summarise
-from phantom_gym.runs.suite import BenchDescription
+from phantom_gym.runs.suites import PHANTOM_1, SUITES
+from phantom_gym.runs.suites.scorecard import Scorecard
+from phantom_gym.runs.suites.suite import Suite
 
 EPISODES_FILE = "episodes.jsonl"
 SETTINGS_FILE = "run.json"
@@ -22,6 +23,11 @@ SCORECARD_FILE = "scorecard.json"
 EXPERIMENT_FILE = "experiment.toml"
 
 VF_EVAL_FILES = ("results.jsonl", "traces.jsonl")
+
+_GIVE_A_RUN = (
+    f"Give a run folder (outputs/runs/<run id>), its {EPISODES_FILE}, or the results file that "
+    "vf-eval saved."
+)
 
 
 class Run:
@@ -70,11 +76,16 @@ class Run:
             by_scenario: If false, each player gets one summary over all its scenarios.
         """
         unrecorded = [(key[0], key[1], game.usage) for key, game in self.open_games.items()]
-        return summarise(self.digests(), by_scenario, unrecorded)
+        kinds = {name: own.get("kind") for name, own in self.description.get("players", {}).items()}
+        return summarise(self.digests(), by_scenario, unrecorded, kinds)
+
+    @property
+    def suite(self) -> Suite | None:
+        return suite_of(self.description)
 
     @property
     def is_bench(self) -> bool:
-        return "bench" in self.description
+        return self.suite is PHANTOM_1
 
     def scorecard(self) -> Scorecard:
         """Returns a bench's results from its episodes so far, as a dict like scorecard.json.
@@ -86,13 +97,19 @@ class Run:
         Raises:
             ValueError: If the run was not played by `bench`.
         """
-        if not self.is_bench:
+        if self.suite is None:
             raise UsageError(
                 f"The run {self.name} is not a bench, so it has no scorecard. `phantom-gym bench` "
                 "plays one."
             )
-        unrecorded = [(key[0], game.usage) for key, game in self.open_games.items()]
-        return build_scorecard(self.description, self.digests(), unrecorded)
+        unrecorded = {key: game.usage for key, game in self.open_games.items()}
+        return self.suite.scorecard(self.description, self.digests(), unrecorded)
+
+
+def suite_of(description: Mapping[str, Any]) -> Suite | None:
+    """The suite that run.json names, if any. One of a later release is read as a bench."""
+    bench = description.get("bench")
+    return None if bench is None else SUITES.get(str(bench.get("suite")), PHANTOM_1)
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:
@@ -129,7 +146,7 @@ def read_description(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} does not describe a run. Fix or restore that file.")
     if "bench" in description and not (
         isinstance(bench := description["bench"], dict)
-        and bench.keys() >= BenchDescription.__required_keys__
+        and bench.keys() >= set((suite_of(description) or PHANTOM_1).stored_keys)
     ):
         raise UsageError(f"The key bench of {path} is damaged. Fix or restore that file.")
     return description
@@ -139,15 +156,20 @@ def _records_path(path: Path) -> Path:
     folder = path.parent if path.name in (SETTINGS_FILE, REPORT_FILE, SCORECARD_FILE) else path
     for candidate in (folder, *(folder / name for name in (EPISODES_FILE, *VF_EVAL_FILES))):
         if os.path.isfile(candidate):
+            _check_holds_records(candidate)
             return candidate
     inside = [found.parent for glob in ("*", "runs/*") for found in path.glob(f"{glob}/run.json")]
     by_id = Path("outputs", "runs", path.name)
     nearby = [by_id] if os.path.isfile(by_id / SETTINGS_FILE) else sorted(inside)
     hint = f" Did you mean {nearby[-1]}?" if nearby else ""
-    raise UsageError(
-        f"There is no run at {path}.{hint} Give a run folder (outputs/runs/<run id>), its "
-        f"{EPISODES_FILE}, or the results file that vf-eval saved."
-    )
+    raise UsageError(f"There is no run at {path}.{hint} {_GIVE_A_RUN}")
+
+
+def _check_holds_records(path: Path) -> None:
+    """Tells another kind of file from a damaged run, whose lines it would be right to mend."""
+    if path.name not in (EPISODES_FILE, *VF_EVAL_FILES) and not has_records(path):
+        run = next((f for f in path.parents[:2] if os.path.isfile(f / SETTINGS_FILE)), None)
+        raise UsageError(f"{path} is not a run.{f' Did you mean {run}?' * bool(run)} {_GIVE_A_RUN}")
 
 
 def _name(path: Path) -> str:

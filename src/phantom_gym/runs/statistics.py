@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 from phantom_gym.core.usage import Usage, total_usage
 from phantom_gym.core.verdicts import VERDICTS
@@ -56,14 +57,15 @@ class Summary:
     """For k from 1 to `rollouts`: the chance that one of k rollouts of a board wins."""
     flat_boards: float | None
     """Of the boards with several rollouts, the share on which all earn the same reward."""
-    prompt_tokens: int
-    completion_tokens: int
+    prompt_tokens: int | None
+    """None, as are the other counts of tokens, if the player is yours and reported none."""
+    completion_tokens: int | None
     cost: float | None
     """The cost in US dollars, or None if the price is unknown. It and the tokens count every
     request that was paid for, including those of errors, earlier tries and unfinished games."""
-    cached_tokens: int = 0
+    cached_tokens: int | None = 0
     """Of the prompt tokens, those that were read from the provider's cache."""
-    reasoning_tokens: int = 0
+    reasoning_tokens: int | None = 0
     """Of the completion tokens, those that were reasoning."""
     unpriced_requests: int = 0
     """The number of requests that may be billed but reported no usage, as after a timeout."""
@@ -77,10 +79,12 @@ def summarise(
     digests: Iterable[Digest],
     by_scenario: bool = True,
     unrecorded: Iterable[tuple[str, str, Usage]] = (),
+    kinds: Mapping[str, str] = {},
 ) -> list[Summary]:
     """A summary for each player and scenario, or for each player, in order of first appearance.
 
-    `unrecorded` is what a player has spent on a scenario's games that have no record yet.
+    `unrecorded` is what a player has spent on a scenario's games that have no record yet, and
+    `kinds` gives each player's kind, as in run.json.
     """
     groups: dict[tuple[str, str | None], tuple[list[Digest], list[Usage]]]
     groups = defaultdict(lambda: ([], []))
@@ -89,11 +93,23 @@ def summarise(
     for player, scenario, usage in unrecorded:
         groups[player, scenario if by_scenario else None][1].append(usage)
     ranks = {player: rank for rank, player in enumerate(dict.fromkeys(p for p, _ in groups))}
-    return [_summary(*key, *groups[key]) for key in sorted(groups, key=lambda key: ranks[key[0]])]
+    ordered = sorted(groups, key=lambda key: ranks[key[0]])
+    return [_summary(*key, *groups[key], kinds.get(key[0])) for key in ordered]
+
+
+def token_counts(usage: Usage, kind: str | None) -> dict[str, Any]:
+    """A player's tokens. Only a built-in one is known to use none if it reports none."""
+    is_known = usage.prompt_tokens or usage.completion_tokens or kind in ("built-in", "human", None)
+    names = "prompt_tokens", "completion_tokens", "cached_tokens", "reasoning_tokens"
+    return {name: getattr(usage, name) if is_known else None for name in names}
 
 
 def _summary(
-    player: str, scenario: str | None, group: Sequence[Digest], unrecorded: Sequence[Usage]
+    player: str,
+    scenario: str | None,
+    group: Sequence[Digest],
+    unrecorded: Sequence[Usage],
+    kind: str | None,
 ) -> Summary:
     scored = [episode for episode in group if episode.status != "error"]
     boards: dict[BoardKey, list[Digest]] = defaultdict(list)
@@ -129,11 +145,8 @@ def _summary(
         rollouts=rollouts,
         pass_at_k=_pass_at_k(boards.values(), rollouts),
         flat_boards=_flat_share(boards.values()),
-        prompt_tokens=usage.prompt_tokens,
-        completion_tokens=usage.completion_tokens,
+        **token_counts(usage, kind),
         cost=usage.cost,
-        cached_tokens=usage.cached_tokens,
-        reasoning_tokens=usage.reasoning_tokens,
         unpriced_requests=usage.unpriced_requests,
     )
 

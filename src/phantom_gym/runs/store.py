@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,14 +10,14 @@ from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
-from phantom_gym.core.errors import UsageError
+from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.files import replace_file
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import FORMAT, Record, Turn
-from phantom_gym.core.usage import NO_USAGE, Usage, request_usage, total_usage
+from phantom_gym.core.usage import Usage, request_usage, total_usage
 from phantom_gym.runs.digest import Digest, EpisodeKey, digest
 from phantom_gym.runs.open_games import (
-    OpenGame,
+    UNPLAYED,
     append_request,
     game_file,
     read_open_games,
@@ -42,6 +43,11 @@ class RunStore:
         self._closing = closing
         self._file: BinaryIO | None = None
         self.open_games = read_open_games(folder, self.index)
+        self._earlier_models: dict[str, set[str]] = defaultdict(set)
+        for episode in self.digests():
+            self._earlier_models[episode.player].update(episode.models)
+        for key, game in self.open_games.items():
+            self._earlier_models[key[0]].update(game.models)
 
     @property
     def spent(self) -> float:
@@ -54,8 +60,7 @@ class RunStore:
 
     def usage(self, key: EpisodeKey) -> Usage:
         """All that has been spent on an episode."""
-        since = self.open_games[key].usage if key in self.open_games else NO_USAGE
-        return total_usage([self.index.usage(key), since])
+        return total_usage([self.index.usage(key), self.open_games.get(key, UNPLAYED).usage])
 
     def begun(self) -> list[EpisodeKey]:
         """The episodes that have been paid for and lack a result, the furthest first."""
@@ -77,11 +82,22 @@ class RunStore:
     def add_request(
         self, key: EpisodeKey, number: int, usage: Mapping[str, Any], turn: Turn | None
     ) -> None:
-        """Stores what a request of an open game used and, if it gave a reply, turn `number`."""
+        """Stores what a request of an open game used and, if it gave a reply, turn `number`.
+
+        A reply from another model than the player had before this start is paid for but not kept,
+        and raises UsageError.
+        """
+        earlier, model = self._earlier_models.get(key[0], set()), usage.get("model")
+        is_other = turn is not None and model and len(earlier) == 1 and model not in earlier
+        turn = None if is_other else turn
         append_request(game_file(self.folder, key), self.index, key, number, usage, turn)
-        spent, has_replies = self.open_games.get(key, (NO_USAGE, False))
-        spent = total_usage([spent, request_usage(usage)])
-        self.open_games[key] = OpenGame(spent, has_replies or turn is not None)
+        self.open_games[key] = self.open_games.get(key, UNPLAYED).after(request_usage(usage), turn)
+        if is_other:
+            raise UsageError(
+                f"{key[0]} has played this run as the model {quote(min(earlier))}, and the server "
+                f"now answers as {quote(model)}. Serve the earlier model, or choose another "
+                "--run-id."
+            )
 
     def digests(self) -> Iterator[Digest]:
         return self.index.digests()

@@ -82,7 +82,7 @@ def total_tables(totals: Sequence[Summary]) -> list[Table]:
     usage = [
         [
             s.player,
-            *(f"{getattr(s, name):,}" for name in _TOKENS.values()),
+            *(tokens(getattr(s, name)) for name in _TOKENS.values()),
             spending(s.cost, s.unpriced_requests),
         ]
         for s in totals
@@ -104,6 +104,10 @@ def total_tables(totals: Sequence[Summary]) -> list[Table]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def tokens(count: float | None) -> str:
+    return "unknown" if count is None else f"{count:,.0f}"
 
 
 def dollars(cost: float | None) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,14 +11,20 @@ from typing import Any, NamedTuple
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.levels import level_label
 from phantom_gym.core.options import plain_value, whole_numbers
+from phantom_gym.core.players import built_in_name
 from phantom_gym.core.scenario import Scenario
+from phantom_gym.core.text import one_line
 from phantom_gym.core.text_files import text_file
-from phantom_gym.evaluation.bench_plan import make_bench_plan
+from phantom_gym.evaluation.addresses import address_of, safe_settings
 from phantom_gym.evaluation.entrants import Entrant, default_players, listed, make_entrant
 from phantom_gym.evaluation.experiments.reading import Sweep, Table, read_experiment
 from phantom_gym.evaluation.plan import Plan, Setup, plan_entries, read_scenarios, share_options
 from phantom_gym.evaluation.settings import RunSettings, shaping_names
-from phantom_gym.models.credentials import HIDDEN, load_env_file
+from phantom_gym.evaluation.suite_plan import make_suite_plan
+from phantom_gym.models.credentials import HIDDEN, load_env_file, scrub
+from phantom_gym.runs.suites import PHANTOM_1, SUITES
+
+_log = logging.getLogger(__name__)
 
 MAX_COMBINATIONS = 1_000
 """A file's most combinations of a player, a scenario and a value from each sweep."""
@@ -43,7 +50,7 @@ def plan_experiment(path: Path, flags: Mapping[str, Any], is_bench: bool = False
     text = text_file("--config", path)
     try:
         top = _with_flags(read_experiment(path, text), flags)
-        return _plan_bench(top) if is_bench or "suite" in top else _plan_entries(top)
+        return _plan_suite(top, flags) if is_bench or "suite" in top else _plan_entries(top, flags)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
@@ -53,18 +60,27 @@ def _with_flags(top: Table, flags: Mapping[str, Any]) -> Table:
     flags = dict(flags)
     if "players" in flags:
         flags["players"] = [{"model": name} for name in listed(flags["players"])]
-        for entry in top["entries"]:
-            entry.pop("players", None)
-    top = _overlaid(top, flags)
+        for table in (top, *top["entries"]):
+            table.pop("players", None)
+    if "scheduler" in top and "scheduler" not in flags:
+        raise UsageError(
+            "A cluster can run code on this machine, so a file alone cannot choose one. If you "
+            f"trust it, add --scheduler {one_line(str(top['scheduler']))}."
+        )
+    if "openenv_url" in top and "openenv_url" not in flags:
+        _log.warning("Moves are repeated at %s.", one_line(scrub(str(top["openenv_url"]))))
     players = [player for table in (top, *top["entries"]) for player in table.get("players", ())]
+    if flags.get("base_url") and flags["base_url"] in map(address_of, players):
+        del flags["base_url"]  # It vouches for that player's address, and moves no other player.
     for table in (*top["entries"], *players):
         for name in table.keys() & flags.keys():
-            if shared := table[name].keys() & flags[name].keys() if name in _MERGED else {name}:
+            own, given = (t[name] if name in _MERGED else {name: t[name]} for t in (table, flags))
+            if clashes := [key for key in given if own.get(key, given[key]) != given[key]]:
                 raise UsageError(
-                    f"A flag gives {min(shared)}, which an entry or a player sets for itself. "
+                    f"A flag gives {clashes[0]}, which an entry or a player sets for itself. "
                     "Change it in the file."
                 )
-    return top
+    return _overlaid(top, flags)
 
 
 def _overlaid(lower: Table, upper: Mapping[str, Any]) -> Table:
@@ -85,23 +101,25 @@ def _settings(table: Table) -> Table:
     return fixed(given) | {"options": fixed(table.get("options", {}))}
 
 
-def _plan_bench(top: Table) -> Plan:
+def _plan_suite(top: Table, flags: Mapping[str, Any]) -> Plan:
     if top["entries"] or _sweeps(top):
         raise UsageError("A bench has no entries and no sweeps. Give each setting one value.")
+    name = top.get("suite", PHANTOM_1.name)
+    usual = [{"model": m} for m in default_players(SUITES.get(name, PHANTOM_1).default_players)]
     _check_size(len(top.get("players", ())))
-    players = [_entrant(player, top) for player in top["players"]] if "players" in top else None
-    suite = {"suite": top["suite"]} if "suite" in top else {}
-    ladders = top.get("scenarios", top.get("ladders"))
-    return make_bench_plan(players, ladders, **suite, **_settings(top))
+    players = [_entrant(player, top, flags) for player in top.get("players", usual)]
+    return make_suite_plan(
+        players, top.get("scenarios", top.get("ladders")), name, **_settings(top)
+    )
 
 
-def _plan_entries(top: Table) -> Plan:
+def _plan_entries(top: Table, flags: Mapping[str, Any]) -> Plan:
     if "ladders" in top:
         raise UsageError('ladders belongs to a bench. Add suite = "phantom-1", or use scenarios.')
     top.setdefault("players", [{"model": name} for name in default_players()])
     settings, variants = RunSettings.read(**_settings(top)), _variants(top)
     shares = share_options([(variant.scenario, variant.options) for variant in variants], settings)
-    entrants = _Entrants(top)
+    entrants = _Entrants(top, flags)
     setups: list[Setup] = []
     for variant, options in zip(variants, shares, strict=True):
         own = RunSettings.read(**_settings(top) | variant.prompts)
@@ -171,8 +189,8 @@ def _label(variant: _Variant, setup: Setup) -> str:
 class _Entrants:
     """The players of a file's entries. An entry can give a top-level player by its name."""
 
-    def __init__(self, top: Table) -> None:
-        self._top = top
+    def __init__(self, top: Table, flags: Mapping[str, Any]) -> None:
+        self._top, self._flags = top, flags
         self._named = {player["name"]: player for player in top["players"] if "name" in player}
         self._tables: dict[str, Table] = {}
         self.by_name: dict[str, Entrant] = {}
@@ -180,18 +198,27 @@ class _Entrants:
     def name_of(self, player: Table) -> str:
         if player.keys() == {"model"}:
             player = self._named.get(player["model"], player)
-        entrant = _entrant(player, self._top)
-        if self._tables.setdefault(entrant.name, player) != player:
+        for name, table in self._tables.items():
+            if table == player:
+                return name
+        entrant = _entrant(player, self._top, self._flags)
+        if entrant.name in self._tables:
             raise UsageError(f"Two players are called {entrant.name!r}. Give each its own name.")
-        return self.by_name.setdefault(entrant.name, entrant).name
+        self._tables[entrant.name], self.by_name[entrant.name] = player, entrant
+        return entrant.name
 
 
-def _entrant(player: Table, top: Table) -> Entrant:
-    settings = RunSettings.read(**_settings(_overlaid(top, player)))
+def _entrant(player: Table, top: Table, flags: Mapping[str, Any]) -> Entrant:
+    model, settings = player["model"], RunSettings.read(**_settings(_overlaid(top, player)))
+    stored = settings.shaping("model")
+    if built_in_name(model) is None:
+        by_user = {**flags, "model": model if "players" in flags else None}
+        if flags.get("base_url") not in (address_of(stored), settings.base_url):
+            by_user.pop("base_url", None)  # It is another player's.
+        settings = settings.model_copy(update=safe_settings(model, stored, by_user))
     if HIDDEN in json.dumps(settings.shaping("model"), default=plain_value):
         raise UsageError(
-            f"A setting of {player['model']} has {HIDDEN} in place of a key. Give that setting "
-            "as a flag."
+            f"A setting of {model} has {HIDDEN} in place of a key. Give that setting as a flag."
         )
-    entrant = make_entrant(player["model"], settings)
-    return entrant._replace(name=player.get("name", entrant.name))
+    entrant = make_entrant(model, settings)
+    return entrant._replace(name=player.get("name", entrant.name), model_settings=stored)

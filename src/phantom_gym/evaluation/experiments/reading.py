@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.text_files import text_file
 from phantom_gym.evaluation.entrants import listed
-from phantom_gym.evaluation.settings import RunSettings, shaping_names
+from phantom_gym.evaluation.settings import RunSettings, check_is_no_setting, shaping_names
+from phantom_gym.models.credentials import scrub
 
 Table = dict[str, Any]
 
@@ -36,6 +37,8 @@ def read_experiment(path: Path, text: str) -> Table:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"It is not valid TOML: {error}.") from None
+    if not document:
+        raise UsageError('It is empty. Give it some keys, such as scenarios = ["dark-lake"].')
     top = _entry(document, _TOP_KEYS, "", path.parent)
     if "ladders" in top and "scenarios" in top:
         raise UsageError("Give ladders or scenarios, and not both.")
@@ -65,6 +68,8 @@ def _entry(given: Table, keys: Sequence[str], where: str, folder: Path) -> Table
             raise UsageError(f"Give system_prompt or system_prompt_file{where}, and not both.")
         file = _beside(folder, table.pop("system_prompt_file"))
         table["system_prompt"] = text_file("system_prompt_file", file).strip()
+        if scrub(words := table["system_prompt"].replace("://", " ")) != words:
+            raise UsageError(f"{file} holds one of your keys, which a prompt would give away.")
     elif isinstance(prompt, str) and os.path.isfile(folder / prompt):
         raise UsageError(
             f"system_prompt{where} is the text itself. To read the file {quote(prompt)}, give it "
@@ -79,6 +84,8 @@ def _table(given: Table, keys: Sequence[str], where: str) -> Table:
     for key, value in given.items():
         name = key.strip().lower().replace("-", "_")
         if name not in keys:
+            if where:
+                check_is_no_setting(name, f"a key{where}")
             message = unknown("key", key, keys)
             if _LIKELY_MEANT.get(name) in keys:
                 message = f"Unknown key {quote(key)}. Did you mean {_LIKELY_MEANT[name]!r}?"

@@ -61,7 +61,7 @@ class LevelDifference(NamedTuple):
 
 def fit_level(tally: Tally, top: int = 12) -> LevelFit:
     """The posterior median of the level, and the central 95% of the posterior."""
-    from phantom_gym.runs.win_curves import curves, posterior
+    from phantom_gym.runs.suites.win_curves import curves, posterior
 
     family, weights = curves(top), posterior(tally, top)
     by_crossing = weights.sum(axis=1)
@@ -141,7 +141,7 @@ def _quantile(
     """
     import numpy as np
 
-    from phantom_gym.runs.win_curves import CELLS_PER_LEVEL
+    from phantom_gym.runs.suites.win_curves import CELLS_PER_LEVEL
 
     def cells(chances: Sequence[float], lowest: bool) -> list[float]:
         """The probability of each cell from 0 to top + 1."""

@@ -1,0 +1,142 @@
+"""The plan of a suite's run: its tasks as entries, and the searches that pick some boards."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from phantom_gym.core.errors import UsageError, quote, unknown
+from phantom_gym.core.registry import registered_scenario
+from phantom_gym.evaluation.entrants import Entrant, default_players, listed
+from phantom_gym.evaluation.plan import (
+    Forecast,
+    Job,
+    Plan,
+    Setup,
+    Track,
+    check_note_writers,
+    checked_entrants,
+    share_options,
+    warn_of_unused,
+)
+from phantom_gym.evaluation.settings import RunSettings
+from phantom_gym.models.credentials import load_env_file
+from phantom_gym.runs.digest import Digest
+from phantom_gym.runs.record_file import Index
+from phantom_gym.runs.store import RunStore
+from phantom_gym.runs.suites import PHANTOM_1, SUITES
+from phantom_gym.runs.suites.suite import Search, Suite
+
+MAX_N = 10_000
+
+
+@dataclass(frozen=True)
+class SuitePlan(Plan):
+    """`boards` is the suite's `n`."""
+
+    suite: Suite
+    games: list[str]
+    searched: frozenset[str]
+    """The labels of the entries whose boards a search picks."""
+
+    @cached_property
+    def seeds(self) -> range:
+        first = self.suite.first_seed(self.settings.seed)
+        return range(first, first + self.suite.boards(self.boards))
+
+    def bench(self, earlier: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        return self.suite.describe(self.games, self.boards, self.settings.seed, earlier)
+
+    def fixed_setups(self, entrant: Entrant) -> list[Setup]:
+        return [s for s in super().fixed_setups(entrant) if s.label not in self.searched]
+
+    def tracks(self, entrant: Entrant, store: RunStore) -> list[Track]:
+        setups = {setup.label: setup for setup in self.setups}
+
+        def track(search: Search) -> Iterator[Iterator[Job]]:
+            for boards in search.rounds():
+                yield (Job(entrant, setups[label], self.seeds[0] + n, 0) for label, n in boards)
+
+        return [*map(track, self._searches(entrant, store.index)), *super().tracks(entrant, store)]
+
+    def count_missing(self, entrant: Entrant, stored: Index) -> Counter[str]:
+        """The most episodes that are left, since a search may stop early."""
+        missing = super().count_missing(entrant, stored)
+        for search in self._searches(entrant, stored):
+            missing.update(search.most_left())
+        return missing
+
+    def forecast(self, stored: Index) -> Forecast:
+        likely: dict[str, dict[str, float]] = {}
+        for entrant in self.entrants:
+            likely[entrant.name] = dict(super().count_missing(entrant, stored))
+            for search in self._searches(entrant, stored):
+                likely[entrant.name] |= search.likely_left()
+        sizes = f"games: {', '.join(self.games)}, n: {self.boards:,}"
+        return Forecast(likely, sizes, self.suite.assumptions)
+
+    def _searches(self, entrant: Entrant, stored: Index) -> list[Search]:
+        def result(label: str, number: int) -> Digest | None:
+            key = entrant.name, label, self.seeds[0] + number, 0
+            return stored.entries[key].digest if stored.is_finished(key) else None
+
+        return self.suite.searches(self.bench(), result)
+
+
+def make_suite_plan(players: Any, games: Any, suite: str = PHANTOM_1.name, **given: Any) -> Plan:
+    """Plans a run of a suite's `games`, by default all of them. `given` holds the run settings."""
+    load_env_file()
+    if suite not in SUITES:
+        raise UsageError(unknown("suite", suite, SUITES))
+    chosen = SUITES[suite]
+    if "scenarios" in given:
+        raise UsageError("bench has no setting scenarios. Give the games to play as ladders.")
+    asked, names = RunSettings.read(**given), _chosen_games(games, chosen)
+    _check_settings(asked, chosen)
+    tasks, usual = chosen.tasks(names, asked.memory), chosen.tasks(chosen.games, None)[0].memory
+    settings = asked.model_copy(update={"memory": asked.memory or usual})
+    wishes = [(registered_scenario(name), settings.options) for name in names]
+    shares = dict(zip(names, share_options(wishes, settings), strict=True))
+    entrants = checked_entrants(
+        default_players(chosen.default_players) if players is None else players, settings
+    )
+    setups = []
+    for label, name, options, memory, is_searched in tasks:
+        setup = Setup.of(registered_scenario(name), {**shares[name], **options}, settings)
+        # A note-writer knows only the ladders.
+        own = tuple(e.name for e in entrants if is_searched or not e.writes_notes)
+        setups.append(
+            setup._replace(label=label, chat={**setup.chat, "memory": memory}, players=own)
+        )
+    setups[0].dialogue(0)  # A wrong mode fails here.
+    check_note_writers(entrants, setups[:1])
+    other_memory = None if settings.memory == usual else settings.memory
+    warn_of_unused(entrants, [{"memory": other_memory, "observation": settings.observation}])
+    searched = frozenset(task.label for task in tasks if task.is_searched)
+    return SuitePlan(
+        settings, entrants, setups, asked.n or chosen.episodes, chosen, names, searched
+    )
+
+
+def _check_settings(settings: RunSettings, suite: Suite) -> None:
+    if "level" in settings.options:
+        raise UsageError("bench picks the levels itself. To play one level, use eval -a level=N.")
+    if settings.rollouts != 1:
+        raise UsageError(
+            f"{suite.command} plays each board once. For more episodes, raise -n in place of -r."
+        )
+    if (settings.n or 0) > MAX_N:
+        raise UsageError(f"{suite.command} plays at most {MAX_N:,} episodes of a game. Lower -n.")
+
+
+def _chosen_games(games: Any, suite: Suite) -> list[str]:
+    """The games to play, in the suite's order."""
+    known = suite.games
+    names = known if games is None else [str(name).strip().lower() for name in listed(games)]
+    for name in names:
+        if name not in known:
+            raise UsageError(unknown("ladder", name, known))
+    if not names:
+        raise UsageError(f"Name what to play: {', '.join(known)}; got {quote(games)}.")
+    return [name for name in known if name in names]
