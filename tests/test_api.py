@@ -9,7 +9,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym import evaluate
-from tests.support.runs import LAKE, clean_workplace, played, timeless, walk, walker  # noqa: F401
+from tests.support.runs import LAKE, clean_workplace, played, timeless, wait_until, walk, walker  # noqa: F401
 from tests.support.scripted_server import Reply, failure, scripted_server
 from tests.support.server import running_server
 
@@ -98,7 +98,11 @@ def test_plain_functions_run_as_many_at_once_as_asked():
 
 @pytest.mark.parametrize("parallel", [1, 3])
 def test_parallel_and_concurrency_are_reached_and_held(parallel):
-    with scripted_server(lambda request: Reply(">>> MOVE: UP", delay=0.15)) as server:
+    def script(request):
+        wait_until(lambda: server.most_at_once > 2 * parallel - 2)
+        return Reply(">>> MOVE: UP", delay=0.15)
+
+    with scripted_server(script) as server:
         width = {"parallel": parallel, "concurrency": 2, "options": {"max_steps": 2}}
         evaluate("a,b,c", LAKE, n=3, base_url=server.url, **width)
     assert len(server.requests) == 3 * 3 * 2

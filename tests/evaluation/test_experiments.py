@@ -91,7 +91,8 @@ def test_models_get_their_own_settings_and_the_repeat_holds_no_key(play):
         assert not any(b"secret" in file.read_bytes() for file in run.folder.iterdir())
         first = bodies(server)
         server.requests.clear()
-        again = play(repeat_file(run), "--model-args", "api_key=secret-0123", run_id="again")
+        mine = "--model-args", "api_key=secret-0123", "--base-url", server.url
+        again = play(repeat_file(run), *mine, run_id="again")
         assert bodies(server) == first
     assert timeless(again) == timeless(run)
 

@@ -231,14 +231,15 @@ def test_a_run_that_the_first_release_left_unfinished_opens_and_goes_on():
     assert course(resumed) == course(unbroken)
 
 
-def test_changed_wording_is_named_on_resuming_and_open_games_keep_theirs(monkeypatch, caplog):
+def test_a_run_is_not_resumed_with_other_wording(monkeypatch):
     with scripted_server(linger) as server:
         same = lakes(server, 4, scenarios=LAKE, memory="window:9", concurrency=1)
         stop_for_credit(server, 2, n=1, **same)
-        monkeypatch.setattr(Window, "explanation", "Reworded.")
-        old, new = evaluate("m", n=2, **same).episodes()
-    assert "prompts of frozen-lake have changed" in caplog.text
-    assert "Reworded." not in old["turns"][0]["shown"] and "Reworded." in new["turns"][0]["shown"]
+        with monkeypatch.context() as patch:
+            patch.setattr(Window, "explanation", "Reworded.")
+            with pytest.raises(ValueError, match="prompts of frozen-lake have been reworded"):
+                evaluate("m", n=2, **same)
+        assert len(evaluate("m", n=2, **same)) == 2
     assert len(server.requests) == 8
 
 

@@ -242,3 +242,14 @@ def test_another_kind_of_file_is_not_a_run(cli, command, name, content):
     Path(name).write_text(content)
     status, _, err = cli(command, name)
     assert status == 2 and f"{name} is not a run" in err and "damaged" not in err
+
+
+def test_a_plain_function_plays_one_episode_at_a_time_unless_told():
+    lengths = []
+
+    def counting(messages, tools):
+        lengths.append(len(messages))
+        return "Hm."
+
+    evaluate(counting, LAKE, 9)
+    assert lengths == [2, 4, 6, 8] * 9

@@ -56,7 +56,7 @@ def evaluate(
     observation: str = "text",
     reward_mode: str = "custom",
     parallel: int = 1,
-    concurrency: int = 8,
+    concurrency: int | None = None,
     base_url: str | None = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
@@ -95,7 +95,8 @@ def evaluate(
         reward_mode: `custom` for each game's usual reward, or `openenv` for the step-by-step
             reward in the games that have it.
         parallel: How many models play at once.
-        concurrency: How many episodes each model plays at once.
+        concurrency: How many episodes each player plays at once. The default is 8, or 1 for a
+            plain function.
         base_url: The address of your own model server.
         temperature: The sampling temperature. The default is `LLM_TEMPERATURE`, or else the
             provider's.

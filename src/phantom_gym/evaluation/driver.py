@@ -1,6 +1,7 @@
 """Plays a plan's missing episodes, many at once. Only this driver writes to the run."""
 
 import asyncio
+import inspect
 import itertools
 import math
 import os
@@ -124,11 +125,12 @@ class _Driver:
         if entrant.kind == "built-in":  # On a server, each holds a session.
             return TASKS_AHEAD if self._settings.openenv_url is None else self._settings.concurrency
         shares_state = entrant.kind == "player" and not isinstance(entrant.agent, type)
-        return (
-            1
-            if shares_state and not self._plays_on_workers(entrant)
-            else self._settings.concurrency
-        )
+        if shares_state and not self._plays_on_workers(entrant):
+            return 1
+        # A plain function may keep state, which episodes side by side would mix.
+        is_plain = entrant.kind == "function" and not inspect.iscoroutinefunction(entrant.agent)
+        is_chosen = "concurrency" in self._settings.model_fields_set
+        return 1 if is_plain and not is_chosen else self._settings.concurrency
 
     def _plays_on_workers(self, entrant: Entrant) -> bool:
         """Whether workers play its whole episodes. Of a conversation they only send requests."""

@@ -61,7 +61,6 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
         # A run that is older than a setting was played with its default.
         defaults = {name: RunSettings.model_fields[name].default for name in shared}
         _require_same("", defaults | old["settings"], fresh["settings"], shared, settings)
-    reworded = []
     for name in fresh["scenarios"].keys() & {scenario for _, scenario in played}:
         before, now = old["scenarios"].get(name, {}), fresh["scenarios"][name]
         _require_same(f"{name}: ", before, now, ("game", "rules_version"), settings)
@@ -71,19 +70,15 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
         _require_same(f"{name}: ", was, will_be, settings.shaping("prompts"), settings)
         now["players"] = list(dict.fromkeys([*before.get("players", ()), *now["players"]]))
         if before.get("prompts_hash") not in (None, now["prompts_hash"]):
-            reworded.append(name)
-        now["prompts_hash"] = before.get("prompts_hash")  # Of the prompts that the run began with.
+            raise UsageError(
+                f"The prompts of {name} have been reworded since the run {settings.run_id} began. "
+                "Resume it with the release that began it, or choose another --run-id."
+            )
+        now["prompts_hash"] = before.get("prompts_hash")  # The first release stored none.
     for entrant in plan.entrants:
         if any(player == entrant.name for player, _ in played):
             before, now = (each["players"].get(entrant.name, {}) for each in (old, fresh))
             _check_player(entrant, before, now, settings)
-    if reworded:
-        _log.warning(
-            "The prompts of %s have changed since the run %s began, so it will hold results of "
-            "both wordings. To keep them apart, choose another --run-id.",
-            ", ".join(sorted(reworded)),
-            settings.run_id,
-        )
     has_model = any(entrant.kind == "model" for entrant in plan.entrants)
     packages = ["phantom-gym", *(["litellm"] if has_model else [])]
     return {
@@ -196,11 +191,7 @@ def _check_player(
     shaping = list(shaping_arguments(old | new))
     _require_same(f"{name}: model_args ", old, new, shaping, settings)
     if before.get("base_url") != now.get("base_url"):
-        _log.warning(
-            "The player %r was at %s before. Check that its new address serves the same model.",
-            name,
-            before.get("base_url"),
-        )
+        _log.warning("The player %r was at %s before.", name, before.get("base_url"))
 
 
 def shaping_arguments(model_args: Mapping[str, Any]) -> dict[str, Any]:

@@ -211,14 +211,14 @@ class _Entrants:
 def _entrant(player: Table, top: Table, flags: Mapping[str, Any]) -> Entrant:
     model, settings = player["model"], RunSettings.read(**_settings(_overlaid(top, player)))
     stored = settings.shaping("model")
+    if HIDDEN in json.dumps(stored, default=plain_value):
+        raise UsageError(
+            f"A setting of {model} has {HIDDEN} in place of a key. Give that setting as a flag."
+        )
     if built_in_name(model) is None:
         by_user = {**flags, "model": model if "players" in flags else None}
         if flags.get("base_url") not in (address_of(stored), settings.base_url):
             by_user.pop("base_url", None)  # It is another player's.
         settings = settings.model_copy(update=safe_settings(model, stored, by_user))
-    if HIDDEN in json.dumps(settings.shaping("model"), default=plain_value):
-        raise UsageError(
-            f"A setting of {model} has {HIDDEN} in place of a key. Give that setting as a flag."
-        )
     entrant = make_entrant(model, settings)
     return entrant._replace(name=player.get("name", entrant.name), model_settings=stored)
