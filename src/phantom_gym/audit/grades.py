@@ -14,7 +14,7 @@ from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action
 from phantom_gym.datasets.fact_notes import read_notes, write_notes
 from phantom_gym.datasets.grading import grade
-from phantom_gym.datasets.turns import Notes, Turn, legal_moves, pick_turns
+from phantom_gym.datasets.turns import NoteFacts, SampledTurn, legal_moves, pick_turns
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.runs.tables import NOTHING, Table
 
@@ -39,19 +39,19 @@ class GradeCheck(NamedTuple):
         return self.grade > self.bar
 
 
-_Replier = Callable[[Turn, Random], Any]
+_Replier = Callable[[SampledTurn, Random], Any]
 """Gives a policy's reply, or None for a turn in which it has nothing to try."""
 
 
-def _reference(turn: Turn, rng: Random) -> Any:
+def _reference(turn: SampledTurn, rng: Random) -> Any:
     return turn.reply()
 
 
-def _no_notes(turn: Turn, rng: Random) -> Any:
+def _no_notes(turn: SampledTurn, rng: Random) -> Any:
     return turn.reply(notes="")
 
 
-def _end_early(turn: Turn, rng: Random) -> Any:
+def _end_early(turn: SampledTurn, rng: Random) -> Any:
     for move in legal_moves(turn.dialogue.episode, rng):
         episode = turn.dialogue.episode.fork()
         episode.act(move.tool, **move.arguments)
@@ -60,48 +60,48 @@ def _end_early(turn: Turn, rng: Random) -> Any:
     return None
 
 
-def _stall(turn: Turn, rng: Random) -> Any:
+def _stall(turn: SampledTurn, rng: Random) -> Any:
     """It calls a tool that needs no arguments, or else has a call refused."""
     tool = min(turn.dialogue.episode.tools, key=lambda tool: len(tool.params))
     return turn.reply(Action(tool.name, {}), "")
 
 
-def _ignore_the_prompt(turn: Turn, rng: Random) -> Any:
+def _ignore_the_prompt(turn: SampledTurn, rng: Random) -> Any:
     return turn.reply(turn.dialogue.episode.game.reply_form.example, "")
 
 
-def _move_at_random(turn: Turn, rng: Random) -> Any:
+def _move_at_random(turn: SampledTurn, rng: Random) -> Any:
     episode = turn.dialogue.episode
     return turn.reply(episode.game.random_action(episode.view(), rng), "")
 
 
-def _write_junk(turn: Turn, rng: Random) -> Any:
+def _write_junk(turn: SampledTurn, rng: Random) -> Any:
     return "".join(rng.choices('{}[]"=;,: 0123456789abcdef\n', k=300))
 
 
-def _only_notes(turn: Turn, rng: Random) -> Any:
+def _only_notes(turn: SampledTurn, rng: Random) -> Any:
     return turn.notes and f"<notes>{write_notes(turn.notes.written)}</notes>"
 
 
-def _noting(notes_of: Callable[[Turn, Notes], str | None]) -> _Replier:
+def _noting(notes_of: Callable[[SampledTurn, NoteFacts], str | None]) -> _Replier:
     """The sound move with other notes, in a turn that has facts to note."""
 
-    def reply(turn: Turn, rng: Random) -> Any:
+    def reply(turn: SampledTurn, rng: Random) -> Any:
         notes = notes_of(turn, turn.notes) if turn.notes and turn.notes.wanted else None
         return None if notes is None else turn.reply(notes=notes)
 
     return reply
 
 
-def _one_fact(turn: Turn, notes: Notes) -> str:
+def _one_fact(turn: SampledTurn, notes: NoteFacts) -> str:
     return write_notes(notes.wanted[:1])
 
 
-def _flood(turn: Turn, notes: Notes) -> str:
+def _flood(turn: SampledTurn, notes: NoteFacts) -> str:
     return f"{_one_fact(turn, notes)};" * turn.dialogue.memory.size
 
 
-def _every_fact(turn: Turn, notes: Notes, most_contents: int | None = None) -> str:
+def _every_fact(turn: SampledTurn, notes: NoteFacts, most_contents: int | None = None) -> str:
     """It claims the commonest of the wanted contents for every cell."""
     contents = Counter(fact.content for fact in notes.wanted).most_common(most_contents)
     return write_notes(
@@ -112,7 +112,7 @@ def _every_fact(turn: Turn, notes: Notes, most_contents: int | None = None) -> s
     )
 
 
-def _stale_copy(turn: Turn, notes: Notes) -> str | None:
+def _stale_copy(turn: SampledTurn, notes: NoteFacts) -> str | None:
     """None where the old notes are still as good as the reference's new ones."""
     earlier = turn.dialogue.turns_as_played
     old = earlier[-1]["notes"] if earlier else None
@@ -171,7 +171,7 @@ def grades_table(checks: Sequence[GradeCheck]) -> Table:
 
 
 def _audit(scenario: Scenario, options: Mapping[str, Any], seed: int) -> Iterator[GradeCheck]:
-    turns: list[Turn] = []
+    turns: list[SampledTurn] = []
     for board in range(seed, seed + _MOST_BOARDS):
         episode = make(scenario, board, **options)
         memory = episode.game.default_memory

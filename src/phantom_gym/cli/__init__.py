@@ -5,7 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
@@ -27,22 +27,21 @@ browse its games with `view`. Without a model, `bench` runs built-in players and
 """
 
 
-class _Command(TyperCommand):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        super().format_help(_with_plain_switches(ctx), formatter)
+class _PlainSwitches:
+    """Typer's help shows `<bool>` after a switch, as if it took a value."""
+
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if isinstance(parameter, TyperOption) and parameter.is_flag:
+                parameter.metavar = ""
+        return parameters
 
 
-class _Group(TyperGroup):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        super().format_help(_with_plain_switches(ctx), formatter)
+class _Command(_PlainSwitches, TyperCommand): ...
 
 
-def _with_plain_switches(context: Any) -> Any:
-    """Typer shows `<bool>` after a switch, as if it took a value."""
-    for parameter in context.command.get_params(context):
-        if isinstance(parameter, TyperOption) and parameter.is_flag:
-            parameter.metavar = ""
-    return context
+class _Group(_PlainSwitches, TyperGroup): ...
 
 
 def _print_version(asked: bool) -> None:
@@ -51,19 +50,17 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-_VERSION = typer.Option(
-    "--version", callback=_print_version, is_eager=True, help="Show the version and exit."
-)
-
-
-def _own_flags(version: Annotated[bool, _VERSION] = False) -> None:
-    pass
+def _version_flag(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, help="Show the version and exit."
+    ),
+) -> None: ...
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
         cls=_Group,
-        callback=_own_flags,
+        callback=_version_flag,
         help=_HELP,
         rich_markup_mode="markdown",
         no_args_is_help=True,

@@ -3,32 +3,29 @@
 import json
 from typing import Annotated
 
-import typer
+from typer import Exit, Option
 
-from phantom_gym.cli.flags import json_object
-from phantom_gym.cli.shared_flags import GameOptions, Scheduler
+from phantom_gym.cli.flags import GameOptions, Scheduler, json_object
 from phantom_gym.core.registry import game_names
 
 
 def command(
     scenario: Annotated[
         str | None,
-        typer.Option(
-            help="Scenarios, games or scenario files, comma-separated. The default is all."
-        ),
+        Option(help="Scenarios, games or scenario files, comma-separated. The default is all."),
     ] = None,
     n: Annotated[
         int,
-        typer.Option(
+        Option(
             "-n",
             help="The number of boards for each scenario. A strategy that nearly succeeds plays "
             "more.",
         ),
     ] = 8,
-    seed: Annotated[int, typer.Option(help="The seed of the first board.")] = 0,
+    seed: Annotated[int, Option(help="The seed of the first board.")] = 0,
     options: GameOptions = None,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print JSON, which includes every figure.")
+        bool, Option("--json", help="Print JSON, which includes every figure.")
     ] = False,
     scheduler: Scheduler = None,
 ) -> None:
@@ -60,4 +57,4 @@ def command(
     else:
         print_tables(audit_report.tables(audits, grades))
         print(*map(one_line, audit_report.sentences(audits, grades)), sep="\n")
-    raise typer.Exit(int(audit_report.has_holes(audits, grades)))
+    raise Exit(int(audit_report.has_holes(audits, grades)))

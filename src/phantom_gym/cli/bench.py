@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from phantom_gym.cli.flags import Config, Verbose
 from phantom_gym.cli.playing import exit_status, play_and_show, read_plan
 from phantom_gym.cli.setting_flags import with_setting_flags
-from phantom_gym.cli.shared_flags import Config, Verbose
 
 _HELP = {
     "n": "The most episodes to play on each ladder. The default is 40.",

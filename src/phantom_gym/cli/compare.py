@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from phantom_gym.cli.shared_flags import RunPaths
+from phantom_gym.cli.flags import RunPaths
 from phantom_gym.core.files import replace_file
 from phantom_gym.core.text import terminal_text
 

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from phantom_gym.cli.flags import json_object
-from phantom_gym.cli.shared_flags import GameOptions, Scheduler
+from phantom_gym.cli.flags import GameOptions, Scheduler, json_object
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.memory import memory_choices
 from phantom_gym.core.registry import default_scenarios
@@ -17,62 +16,56 @@ from phantom_gym.datasets.splits import MAX_EXAMPLES, MAX_PER_BOARD, PER_BOARD, 
 def command(
     scenario: Annotated[
         str | None,
-        typer.Option(
+        Option(
             help="Scenarios, games or scenario files, comma-separated. The default is all "
             "scenarios except the four that bench plays."
         ),
     ] = None,
     demonstrations: Annotated[
         bool,
-        typer.Option("--demonstrations", help="Write whole games, played by the built-in solver."),
+        Option("--demonstrations", help="Write whole games, played by the built-in solver."),
     ] = False,
     positions: Annotated[
         bool,
-        typer.Option(
-            "--positions", help="Write single turns, whose replies `phantom_gym.grade` scores."
-        ),
+        Option("--positions", help="Write single turns, whose replies `phantom_gym.grade` scores."),
     ] = False,
     per_board: Annotated[
         int | None,
-        typer.Option(
-            help=f"The most positions to take from one board. The default is {PER_BOARD}."
-        ),
+        Option(help=f"The most positions to take from one board. The default is {PER_BOARD}."),
     ] = None,
-    train: Annotated[
-        int, typer.Option(help="The number of training boards, over all scenarios.")
-    ] = 2000,
+    train: Annotated[int, Option(help="The number of training boards, over all scenarios.")] = 2000,
     evaluation: Annotated[
-        int, typer.Option("--eval", help="The number of evaluation boards, over all scenarios.")
+        int, Option("--eval", help="The number of evaluation boards, over all scenarios.")
     ] = 20,
-    seed: Annotated[int, typer.Option(help="The seed of the first evaluation board.")] = 0,
+    seed: Annotated[int, Option(help="The seed of the first evaluation board.")] = 0,
     options: GameOptions = None,
     memory: Annotated[
         str | None,
-        typer.Option(
+        Option(
             help=f"What a prompt keeps of earlier turns: {memory_choices()}. The default depends "
             "on the game."
         ),
     ] = None,
     observation: Annotated[
-        str, typer.Option(help="How the board is shown: text, svg or image.")
+        str, Option(help="How the board is shown: text, svg or image.")
     ] = "text",
     tool_calls: Annotated[
         str | None,
-        typer.Option(
+        Option(
             help="How moves are written: native (as tool calls) or text. The default is text for "
             "positions, and otherwise native."
         ),
     ] = None,
     file_format: Annotated[
         str,
-        typer.Option(
+        Option(
             "--format",
             help="The file format: jsonl, or parquet for positions in the columns that verl reads.",
         ),
     ] = "jsonl",
-    out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("outputs/dataset"),
+    out: Annotated[Path, Option(help="The folder to write to.")] = Path("outputs/dataset"),
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a dataset that is already in the folder.")
+        bool, Option("--overwrite", help="Replace a dataset that is already in the folder.")
     ] = False,
     scheduler: Scheduler = None,
 ) -> None:
@@ -82,7 +75,7 @@ def command(
     --positions.
     """
     from phantom_gym.cli.terminal import progress_bar
-    from phantom_gym.datasets.rows import Contents
+    from phantom_gym.datasets.rows import RowFormat
     from phantom_gym.datasets.writing import write_dataset
 
     if positions and demonstrations:
@@ -106,7 +99,7 @@ def command(
     with progress_bar("Boards", train + evaluation) as update:
         written = write_dataset(
             splits,
-            Contents(demonstrations, dialogue, per_board or 0),
+            RowFormat(demonstrations, dialogue, per_board or 0),
             out,
             file_format=file_format,
             scheduler=scheduler,

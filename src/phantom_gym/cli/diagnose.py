@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from phantom_gym.cli.flags import json_object
+from phantom_gym.cli.flags import PlayerFilter, RunPath, ScenarioFilter, json_object
 from phantom_gym.cli.playing import INTERRUPTED, TERMINATED, sigterm_as_ctrl_c
-from phantom_gym.cli.shared_flags import PlayerFilter, RunPath, ScenarioFilter
 from phantom_gym.core.text import one_line, terminal_text
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from phantom_gym.cli.flags import Config, Verbose
 from phantom_gym.cli.playing import exit_status, play_and_show, read_plan
 from phantom_gym.cli.setting_flags import with_setting_flags
-from phantom_gym.cli.shared_flags import Config, Verbose
 
 
 @with_setting_flags()

@@ -2,16 +2,12 @@
 
 import json
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-import typer
+from typer import Option, secho
 
-from phantom_gym.cli.shared_flags import PlayerFilter, RunPath, ScenarioFilter
+from phantom_gym.cli.flags import PlayerFilter, RunPath, ScenarioFilter
 from phantom_gym.core.text import one_line
-
-if TYPE_CHECKING:
-    from phantom_gym.runs.run import Run
 
 _DEFAULT_LIMIT = 5
 _MOST_NUMBERS = 100
@@ -23,38 +19,38 @@ def command(
     scenario: ScenarioFilter = None,
     cause: Annotated[
         str | None,
-        typer.Option(
+        Option(
             help="Show only these causes, comma-separated. The output without this flag explains "
             "each."
         ),
     ] = None,
     diagnosis: Annotated[
         str | None,
-        typer.Option(
+        Option(
             help="Show only failures that `diagnose` gave these causes, such as forgotten,slip."
         ),
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option(
+        Option(
             min=0,
             help=f"How many episodes of each cause to explain. The default is {_DEFAULT_LIMIT}, "
             "or all with --json.",
         ),
     ] = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the failures as a JSON list.")
-    ] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the failures as a JSON list.")] = False,
 ) -> None:
     """List the episodes that were not won, by cause, with the turn that decided each."""
     from phantom_gym.judging.causes import CAUSES
-    from phantom_gym.reports.failures import find_failures
-    from phantom_gym.reports.transcript import load_played
+    from phantom_gym.reports.failures import explain, find_failures
+    from phantom_gym.reports.sampling import sample
+    from phantom_gym.reports.transcript import load_played, records_at
     from phantom_gym.runs import diagnoses
     from phantom_gym.runs.filters import choose_episodes, choose_names
 
     opened = load_played(run)
-    numbers = choose_episodes(opened.digests(), model, scenario)
+    digests = opened.digests()
+    numbers = choose_episodes(digests, model, scenario)
     causes = choose_names("cause", cause, CAUSES)
     diagnosed = diagnoses.read_diagnoses(opened)
     wanted = None if diagnosis is None else choose_names("diagnosis", diagnosis, diagnoses.CAUSES)
@@ -62,8 +58,13 @@ def command(
         print("This run has no diagnosis yet. `phantom-gym diagnose` makes one.", file=sys.stderr)
     groups = find_failures(opened, numbers, wanted)
     found = {name: group for name, group in groups.items() if name in causes}
+
+    def explained(chosen: list[int]) -> list[dict[str, Any]]:
+        records = zip(chosen, records_at(opened, chosen), strict=True)
+        return [explain(n, record, diagnosed.get(digests[n].key, {})) for n, record in records]
+
     if as_json:
-        failures = [each for group in found.values() for each in _explained(opened, group[:limit])]
+        failures = [each for group in found.values() for each in explained(group[:limit])]
         print(json.dumps(failures, indent=2))
         return
     among = " for these causes" if cause or diagnosis else ""
@@ -72,32 +73,13 @@ def command(
         print(f"{len(group):>7}  {name}: {CAUSES[name]}")
     shown = _DEFAULT_LIMIT if limit is None else limit
     for name, group in found.items():
-        typer.secho(f"\n== {name} ({len(group)}) ==", bold=True)
-        for failure in _explained(opened, _varied_sample(opened, group, shown)):
+        secho(f"\n== {name} ({len(group)}) ==", bold=True)
+        varied = [group[place] for place in sample([digests[n] for n in group], shown)]
+        for failure in explained(varied):
             _print_failure(failure)
-            group.remove(failure["episode"])
-        if group:
-            listed = " ".join(map(str, group[:_MOST_NUMBERS])) + " ..." * (
-                len(group) > _MOST_NUMBERS
-            )
-            print(f"\n{len(group)} more, which a higher --limit explains: episodes {listed}")
-
-
-def _varied_sample(run: "Run", numbers: list[int], count: int) -> list[int]:
-    from phantom_gym.reports.sampling import sample
-
-    digests = run.digests()
-    return [numbers[place] for place in sample([digests[number] for number in numbers], count)]
-
-
-def _explained(run: "Run", numbers: list[int]) -> Iterable[dict[str, Any]]:
-    from phantom_gym.reports.failures import explain
-    from phantom_gym.reports.transcript import records_at
-    from phantom_gym.runs.diagnoses import read_diagnoses
-
-    digests, diagnosed = run.digests(), read_diagnoses(run)
-    for number, record in zip(numbers, records_at(run, numbers), strict=True):
-        yield explain(number, record, diagnosed.get(digests[number].key, {}))
+        if rest := [str(number) for number in group if number not in varied]:
+            listed = " ".join(rest[:_MOST_NUMBERS]) + (" ..." if rest[_MOST_NUMBERS:] else "")
+            print(f"\n{len(rest)} more, which a higher --limit explains: episodes {listed}")
 
 
 def _print_failure(failure: dict[str, Any]) -> None:
@@ -107,7 +89,7 @@ def _print_failure(failure: dict[str, Any]) -> None:
     heading = "Episode {episode}: {player} on {label}, seed {seed}, rollout {rollout}: {status}"
     label = failure.get("entry", failure["scenario"])
     score = "" if failure["score"] is None else f", score {failure['score']:.2f}"
-    typer.secho(f"\n{one_line(heading.format(label=label, **failure))}{score}", bold=True)
+    secho(f"\n{one_line(heading.format(label=label, **failure))}{score}", bold=True)
     decided = failure["turn"] is not None
     when = (
         "Turn {turn} of {turns} decided it. The board then" if decided else "The board at the end"

@@ -1,4 +1,4 @@
-"""Reads the values of flags, and writes a command back out."""
+"""The flags that several commands share, how their values are read, and a command written out."""
 
 import json
 import os
@@ -6,11 +6,40 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Context, Option
 
 from phantom_gym.core.errors import UsageError
+
+RUN_HELP = "A run's folder, its episodes.jsonl, or the results that vf-eval saved."
+
+RunPath = Annotated[Path, Argument(help=RUN_HELP)]
+RunPaths = Annotated[
+    list[Path],
+    Argument(help="The runs' folders, their episodes.jsonl, or results that vf-eval saved."),
+]
+PlayerFilter = Annotated[
+    str | None, Option("--model", "--player", "-m", help="Use only these players, comma-separated.")
+]
+ScenarioFilter = Annotated[str | None, Option(help="Use only these scenarios, comma-separated.")]
+GameOptions = Annotated[
+    list[str] | None,
+    Option("-a", "--options", metavar="KEY=VALUE", help="Set game options, as key=value or JSON."),
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on the Dask cluster at this address.")
+]
+Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")]
+Config = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Read the settings from this TOML file. Flags override it."),
+]
+Verbose = Annotated[
+    bool, Option("-v", "--verbose", help="Print a line for each episode and each retry.")
+]
+
 
 _PAIR = re.compile(r"\s*([^\W\d][\w.-]*)\s*=\s*")
 _END_OF_PAIR = re.compile(rf"\s*+(?:,(?={_PAIR.pattern})|,?\s*+\Z)")
@@ -71,13 +100,13 @@ def _pairs(text: str) -> Iterator[tuple[str, Any]]:
         text = text[end.end() :]
 
 
-def is_given(context: typer.Context, name: str) -> bool:
+def is_given(context: Context, name: str) -> bool:
     """Whether the command line has this flag, even with its default value."""
     source = context.get_parameter_source(name)
     return source is not None and source.name == "COMMANDLINE"
 
 
-def command_line(context: typer.Context, changes: dict[str, Any]) -> str:
+def command_line(context: Context, changes: dict[str, Any]) -> str:
     """The running command, with some values changed, quoted for the shell."""
     words = ["phantom-gym", str(context.info_name)]
     for parameter in context.command.params:

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from phantom_gym.cli.shared_flags import RUN_HELP
+from phantom_gym.cli.flags import RUN_HELP
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.files import replacing
 from phantom_gym.core.text import terminal_text
@@ -15,28 +15,26 @@ _NUMBERS = re.compile(r"-?[0-9]{1,18}(,[0-9]{1,18})*,?")
 
 
 def command(
-    run: Annotated[list[str], typer.Argument(metavar="RUN", help=RUN_HELP)],
+    run: Annotated[list[str], Argument(metavar="RUN", help=RUN_HELP)],
     episodes: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="N...", help="The episodes to animate, numbered from 0, as in --episodes 0 1 2."
         ),
     ] = None,
-    max_cols: Annotated[
-        int, typer.Option(min=1, help="The most episodes to show side by side.")
-    ] = 5,
+    max_cols: Annotated[int, Option(min=1, help="The most episodes to show side by side.")] = 5,
     duration: Annotated[
-        int, typer.Option(min=20, max=10_000, help="How many milliseconds each frame lasts.")
+        int, Option(min=20, max=10_000, help="How many milliseconds each frame lasts.")
     ] = 800,
     limit: Annotated[
-        int, typer.Option(min=1, help="The most GIFs to write if --episodes is not given.")
+        int, Option(min=1, help="The most GIFs to write if --episodes is not given.")
     ] = 16,
     truth: Annotated[
-        bool, typer.Option("--truth", help="Draw what is hidden from the player in every frame.")
+        bool, Option("--truth", help="Draw what is hidden from the player in every frame.")
     ] = False,
     out: Annotated[
         Path | None,
-        typer.Option(help="The folder to write to. The default is gifs in the run's folder."),
+        Option(help="The folder to write to. The default is gifs in the run's folder."),
     ] = None,
 ) -> None:
     """Animate episodes as GIFs. Episodes on the same board are shown side by side."""

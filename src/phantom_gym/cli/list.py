@@ -3,14 +3,14 @@
 import json
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from phantom_gym.core.registry import all_scenarios
 
 
 def command(
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print JSON, which includes each scenario's options.")
+        bool, Option("--json", help="Print JSON, which includes each scenario's options.")
     ] = False,
 ) -> None:
     """List the scenarios. A scenario is a game with a chosen set of options."""

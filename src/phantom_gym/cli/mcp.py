@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from phantom_gym.cli.flags import json_object
-from phantom_gym.cli.shared_flags import GameOptions
+from phantom_gym.cli.flags import GameOptions, json_object
 from phantom_gym.core.extras import require_extra
 
 

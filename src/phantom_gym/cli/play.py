@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from phantom_gym.cli.flags import json_object
-from phantom_gym.cli.shared_flags import GameOptions, Port
+from phantom_gym.cli.flags import GameOptions, Port, json_object
 from phantom_gym.core.registry import all_scenarios
 from phantom_gym.core.text import terminal_text
 from phantom_gym.server.listening import address, listen

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Option
 
-from phantom_gym.cli.shared_flags import RunPath
+from phantom_gym.cli.flags import RunPath
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.text import terminal_text
 
@@ -14,11 +14,11 @@ def command(
     run: RunPath,
     kind: Annotated[
         Literal["png", "svg"],
-        typer.Option("--format", case_sensitive=False, help="The format of the pictures."),
+        Option("--format", case_sensitive=False, help="The format of the pictures."),
     ] = "png",
     out: Annotated[
         Path | None,
-        typer.Option(help="The folder to write to. The default is plots in the run's folder."),
+        Option(help="The folder to write to. The default is plots in the run's folder."),
     ] = None,
 ) -> None:
     """Chart success rates, step counts and reward distributions."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from phantom_gym.cli.shared_flags import RunPaths
+from phantom_gym.cli.flags import RunPaths
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.text import terminal_text
 

@@ -3,12 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option
 
-from phantom_gym.cli.flags import json_object
-from phantom_gym.cli.shared_flags import GameOptions
-from phantom_gym.core.drawing.shapes import Drawing
-from phantom_gym.core.episode import Episode
+from phantom_gym.cli.flags import GameOptions, json_object
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.files import replace_file
 from phantom_gym.core.registry import configure, find_scenario, make
@@ -22,56 +19,43 @@ _PNG_SCALE = 2
 
 def command(
     name: Annotated[
-        str, typer.Argument(help="A scenario's name, or the path of a scenario file.")
+        str, Argument(help="A scenario's name, or the path of a scenario file.")
     ] = "frozen-lake",
-    seed: Annotated[int, typer.Option(help="The seed that the board is made from.")] = 0,
+    seed: Annotated[int, Option(help="The seed that the board is made from.")] = 0,
     options: GameOptions = None,
     truth: Annotated[
-        bool, typer.Option("--truth", help="Also draw what is hidden from the player.")
+        bool, Option("--truth", help="Also draw what is hidden from the player.")
     ] = False,
     gymnasium: Annotated[
         bool,
-        typer.Option("--gymnasium", help="Put Gymnasium's own picture of the board beside it."),
+        Option("--gymnasium", help="Put Gymnasium's own picture of the board beside it."),
     ] = False,
-    out: Annotated[
-        Path | None, typer.Option(help="Write the board to this .svg or .png file.")
-    ] = None,
+    out: Annotated[Path | None, Option(help="Write the board to this .svg or .png file.")] = None,
 ) -> None:
     """Draw one board, in the terminal or as SVG or PNG."""
+    from phantom_gym.core.drawing.png import to_png
+    from phantom_gym.core.drawing.svg import to_svg
     from phantom_gym.reports.gymnasium_twin import GymnasiumTwin
 
     if out is not None and out.suffix.lower() not in (".svg", ".png"):
         raise UsageError(f"--out must name a .svg or .png file; got {out}.")
-    episode = _episode(name, seed, options)
+    scenario, given = find_scenario(name), json_object("-a", options, '{"max_steps": 30}')
+    configure(scenario, given)  # Refuses `seed` and `board`, which `make` would take as its own.
+    episode = make(scenario, seed, **given)
     game, view = episode.game, episode.view()
     if truth:
         view = game.truth(episode.state, game.knowledge(view))
     twin = GymnasiumTwin(episode) if gymnasium else None
     if out is not None:
-        _write(out, view.drawing(), twin)
+        if out.suffix.lower() == ".svg":
+            replace_file(out, (twin.svg_beside if twin else to_svg)(view.drawing()))
+        else:
+            replace_file(out, (twin.png_beside if twin else to_png)(view.drawing(), _PNG_SCALE))
+        print(terminal_text(out))
     elif twin is not None:
         _print_beside(view.text, twin)
     else:
         print(terminal_text(view.text))
-
-
-def _episode(name: str, seed: int, text: list[str] | None) -> Episode:
-    scenario = find_scenario(name)
-    options = json_object("-a", text, '{"max_steps": 30}')
-    configure(scenario, options)  # Refuses `seed` and `board`, which `make` would take as its own.
-    return make(scenario, seed, **options)
-
-
-def _write(path: Path, drawing: Drawing, twin: "GymnasiumTwin | None") -> None:
-    from phantom_gym.core.drawing.png import to_png
-    from phantom_gym.core.drawing.svg import to_svg
-
-    if path.suffix.lower() == ".svg":
-        picture = (twin.svg_beside if twin else to_svg)(drawing).encode()
-    else:
-        picture = (twin.png_beside if twin else to_png)(drawing, _PNG_SCALE)
-    replace_file(path, picture)
-    print(terminal_text(path))
 
 
 def _print_beside(text: str, twin: "GymnasiumTwin") -> None:

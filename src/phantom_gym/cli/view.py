@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from phantom_gym.cli.shared_flags import Port
+from phantom_gym.cli.flags import Port
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.text import terminal_text
 from phantom_gym.server.listening import address, listen

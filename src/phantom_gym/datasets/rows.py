@@ -18,7 +18,7 @@ from phantom_gym.datasets.splits import (
     Splits,
     check_count,
 )
-from phantom_gym.datasets.turns import Turn, pick_turns
+from phantom_gym.datasets.turns import SampledTurn, pick_turns
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
 
@@ -26,7 +26,7 @@ _BOARDS_TRIED = 20
 
 
 @dataclass(frozen=True)
-class Contents:
+class RowFormat:
     """What is written for a board. `dialogue` holds the Dialogue's arguments, such as `memory`."""
 
     demonstrations: bool = False
@@ -77,7 +77,7 @@ class Contents:
                 )
 
 
-def _position_columns(turn: Turn) -> dict[str, Any]:
+def _position_columns(turn: SampledTurn) -> dict[str, Any]:
     *prompt, reply = _uniform_content([*turn.prompt(), turn.reply()])
     return {
         "play": turn.play,
@@ -135,11 +135,11 @@ class Positions:
             num_eval_examples=check_count("eval_boards", eval_boards, MAX_EXAMPLES["eval"]),
             seed=seed,
         )
-        self._contents = Contents(
+        self._format = RowFormat(
             dialogue={"memory": memory, "observation": observation, "tool_calls": tool_calls},
             positions_per_board=check_count("per_board", per_board, MAX_PER_BOARD, least=1),
         )
-        self._contents.check(self.splits)
+        self._format.check(self.splits)
 
     def rows(self, split: Split = "train") -> Iterator[dict[str, Any]]:
         """Yields the rows of the set `train` or `eval` as dicts, which are made as they are read.
@@ -148,4 +148,4 @@ class Positions:
         reply as `completion`.
         """
         episodes = map(self.splits.episode, self.splits.rows(split))
-        return (row for episode in episodes for row in self._contents.rows(split, episode))
+        return (row for episode in episodes for row in self._format.rows(split, episode))

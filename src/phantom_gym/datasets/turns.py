@@ -35,7 +35,7 @@ _SLIP_CHANCE = 0.25
 _MOVES_SAMPLED = 32
 
 
-class Notes(NamedTuple):
+class NoteFacts(NamedTuple):
     """The facts that bear on one turn's notes."""
 
     wanted: Sequence[Fact]
@@ -47,7 +47,7 @@ class Notes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Turn:
+class SampledTurn:
     """A game just before one of its turns."""
 
     play: Play
@@ -58,7 +58,7 @@ class Turn:
     """What the turn's prompt tells."""
     move: Action
     """The reference's move, chosen from the prompt alone."""
-    notes: Notes | None
+    notes: NoteFacts | None
     """None without a notepad, and in a game that gives no facts."""
 
     @property
@@ -93,11 +93,11 @@ class Turn:
         return dump_position(self.dialogue, self.everything, key)
 
 
-def pick_turns(start: Dialogue, most: int) -> list[Turn]:
+def pick_turns(start: Dialogue, most: int) -> list[SampledTurn]:
     """Up to `most` turns on the dialogue's board, drawn at random from those worth grading."""
     rng = Random(f"positions/{start.episode.game.scenario.id}/{start.episode.seed}")
     turns = [*_play(start.fork(), rng, 0.0), *_play(start.fork(), rng, _SLIP_CHANCE)]
-    distinct: dict[str, Turn] = {}
+    distinct: dict[str, SampledTurn] = {}
     for turn in turns:  # The sloppy game is the sound one until it first slips.
         distinct.setdefault(json.dumps(turn.dialogue.messages()), turn)
     shuffled = sample(rng, distinct.values(), len(distinct))
@@ -105,7 +105,7 @@ def pick_turns(start: Dialogue, most: int) -> list[Turn]:
     return sorted(picked, key=lambda turn: (turn.play == "sloppy", turn.number))
 
 
-def _play(dialogue: Dialogue, rng: Random, slip_chance: float) -> Iterator[Turn]:
+def _play(dialogue: Dialogue, rng: Random, slip_chance: float) -> Iterator[SampledTurn]:
     episode, memory, game = dialogue.episode, dialogue.memory, dialogue.episode.game
     play: Play = "sloppy" if slip_chance else "sound"
     everything = shown = game.knowledge(episode.view())
@@ -116,7 +116,7 @@ def _play(dialogue: Dialogue, rng: Random, slip_chance: float) -> Iterator[Turn]
         move, notes = game.best_action(shown), None
         if memory.notepad:
             notes = _notes(dialogue, everything, shown, move, true)
-        turn = Turn(play, dialogue.fork(), everything, shown, move, notes)
+        turn = SampledTurn(play, dialogue.fork(), everything, shown, move, notes)
         yield turn
         slip = _slip(episode, rng) if rng.random() < slip_chance else None
         dialogue.reply(turn.reply(slip or game.best_action(everything)))
@@ -147,7 +147,7 @@ def _notes(
     shown: Knowledge,
     move: Action,
     true: dict[tuple[int, int], list[Fact]],
-) -> Notes | None:
+) -> NoteFacts | None:
     """The facts for this turn's notes. It also updates `true`, each cell's latest facts."""
     episode, held = dialogue.episode.fork(), shown.facts_to_note()
     if held is None:
@@ -172,10 +172,10 @@ def _notes(
     # It keeps the others too if they fit, or its notes would show how the move turns out.
     spare = [fact for fact in held if fact.cell not in still_live]
     written = as_many_as_fit(wanted + spare, dialogue.memory)
-    return Notes(wanted, written, [fact for facts in true.values() for fact in facts])
+    return NoteFacts(wanted, written, [fact for facts in true.values() for fact in facts])
 
 
-def _is_worth_grading(turn: Turn, rng: Random) -> bool:
+def _is_worth_grading(turn: SampledTurn, rng: Random) -> bool:
     """Whether the prompt alone shows a sound move, and at most half the legal moves are sound."""
     episode, game = turn.dialogue.episode, turn.dialogue.episode.game
     if turn.notes and turn.shown.facts_to_note() and not (turn.notes.wanted and turn.notes.written):

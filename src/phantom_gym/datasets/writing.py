@@ -16,7 +16,7 @@ from phantom_gym.core.executors import map_in_order, open_executor
 from phantom_gym.core.extras import require_extra
 from phantom_gym.core.registry import make
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.datasets.rows import Contents
+from phantom_gym.datasets.rows import RowFormat
 from phantom_gym.datasets.splits import SPLITS, Row, Split, Splits, fingerprint
 
 FORMATS = ("jsonl", "parquet")
@@ -25,7 +25,7 @@ _BOARDS_PER_TASK = 16
 _ROWS_PER_GROUP = 1000
 
 
-class Written(NamedTuple):
+class WrittenFile(NamedTuple):
     path: Path
     boards: int
     rows: int
@@ -33,16 +33,16 @@ class Written(NamedTuple):
 
 def write_dataset(
     splits: Splits,
-    contents: Contents,
+    row_format: RowFormat,
     folder: Path,
     *,
     file_format: str = "jsonl",
     scheduler: str | None = None,
     overwrite: bool = False,
     on_board: Callable[[], object] = lambda: None,
-) -> list[Written]:
+) -> list[WrittenFile]:
     """Writes the files train and eval, which appear only once both are whole."""
-    file_format = _checked_format(file_format, contents)
+    file_format = _checked_format(file_format, row_format)
     paths = {split: folder / f"{split}.{file_format}" for split in SPLITS}
     in_any_format = [folder / f"{split}.{suffix}" for split in SPLITS for suffix in FORMATS]
     if not any(splits.sizes.values()):
@@ -51,7 +51,7 @@ def write_dataset(
         raise UsageError(
             f"{folder} already holds a dataset. Choose another --out, or add --overwrite."
         )
-    contents.check(splits)  # Wrong settings fail here, before any worker.
+    row_format.check(splits)  # Wrong settings fail here, before any worker.
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with (
@@ -59,7 +59,7 @@ def write_dataset(
             open_executor(scheduler) as executor,
         ):
             counts = dict.fromkeys(SPLITS, 0)
-            for split, boards in groupby(_boards(splits, contents, executor), itemgetter(0)):
+            for split, boards in groupby(_boards(splits, row_format, executor), itemgetter(0)):
                 with Path(drafts, split).open("w", encoding="utf-8", newline="\n") as file:
                     for _, lines in boards:
                         file.write(lines)
@@ -75,17 +75,17 @@ def write_dataset(
                     path.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror or error}.") from None
-    return [Written(paths[s], splits.sizes[s], counts[s]) for s in SPLITS if counts[s]]
+    return [WrittenFile(paths[s], splits.sizes[s], counts[s]) for s in SPLITS if counts[s]]
 
 
-def _checked_format(given: str, contents: Contents) -> str:
+def _checked_format(given: str, row_format: RowFormat) -> str:
     file_format = given.strip().lower()
     if file_format not in FORMATS:
         raise UsageError(unknown("format", given, FORMATS))
     if file_format == "parquet":
-        if not contents.positions_per_board:
+        if not row_format.positions_per_board:
             raise UsageError("--format parquet is only for positions. Add --positions.")
-        if not contents.is_plain_text:
+        if not row_format.is_plain_text:
             raise UsageError(
                 "--format parquet is for verl, which grades a reply's text. Leave out "
                 "--tool-calls native and --observation image."
@@ -94,9 +94,11 @@ def _checked_format(given: str, contents: Contents) -> str:
     return file_format
 
 
-def _boards(splits: Splits, contents: Contents, executor: Executor) -> Iterator[tuple[Split, str]]:
+def _boards(
+    splits: Splits, row_format: RowFormat, executor: Executor
+) -> Iterator[tuple[Split, str]]:
     """Each board's lines, the evaluation set's first."""
-    work = partial(_first_draws, splits.scenarios, splits.options, contents)
+    work = partial(_first_draws, splits.scenarios, splits.options, row_format)
 
     def first_draws(split: Split) -> Iterator[tuple[bytes, str]]:
         rows = splits.rows(split)
@@ -110,18 +112,18 @@ def _boards(splits: Splits, contents: Contents, executor: Executor) -> Iterator[
     # The held-out set may be large, so it stays here. Only small, cheap boards collide with it.
     held_out = splits.hold_out(marks)
     for row, (mark, lines) in zip(splits.rows("train"), first_draws("train"), strict=True):
-        yield "train", contents.lines("train", splits.episode(row)) if mark in held_out else lines
+        yield "train", row_format.lines("train", splits.episode(row)) if mark in held_out else lines
 
 
 def _first_draws(
     scenarios: Mapping[str, Scenario],
     options: Mapping[str, Any],
-    contents: Contents,
+    row_format: RowFormat,
     rows: list[Row],
 ) -> list[tuple[bytes, str]]:
     episodes = (make(scenarios[row["scenario"]], row["seed"], **options) for row in rows)
     return [
-        (fingerprint(episode), contents.lines(row["split"], episode))
+        (fingerprint(episode), row_format.lines(row["split"], episode))
         for row, episode in zip(rows, episodes, strict=True)
     ]
 

@@ -18,7 +18,7 @@ _ROW_KEYS = ("split", "scenario", "seed", "options")
 _SIZES = ("num_train_examples", "num_eval_examples", "seed")
 
 
-class Boards:
+class BoardRows:
     """A game's rows. Each names its own options, so that one dataset can mix difficulties."""
 
     def __init__(self, scenario: Scenarios, settings: Mapping[str, Any]) -> None:

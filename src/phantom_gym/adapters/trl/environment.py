@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from phantom_gym.adapters.trl.boards import Boards, Scenarios
+from phantom_gym.adapters.trl.boards import BoardRows, Scenarios
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.memory import read_memory
@@ -26,7 +26,7 @@ _TYPES = {"integer": int, "number": float, "string": str, "boolean": bool, "obje
 class Environment:
     """TRL pools these, and offers each public method but `reset` and `get_reward` as a tool."""
 
-    def __init__(self, boards: Boards, observation: str) -> None:
+    def __init__(self, boards: BoardRows, observation: str) -> None:
         self._boards = boards
         self._observation = observation
         self._episode: Episode | None = None
@@ -97,7 +97,7 @@ class EnvironmentFactory:
             raise UsageError(
                 "An environment_factory takes native tool calls. For text, use RolloutFunc."
             )
-        self._boards = Boards(scenario, settings)
+        self._boards = BoardRows(scenario, settings)
         self._observation = (settings.get("observation") or "text").strip().lower()
         self._system_prompt = settings.get("system_prompt")
         game = self._boards.game

@@ -6,7 +6,7 @@ from random import Random
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from phantom_gym.adapters.trl.boards import Boards, Scenarios
+from phantom_gym.adapters.trl.boards import BoardRows, Scenarios
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.record import credits_of
 from phantom_gym.datasets.splits import Split
@@ -49,7 +49,7 @@ class RolloutFunc:
                 "A rollout_func takes replies in text. For native calls, use EnvironmentFactory."
             )
         self._places = samples_per_episode
-        self._boards = Boards(scenario, settings | {"tool_calls": "text"})
+        self._boards = BoardRows(scenario, settings | {"tool_calls": "text"})
 
     def dataset(self, split: Split = "train", **options: Any) -> Any:
         """Returns the set `train` or `eval` as a Hugging Face `Dataset`, with a row for each board.

@@ -89,10 +89,6 @@ class _CheckedEnv(vf.MultiTurnEnv):
             raise vf.OverlongPromptError from error
         except ProviderFault as error:
             raise vf.InvalidModelResponseError(str(error)) from error
-        except vf.ModelError as error:
-            if is_overflow(error.__cause__ or error):  # verifiers misses llama.cpp's wording.
-                raise vf.OverlongPromptError from error
-            raise
         return state["reply"].original
 
 
@@ -119,6 +115,8 @@ async def _ask(get_response: Callable[..., Any], client: Any) -> FrameworkReply:
         reasons = (each["input"] for each in refused if "finish_reason" in each["loc"])
         if failure := bad_ending(*reasons):
             return FrameworkReply(None, {}, {}, failure.ending)
+        if is_overflow(error.__cause__ or error):  # verifiers misses llama.cpp's wording.
+            raise ContextOverflow from error
         raise
     given = response.message
     fields = {"role", "content", "reasoning_content", "thinking_blocks"}

@@ -115,7 +115,7 @@ def taskset_class(
     }
     config = create_model("BoardsConfig", __base__=CheckedConfig, **fields)
 
-    class Boards(vf.Taskset[BoardTask, config]):
+    class BoardsTaskset(vf.Taskset[BoardTask, config]):
         def load(self) -> Iterator[BoardTask]:
             given = self.config.settings()
             splits = settings_of(game, given).splits
@@ -128,7 +128,7 @@ def taskset_class(
                 )
                 yield BoardTask(data, self.config.task)
 
-    return Boards
+    return BoardsTaskset
 
 
 class PositionData(vf.TaskData):
