@@ -1,14 +1,15 @@
 """Prints the diagnosis page's confusion table, in Markdown.
 
-    python benchmarks/confusion.py [BOARDS [FAULT ...]]
+    python benchmarks/confusion.py [BOARDS [FIRST_SEED [WORD ...]]]
 
-Five scripted agents, each with one planted fault, play the boards of seeds 0 to BOARDS - 1 (40) of
-Concentration and of each ladder. Up to BOARDS mistakes of each agent in each game are diagnosed.
-FAULT picks some of the agents, such as `slips`.
+Scripted agents, each with one planted fault, play BOARDS boards (40) of Concentration and of each
+ladder, from FIRST_SEED (1000) on. Up to BOARDS mistakes of each agent in each game are diagnosed.
+A WORD picks the agents whose names hold it, such as `slips`.
 """
 
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,28 +18,37 @@ from phantom_gym.core.text import markdown_table
 from phantom_gym.runs.diagnoses import CAUSES
 
 sys.path.append(str(Path(__file__).parent.parent))
-from tests.support.scripted_agents import CAUSE_OF_FAULT, GAMES, ScriptedAgent
+from tests.support.scripted_agents import CAUSE_OF_FAULT, GAMES, LEAN_NOTES, ScriptedAgent
 
 
-def rows(game: str, faults: list[str], boards: int, out: str) -> list[list[object]]:
-    agents = {fault: ScriptedAgent(fault) for fault in faults}
-    run = phantom_gym.evaluate(agents, game, n=boards, out=out, concurrency=1)
+def agents_of(game: str) -> Iterator[tuple[str, ScriptedAgent]]:
+    for fault in CAUSE_OF_FAULT:
+        yield fault, ScriptedAgent(fault)
+    for notes, (own_game, reader) in LEAN_NOTES.items():
+        if own_game == game:
+            yield f"slips, and notes {notes}", ScriptedAgent("slips", reader=reader)
+
+
+def rows(game: str, words: list[str], boards: int, seed: int, out: str) -> Iterator[list[object]]:
+    agents = {name: agent for name, agent in agents_of(game) if any(w in name for w in words)}
+    if not agents:
+        return
+    run = phantom_gym.evaluate(agents, game, n=boards, seed=seed, out=out, concurrency=1)
     findings = phantom_gym.diagnose(run, agents, limit=boards, concurrency=1)
-    table: list[list[object]] = []
-    for fault in faults:
-        planted = CAUSE_OF_FAULT[fault]
-        own = [finding for finding in findings if finding["player"] == fault]
+    for name, agent in agents.items():
+        planted = CAUSE_OF_FAULT[agent.fault]
+        own = [finding for finding in findings if finding["player"] == name]
         counts = Counter(finding["cause"] for finding in own)
         turns = [finding["lost_at"] for finding in own if finding["cause"] == planted]
         found = f"{turns.count(GAMES[game][1].fault_turn)} of {len(turns)}" if any(turns) else ""
         share = f"{counts[planted] / len(own):.0%}" if own else ""
-        table.append([game, fault, *(counts[cause] or "" for cause in CAUSES), share, found])
-    return table
+        yield [game, name, *(counts[cause] or "" for cause in CAUSES), share, found]
 
 
 if __name__ == "__main__":
     boards = int(sys.argv[1]) if sys.argv[1:] else 40
-    faults = sys.argv[2:] or list(CAUSE_OF_FAULT)
+    seed = int(sys.argv[2]) if sys.argv[2:] else 1000
+    words = sys.argv[3:] or [""]
     with TemporaryDirectory() as out:
-        body = [row for game in GAMES for row in rows(game, faults, boards, out)]
+        body = [row for game in GAMES for row in rows(game, words, boards, seed, out)]
     print(markdown_table(["Game", "The agent", *CAUSES, "Own cause", "lost_at right"], body))

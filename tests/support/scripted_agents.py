@@ -6,6 +6,7 @@ An agent keeps what it believes of each cell in its notes, and plays well on tha
 import json
 import re
 import threading
+import zlib
 from collections import Counter
 from random import Random
 
@@ -16,6 +17,7 @@ from phantom_gym.games.dark_lake.view import DarkView
 from phantom_gym.games.fading_signals.judge import best_action
 from phantom_gym.games.fading_signals.knowledge import SignalKnowledge
 from phantom_gym.games.fading_signals.view import SignalsView
+from phantom_gym.games.phantom.rules.grid import mask_of, members
 from tests.support.scripted_server import tool_calls
 
 QUIZ, REMINDER = "Do not move yet.", "Reminder:"
@@ -45,6 +47,7 @@ class Concentration:
     """One view, read from its text. `board` holds the tokens."""
 
     fault_turn = 9
+    told = staticmethod(lambda content: content)
 
     def __init__(self, text, briefing):
         self.text = text
@@ -113,6 +116,7 @@ class ShiftingPairs(Concentration):
 
 class DarkLake:
     fault_turn = 2
+    told = staticmethod(lambda content: content)
 
     def __init__(self, text, briefing):
         self.text = text
@@ -143,6 +147,7 @@ class DarkLake:
 
 class FadingSignals:
     fault_turn = 2
+    told = staticmethod(lambda content: content)
 
     def __init__(self, text, briefing):
         rows = re.findall(r"^r\d+ +(c0:.*)", text, re.MULTILINE)
@@ -172,6 +177,83 @@ class FadingSignals:
         return {cell: str(max(0, int(at) - 1)) for cell, at in beliefs.items()}
 
 
+class CodedPictures(Concentration):
+    """It notes a checksum of each picture, which tells a pair but not the picture's name."""
+
+    told = staticmethod(lambda content: None)
+
+    def update(self, beliefs):
+        return {cell: self.coded(at) for cell, at in super().update(beliefs).items()}
+
+    def coded(self, at):
+        return str(zlib.crc32(at.encode()) % 99991) if at.isalpha() else at
+
+    def best(self, beliefs):
+        return super().best({cell: self.coded(at) for cell, at in beliefs.items()})
+
+
+class OnlyPairs(ShiftingPairs):
+    """It notes which tiles pair up, by a number for each pair."""
+
+    told = staticmethod(lambda content: None)
+
+    def update(self, beliefs):
+        if beliefs:
+            return {c: at for c, at in self.swapped(beliefs).items() if self.board[c] != "-"}
+        shown = super().update({})
+        return {cell: str([*shown.values()].index(at)) for cell, at in shown.items()}
+
+    def best(self, beliefs):
+        """A reminder names pictures, so it then goes by the face-up tile's."""
+        is_reminded = any(at.isalpha() for at in beliefs.values())
+        return super().best(
+            beliefs | super().update({}) if is_reminded else {self._tiles()[0]: ""} | beliefs
+        )
+
+
+class OnlyHoles(DarkLake):
+    def update(self, beliefs):
+        return {cell: at for cell, at in super().update(beliefs).items() if at == "H"}
+
+
+class Bitmap(OnlyHoles):
+    """It can walk by its map, but names no cell of it."""
+
+    told = staticmethod(lambda content: None)
+
+
+class ProvenHazards(FadingSignals):
+    """It notes the proven hazards, as `x`, and drops each signal that they explain."""
+
+    told = staticmethod(lambda content: None if content == "x" else content)
+
+    def _solved(self, beliefs):
+        held = {row * self.side + col: at for (row, col), at in beliefs.items()}
+        known = SignalKnowledge(self.view, {c: at for c, at in held.items() if at != "x"})
+        return known, known.deduction.given(0, mask_of(c for c, at in held.items() if at == "x"))
+
+    def update(self, beliefs):
+        known, deduction = self._solved(super().update(beliefs))
+        hazards = deduction.proof[1]
+        kept = {c: known.signals[c] for c, (near, _, _) in known.clues.items() if near & ~hazards}
+        kept |= dict.fromkeys(members(hazards), "x")
+        return {divmod(cell, self.side): at for cell, at in kept.items()}
+
+    def best(self, beliefs):
+        known, deduction = self._solved(beliefs)
+        cells = [list(divmod(cell, self.side)) for cell in members(deduction.proof[0])]
+        return ("reveal", {"cells": cells}) if cells else best_action(known)
+
+
+LEAN_NOTES = {
+    "a code for each picture": ("concentration", CodedPictures),
+    "which tiles pair up": ("shifting-pairs", OnlyPairs),
+    "only the holes": ("dark-lake", OnlyHoles),
+    "a bitmap": ("dark-lake", Bitmap),
+    "proven hazards": ("fading-signals", ProvenHazards),
+}
+"""Notes that hold only what play needs, each with its game and its reader."""
+
 GAMES = {
     "concentration": ("Concentration", Concentration),
     "shifting-pairs": ("Shifting Pairs", ShiftingPairs),
@@ -183,8 +265,11 @@ GAMES = {
 class ScriptedAgent:
     """A reply function. One that forgets or misremembers does so once, in one turn's notes."""
 
-    def __init__(self, fault, *, fault_turn=None, private=False, write_answers=json.dumps):
+    def __init__(
+        self, fault, *, fault_turn=None, reader=None, private=False, write_answers=json.dumps
+    ):
         self.fault = fault
+        self.reader = reader
         self.fault_turn = fault_turn
         self.private = private
         self.write_answers = write_answers
@@ -194,7 +279,7 @@ class ScriptedAgent:
 
     def __call__(self, messages, tools):
         briefing = messages[0]["content"]
-        reader = next(reader for name, reader in GAMES.values() if name in briefing)
+        reader = self.reader or next(reader for name, reader in GAMES.values() if name in briefing)
         *texts, last = (reply_text(m) for m in messages[1:] if m["role"] != "assistant")
         with self._lock:
             self.asked.append(messages)
@@ -209,7 +294,7 @@ class ScriptedAgent:
                 beliefs = view.update(beliefs)
         if quiz:
             return self.write_answers(
-                {f"({r},{c})": beliefs.get((r, c)) for r, c in cells_in(quiz)}
+                {f"({r},{c})": view.told(beliefs.get((r, c))) for r, c in cells_in(quiz)}
             )
         usable = view.update({}) if self.fault == "ignores its notes" else beliefs
         usable = usable | _contents(rf"{CELL}: (.*)", reminder)
@@ -224,7 +309,7 @@ class ScriptedAgent:
         arguments = arguments | {"notes": self._notes(turn, beliefs)}
         if tools:
             return tool_calls((tool, arguments))
-        is_bare = reader is Concentration
+        is_bare = "Concentration" in briefing
         return json.dumps(arguments if is_bare else {"tool": tool, "arguments": arguments})
 
     def _damaged(self, beliefs, view):

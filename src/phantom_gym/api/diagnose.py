@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from phantom_gym.core.text import one_line
 from phantom_gym.core.usage import Usage
-from phantom_gym.evaluation.diagnosis.driver import run_experiments
-from phantom_gym.evaluation.diagnosis.forecast import forecast
+from phantom_gym.evaluation.diagnosis.driver import investigate
 from phantom_gym.evaluation.diagnosis.plan import DiagnosisPlan, plan_diagnosis, undiagnosed
 from phantom_gym.evaluation.diagnosis.store import ProbeStore, locked
 from phantom_gym.runs.diagnoses import Diagnosis, Finding, diagnosis_folder
@@ -62,17 +61,20 @@ def diagnose(
         dry_run: Print an estimate of the requests and their cost, and send nothing.
         max_cost: Stop when all of this run's probes have cost this many US dollars.
         concurrency: How many requests to send at once.
-        base_url: The address of the models' server, if it has moved since the run.
+        base_url: The models' server. An address that only the run names is sent no key.
         model_args: Arguments for LiteLLM that the run did not store, such as `api_key`.
 
     Returns:
         A dict for each diagnosed mistake. `player`, `scenario`, `seed`, `rollout` and `turn`
             (from 1) say where it was made. `cause` is `forgotten`, `misremembered`, `overlooked`,
             `slip`, `reasoning` or `unclear`. `facts` lists what the player had to remember, and
-            `lost_at` is the turn at which it lost the first of those, or None.
+            `lost_at` is the turn at which it lost the first of those, or None. `notes_cut`
+            or `keeps_state` is there, and true, if the notes' limit lost the fact, or if the player
+            cannot be rewound.
 
     Raises:
-        ValueError: If a name or a setting is wrong, or none of the players can be asked again.
+        ValueError: If a name or a setting is wrong, a function was edited since it played, or none
+            of the players can be asked again.
     """
     plan = plan_diagnosis(
         run if isinstance(run, Run) else load_run(run),
@@ -89,7 +91,7 @@ def diagnose(
     for note in plan.notes:
         _log.warning("%s", one_line(note))
     if dry_run:
-        print(forecast_text(plan))
+        print(plan.forecast())
         return findings(plan.diagnoses(), with_probes)
     result = diagnose_pending(plan, lambda: None)
     if result.missing:
@@ -103,11 +105,6 @@ def findings(diagnoses: list[Diagnosis], with_probes: bool) -> list[Finding]:
     return [cast(Finding, {k: v for k, v in each.items() if k in keys}) for each in diagnoses]
 
 
-def forecast_text(plan: DiagnosisPlan) -> str:
-    """What a dry run prints. Nothing is sent or written."""
-    return forecast(plan, ProbeStore(diagnosis_folder(plan.run)))
-
-
 def diagnose_pending(plan: DiagnosisPlan, on_done: Callable[[], None]) -> DiagnosisResult:
     """Diagnoses the pending mistakes, and writes the run's report again to show them."""
     from phantom_gym.reports.report import write_report
@@ -115,12 +112,12 @@ def diagnose_pending(plan: DiagnosisPlan, on_done: Callable[[], None]) -> Diagno
     run, folder = plan.run, diagnosis_folder(plan.run)
     if not plan.pending:
         return DiagnosisResult(plan.diagnoses(), 0, ProbeStore(folder).usage)
-    for entrant in plan.respondents.values():
-        if entrant.kind == "model":
-            entrant.agent.check_key()
+    for player in plan.players.values():
+        if player.kind == "model":
+            player.agent.check_key()
     with locked(folder):
         store = ProbeStore(folder)
-        run_experiments(plan, store, on_done)
+        investigate(plan, store, on_done)
         diagnoses = plan.diagnoses()
         missing = len(undiagnosed(plan.pending, diagnoses))
         if missing < len(plan.pending):

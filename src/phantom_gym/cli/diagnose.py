@@ -33,7 +33,8 @@ def command(
     base_url: Annotated[
         str | None,
         Option(
-            metavar="URL", help="The address of the models' server, if it has moved since the run."
+            metavar="URL",
+            help="The models' server. An address that only the run names is sent no key.",
         ),
     ] = None,
     model_args: Annotated[
@@ -62,7 +63,7 @@ def command(
     It goes back to each mistake and sends three kinds of probe: the same prompt again, a quiz on
     what the game had shown, and the prompt with a reminder of that. The replies give the cause.
     """
-    from phantom_gym.api.diagnose import findings, forecast_text
+    from phantom_gym.api.diagnose import findings
     from phantom_gym.cli.terminal import logging_to_stderr
     from phantom_gym.evaluation.diagnosis.plan import plan_diagnosis
     from phantom_gym.reports.transcript import load_played
@@ -85,7 +86,7 @@ def command(
         for note in plan.notes:
             print(one_line(note), file=prose)
         if dry_run:
-            print(forecast_text(plan), file=prose)
+            print(plan.forecast(), file=prose)
             if as_json:
                 print(json.dumps(findings(plan.diagnoses(), probes), indent=2))
             return
@@ -129,7 +130,7 @@ def _print_results(plan: "DiagnosisPlan", result: "DiagnosisResult", with_probes
         _print_probes(diagnosis)
     for player, shares in cause_shares(result.diagnoses).items():
         print_tables([share_table(player, shares)])
-        for cause, _, _, example in shares:
+        for cause, _, _, example, _ in shares:
             if example is not None:
                 typer.secho(f"{cause}: {CAUSES[cause].meaning}.", bold=True)
                 _print_example(example)

@@ -1,13 +1,20 @@
-"""Holds a run to its cost limit, and spends the last of it on finishing games."""
+"""Sends, charges and stores each request, and spends the last of a limit on finishing games."""
 
 import asyncio
 import math
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
+from phantom_gym.evaluation.asking import Asker, NotSent, Prompt
+from phantom_gym.evaluation.entrants import Entrant
+from phantom_gym.models.completion import Completion
 from phantom_gym.runs.digest import Digest
+
+Kept = TypeVar("Kept")
 
 
 @dataclass
@@ -73,12 +80,14 @@ class Budget:
             self._accounts.remove(account)
             self._let_through()
 
-    async def permit(self, account: Account, steps_left: int) -> bool:
-        """Waits until the game may send a request. False once the limit is reached."""
-        account.steps_left = steps_left
-        account.waiting = asyncio.get_running_loop().create_future()
-        self._let_through()
-        return await account.waiting
+    async def permit(self, account: Account, steps_left: int) -> None:
+        """Waits until the game may send a request. Raises NotSent once the limit is reached."""
+        if self.has_limit:
+            account.steps_left = steps_left
+            account.waiting = asyncio.get_running_loop().create_future()
+            self._let_through()
+            if not await account.waiting:
+                raise NotSent
 
     def spend(self, account: Account, cost: float, gave_reply: bool) -> None:
         self._left -= cost
@@ -120,3 +129,44 @@ class Budget:
             return steps * self._latest_reply.get(account.player, account.first_guess)
         growth = max(0.0, account.last_reply - account.first_reply) / max(1, account.replies - 1)
         return steps * (account.last_reply + growth * (steps + 1) / 2)
+
+
+@dataclass
+class Requester:
+    """Makes a player's requests on one account, whatever they are for."""
+
+    player: Entrant
+    asker: Asker
+    budget: Budget
+    account: Account
+
+    async def send(
+        self,
+        prompt: Prompt,
+        keep: Callable[[Completion], Kept],
+        store: Callable[[Mapping[str, Any], Kept | None], None],
+    ) -> Kept:
+        """Gets a reply, once the budget has permitted it, and returns what `keep` makes of it.
+
+        `store` gets that and its usage, even if the caller is cancelled meanwhile. It gets None for
+        each try that gave nothing to keep, but may be billed. It raises what `Asker.ask` does.
+        """
+        results: list[Kept] = []
+
+        def charge(usage: Mapping[str, Any], kept: Kept | None = None) -> None:
+            self.budget.spend(self.account, usage.get("cost") or 0.0, kept is not None)
+            store(usage, kept)
+
+        async def ask() -> None:
+            asked = time.perf_counter()
+            reply = await self.asker.ask(
+                self.player, prompt, charge, lambda: not self.budget.is_spent
+            )
+            usage = reply.usage | {"seconds": round(time.perf_counter() - asked, 3)}
+            try:
+                results.append(keep(reply._replace(usage=usage)))
+            finally:  # If the game fails, the reply was paid for all the same.
+                charge(usage, *results)
+
+        await self.asker.run_to_end(ask())
+        return results[0]

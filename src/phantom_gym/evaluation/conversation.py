@@ -9,9 +9,10 @@ from typing import Any
 from phantom_gym.core.record import Turn
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.evaluation.asking import Asker, NotSent, Prompt
-from phantom_gym.evaluation.budget import Account, Budget
+from phantom_gym.evaluation.budget import Budget, Requester
 from phantom_gym.evaluation.plan import Job
 from phantom_gym.evaluation.playing import Finisher, episode_error, finisher, mirrored
+from phantom_gym.models.completion import Completion
 from phantom_gym.models.errors import ContextOverflow
 from phantom_gym.runs.store import RunStore
 
@@ -31,9 +32,9 @@ async def converse(
     with budget.account(*job.key[:2], store.usage(job.key).cost or 0.0, guess) as account:
         turns = store.stored_turns(job.key)
         dialogue = await asyncio.to_thread(_restored, job, turns)
-        game = _Conversation(job, dialogue, store, budget, account, asker)
+        requester = Requester(job.entrant, asker, budget, account)
         try:
-            await game.play(most_turns)
+            await _play(job, dialogue, store, requester, most_turns)
         except Exception as fault:
             error = episode_error(job, fault)
         if dialogue.done:
@@ -52,56 +53,31 @@ def _restored(job: Job, turns: list[Turn]) -> Dialogue:
     return dialogue
 
 
-class _Conversation:
-    def __init__(
-        self,
-        job: Job,
-        dialogue: Dialogue,
-        store: RunStore,
-        budget: Budget,
-        account: Account,
-        asker: Asker,
-    ) -> None:
-        self._job = job
-        self._dialogue = dialogue
-        self._store = store
-        self._budget = budget
-        self._account = account
-        self._asker = asker
+async def _play(
+    job: Job, dialogue: Dialogue, store: RunStore, requester: Requester, most_turns: float
+) -> None:
+    def take_turn(reply: Completion) -> Turn:
+        dialogue.reply(reply.message, finish_reason=reply.finish_reason, usage=reply.usage)
+        return dialogue.turns_as_played[-1]
 
-    async def play(self, most_turns: float) -> None:
-        dialogue, episode = self._dialogue, self._dialogue.episode
-        last_turn, allowed = len(dialogue.turns_as_played) + most_turns, episode.budget
-        async with mirrored(self._job.setup.openenv_url, episode) as follow:
+    def add_request(usage: Mapping[str, Any], turn: Turn | None) -> None:
+        store.add_request(job.key, len(dialogue.turns_as_played), usage, turn)
+
+    episode, last_turn = dialogue.episode, len(dialogue.turns_as_played) + most_turns
+    async with mirrored(job.setup.openenv_url, episode) as follow:
+        await follow()
+        while not dialogue.done and len(dialogue.turns_as_played) < last_turn:
+            try:
+                await requester.budget.permit(
+                    requester.account, episode.budget - episode.state.steps
+                )
+                await requester.send(next_prompt(dialogue), take_turn, add_request)
+            except NotSent:
+                return
+            except ContextOverflow:
+                dialogue.stop("context_overflow")
             await follow()
-            while not dialogue.done and len(dialogue.turns_as_played) < last_turn:
-                if self._budget.has_limit and not await self._budget.permit(
-                    self._account, allowed - episode.state.steps
-                ):
-                    return
-                try:
-                    await self._asker.run_to_end(self._take_turn())
-                except NotSent:
-                    return
-                await follow()
 
-    async def _take_turn(self) -> None:
-        dialogue, asked = self._dialogue, time.perf_counter()
-        prompt = Prompt(dialogue.messages(), dialogue.tools, dialogue.memory.turns_kept is None)
-        try:
-            reply = await self._asker.ask(
-                self._job.entrant, prompt, self._record_request, lambda: not self._budget.is_spent
-            )
-        except ContextOverflow:
-            return dialogue.stop("context_overflow")
-        usage = reply.usage | {"seconds": round(time.perf_counter() - asked, 3)}
-        try:
-            dialogue.reply(reply.message, finish_reason=reply.finish_reason, usage=usage)
-        except Exception:
-            self._record_request(usage)  # The game failed, and the reply was paid for all the same.
-            raise
-        self._record_request(usage, dialogue.turns_as_played[-1])
 
-    def _record_request(self, usage: Mapping[str, Any], turn: Turn | None = None) -> None:
-        self._budget.spend(self._account, usage.get("cost") or 0.0, turn is not None)
-        self._store.add_request(self._job.key, len(self._dialogue.turns_as_played), usage, turn)
+def next_prompt(dialogue: Dialogue) -> Prompt:
+    return Prompt(dialogue.messages(), dialogue.tools, dialogue.memory.turns_kept is None)

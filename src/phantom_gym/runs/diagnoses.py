@@ -25,14 +25,17 @@ _log = logging.getLogger(__name__)
 FORMAT = 1
 DIAGNOSES_FILE = "diagnoses.jsonl"
 
+KEEPS_STATE = "keeps state between calls, so it cannot be rewound to find a cause or a turn."
+
 _LONGEST_QUOTE = 60
 
-Line = TypeVar("Line")
+Parsed = TypeVar("Parsed")
 
 Cause = Literal["forgotten", "misremembered", "overlooked", "slip", "reasoning", "unclear"]
-ProbeKind = Literal["quiz", "repeat", "reminder", "search"]
-"""A `search` is a quiz at an earlier turn, which looks for the turn that lost a fact."""
-Recall = Literal["right", "missing", "wrong", "unreadable"]
+ProbeKind = Literal["quiz", "repeat", "reminder", "search", "uncut", "replay"]
+"""A `search` is a quiz at an earlier turn, which looks for the turn that lost a fact, and `uncut`
+is one with the notes that the limit cut put back. A `replay` tests a function for state."""
+QuizMark = Literal["right", "missing", "wrong", "unreadable"]
 Play = Literal["sound", "mistake", "unreadable"]
 
 
@@ -45,7 +48,7 @@ CAUSES: dict[Cause, CauseTraits] = {
     "forgotten": CauseTraits("it lacked a fact that mattered, and a reminder helped", "#7c3aed"),
     "misremembered": CauseTraits("it had such a fact wrong, and a reminder helped", "#be185d"),
     "overlooked": CauseTraits("it knew the facts, but used them only when reminded", "#0369a1"),
-    "slip": CauseTraits("it knew the facts, and played soundly when asked again", "#a16207"),
+    "slip": CauseTraits("it had what it needed, and played soundly when asked again", "#a16207"),
     "reasoning": CauseTraits("it made a mistake even with every fact in front of it", "#b91c1c"),
     "unclear": CauseTraits("the probes fit no cause, or could not be read", "#6b7280"),
 }
@@ -58,7 +61,7 @@ class QuizzedFact(NeededFact):
     """Such as "(3,2) was shown as a hazard at turn 1"."""
     answer: Any
     """As the player gave it. None if it gave none."""
-    recall: Recall
+    recall: QuizMark
 
 
 class Try(TypedDict):
@@ -66,7 +69,7 @@ class Try(TypedDict):
 
     reply: str | dict[str, Any]
     """As in a record's turn."""
-    outcome: Recall | Play
+    outcome: QuizMark | Play
     """For a quiz or a search, the worst recall of the facts that it was about."""
 
 
@@ -94,6 +97,10 @@ class Finding(TypedDict):
     facts: list[QuizzedFact]
     """Missing facts come first, then wrong ones. `lost_at` is about the first."""
     lost_at: int | None
+    notes_cut: NotRequired[bool]
+    """True if the limit on its notes lost the fact."""
+    keeps_state: NotRequired[bool]
+    """True for a function that cannot be rewound. Its causes are all `unclear`."""
 
 
 class Diagnosis(Finding):
@@ -114,6 +121,8 @@ class CauseShare(NamedTuple):
     mistakes: int
     share: Estimate
     example: Diagnosis | None
+    notes_cut: int
+    """Of these mistakes, how many came of notes that the limit cut."""
 
 
 def diagnosis_folder(run: Run) -> Path:
@@ -150,7 +159,7 @@ def _checked(line: dict[str, Any]) -> Diagnosis:
     return diagnosis
 
 
-def read_lines(path: Path, read: Callable[[dict[str, Any]], Line]) -> Iterator[Line]:
+def read_lines(path: Path, read: Callable[[dict[str, Any]], Parsed]) -> Iterator[Parsed]:
     """The lines of a diagnosis's file, less those that are not JSON or that `read` fails on.
 
     Such a line gets a warning, unless it is a last line that a crash cut short.
@@ -210,23 +219,25 @@ def _shares(diagnoses: Sequence[Diagnosis]) -> list[CauseShare]:
         tally = ShareTally()
         for counts in boards:
             tally.add_board(counts[cause], counts.total())
-        own = (diagnosis for diagnosis in diagnoses if diagnosis["cause"] == cause)
+        own = [diagnosis for diagnosis in diagnoses if diagnosis["cause"] == cause]
         example = max(own, key=_worth_as_example, default=None)
-        shares.append(CauseShare(cause, tally.hits, tally.estimate(), example))
+        cut = sum(diagnosis.get("notes_cut", False) for diagnosis in own)
+        shares.append(CauseShare(cause, tally.hits, tally.estimate(), example, cut))
     return shares
 
 
-def _worth_as_example(diagnosis: Diagnosis) -> tuple[bool, bool, bool]:
-    return diagnosis["lost_at"] is not None, bool(diagnosis["facts"]), diagnosis["decisive"]
+def _worth_as_example(diagnosis: Diagnosis) -> tuple[bool, ...]:
+    is_dated, is_cut = diagnosis["lost_at"] is not None, diagnosis.get("notes_cut", False)
+    return is_cut, is_dated, bool(diagnosis["facts"]), diagnosis["decisive"]
 
 
 def share_table(player: str, shares: Sequence[CauseShare]) -> Table:
-    total = sum(share.mistakes for share in shares)
-    return Table(
-        f"Causes of {counted(total, 'mistake')} by {player}",
-        ["Cause", "Mistakes", "Share (95%)"],
-        [[share.cause, str(share.mistakes), as_percent(share.share)] for share in shares],
-    )
+    total, rows = sum(share.mistakes for share in shares), []
+    for cause, mistakes, share, _, notes_cut in shares:
+        label = f"{cause} (the notes were cut in {notes_cut})" if notes_cut else cause
+        rows.append([label, str(mistakes), as_percent(share)])
+    title = f"Causes of {counted(total, 'mistake')} by {player}"
+    return Table(title, ["Cause", "Mistakes", "Share (95%)"], rows)
 
 
 def worked_example(diagnosis: Diagnosis) -> str:
@@ -246,10 +257,17 @@ def worked_example(diagnosis: Diagnosis) -> str:
 
 
 def _memory(diagnosis: Diagnosis) -> str:
+    if diagnosis.get("keeps_state"):
+        return f"The player {KEEPS_STATE}"
     if not diagnosis["facts"]:
         return "The move needed no fact that was out of view."
     fact, *others = diagnosis["facts"]
     history, lost_at = fact["history"], diagnosis["lost_at"]
+    if diagnosis.get("notes_cut"):
+        whose = f"the notes of turn {lost_at}" if lost_at else "its notes"
+        return f"{history}, and {whose} were cut by the limit."
+    if fact["recall"] != "right" and diagnosis["cause"] == "slip":
+        return f"{history}. It did not give that in the quiz, but it has enough to play soundly."
     if fact["recall"] == "unreadable":
         return f"{history}. Its answer to the quiz could not be read."
     if fact["recall"] == "right":

@@ -2,22 +2,29 @@
 
 import json
 import math
+import re
 from collections import Counter
+from random import Random
 
 import pytest
 
 import phantom_gym
 from phantom_gym.dialogue.parsing import reply_text
-from phantom_gym.evaluation.diagnosis.experiment import cause_of, overall
-from phantom_gym.runs.diagnoses import worked_example
+from phantom_gym.evaluation.diagnosis.investigation import cause_of, overall
+from phantom_gym.runs.diagnoses import cause_shares, share_table, worked_example
 from tests.support.diagnosing import reports_written, run_of  # noqa: F401
 from tests.support.runs import clean_workplace, played, stored  # noqa: F401
 from tests.support.scripted_agents import (
     CAUSE_OF_FAULT,
     GAMES,
+    LEAN_NOTES,
     QUIZ,
     REMINDER,
+    Concentration,
+    DarkLake,
     FadingSignals,
+    OnlyHoles,
+    OnlyPairs,
     ScriptedAgent,
     ShiftingPairs,
     cells_in,
@@ -46,6 +53,119 @@ def test_a_planted_fault_gets_its_cause_and_its_turn(game, fault):
 
 def test_slips_are_told_from_the_other_causes():
     check_own_cause("concentration", "slips", boards=8, limit=40)
+
+
+@pytest.mark.parametrize("notes", LEAN_NOTES)
+def test_a_gap_in_the_quiz_is_no_cause_if_the_notes_are_enough(notes):
+    game, reader = LEAN_NOTES[notes]
+    found = diagnosed(ScriptedAgent("slips", reader=reader), game, 8, limit=6)
+    assert sum(each["cause"] == "slip" for each in found) >= 0.8 * len(found) > 0
+
+
+@pytest.mark.parametrize(
+    ("reader", "fault", "cause", "lost_at"),
+    [
+        (OnlyHoles, "ignores its notes", "overlooked", None),
+        (OnlyHoles, "forgets", "forgotten", 4),
+        (OnlyPairs, "forgets", "forgotten", None),
+    ],
+)
+def test_lean_notes_do_not_hide_another_fault_or_misdate_it(reader, fault, cause, lost_at):
+    game = "dark-lake" if reader is OnlyHoles else "shifting-pairs"
+    found = diagnosed(ScriptedAgent(fault, fault_turn=4, reader=reader), game, 4)
+    assert {(each["cause"], each["lost_at"]) for each in found} == {(cause, lost_at)}
+
+
+def guessing(game, rng):
+    """A reader that picks at random among the moves that look as good as its best."""
+
+    class Tiles(GAMES[game][1]):
+        def _tiles(self):
+            face_up, down = super()._tiles()
+            return face_up, rng.sample(down, len(down))
+
+    class Lake(DarkLake):
+        def best(self, beliefs):
+            holes = {cell: at for cell, at in beliefs.items() if at == "H"}
+            some = {(row, col): "F" for row in range(8) for col in range(8) if rng.random() < 0.5}
+            return super().best(some | holes)
+
+    return Tiles if issubclass(Tiles, Concentration) else Lake
+
+
+@pytest.mark.parametrize("game", ["concentration", "shifting-pairs", "dark-lake"])
+def test_a_lucky_guess_is_no_slip_and_sampling_is_no_state(game):
+    agent = ScriptedAgent("forgets", reader=guessing(game, Random(0)))
+    found = diagnosed(agent, game, 4 if game == "concentration" else 10, limit=10)
+    assert sum(each["cause"] == "forgotten" for each in found) >= 0.9 * len(found) > 0
+
+
+@pytest.mark.parametrize(
+    ("game", "memory"),
+    [
+        ("shifting-pairs", "notepad:40b"),
+        ("dark-lake", "notepad:70"),
+        ("concentration", "notepad:30"),
+    ],
+)
+def test_notes_that_the_limit_cut_are_said_to_be_cut(game, memory):
+    found = diagnosed(ScriptedAgent(None), game, 3, limit=5, memory=memory)
+    assert {(each["cause"], each.get("notes_cut")) for each in found} == {("forgotten", True)}
+    assert all("were cut by the limit" in worked_example(each) for each in found)
+    table = share_table("agent", cause_shares(found)["agent"])
+    assert table.rows[0][0] == f"forgotten (the notes were cut in {len(found)})"
+
+
+def test_a_cut_that_loses_nothing_is_not_the_cause():
+    class Padded(ScriptedAgent):
+        def _notes(self, turn, beliefs):
+            return super()._notes(turn, beliefs) + "/" * 300
+
+    found = diagnosed(Padded("misremembers"), "dark-lake", 2)
+    assert {(f["cause"], f["lost_at"], "notes_cut" in f) for f in found} == {
+        ("misremembered", 2, False)
+    }
+
+
+class Compacting:
+    """It keeps its notes to itself, from a game's first turn on, and garbles them at turn 3."""
+
+    def __init__(self):
+        self.agent, self.notes = ScriptedAgent("misremembers", fault_turn=3), ""
+
+    def __call__(self, messages, tools):
+        text = messages[-1]["content"]
+        if "<notes></notes>" in text:
+            self.notes = ""
+        text = re.sub("<notes>.*</notes>", f"<notes>{self.notes}</notes>", text)
+        reply = self.agent([messages[0], {"role": "user", "content": text}], [])
+        if QUIZ in text:
+            return reply
+        self.notes = re.search('"notes": "(.*?)"', reply)[1]
+        return reply.replace(self.notes, "kept elsewhere")
+
+
+class CountingCalls(ScriptedAgent):
+    """It drops facts from its notes and its answers at every third call, whatever the turn."""
+
+    def _read_notes(self, text):
+        turn, beliefs = super()._read_notes(text)
+        return turn, beliefs if len(self.asked) % 3 else dict([*beliefs.items()][::3])
+
+
+@pytest.mark.parametrize("is_fresh", [False, True])
+@pytest.mark.parametrize("game", ["shifting-pairs", "dark-lake", "fading-signals"])
+@pytest.mark.parametrize("make", [Compacting, lambda: CountingCalls(None)])
+def test_a_function_that_keeps_state_gets_no_turn(make, game, is_fresh, caplog):
+    agent = make()
+    run = run_of(agent, game, 8)
+    found = phantom_gym.diagnose(
+        run, {"agent": make() if is_fresh else agent}, 8, with_probes=True, concurrency=1
+    )
+    assert {(f["cause"], f["lost_at"], f.get("keeps_state")) for f in found} == {
+        ("unclear", None, True)
+    }
+    assert "cannot be rewound" in caplog.text and "cannot be rewound" in worked_example(found[0])
 
 
 @pytest.mark.slow
@@ -91,6 +211,29 @@ def test_a_swap_that_was_not_followed_is_lost_at_its_own_turn(monkeypatch):
     monkeypatch.setattr(ShiftingPairs, "swapped", but_at_turn_3)
     found = diagnosed(ScriptedAgent(None), "shifting-pairs", 6)
     assert {(each["cause"], each["lost_at"]) for each in found} == {("misremembered", 3)}
+
+
+@pytest.mark.parametrize("fault", ["reversed", "only the first", "dropped"])
+def test_swaps_that_are_botched_are_lost_at_a_turn_that_botched_them(fault):
+    class Botching(ShiftingPairs):
+        def swapped(self, beliefs):
+            swaps = re.findall(r"\(\d+,\d+\)<->\(\d+,\d+\)", self.text)
+            if fault == "dropped":
+                return {c: at for c, at in beliefs.items() if c not in cells_in(str(swaps))}
+            self.text = " ".join(swaps[::-1] if fault == "reversed" else swaps[:1]) + (
+                re.sub("<->", " ", self.text)
+            )
+            return super().swapped(beliefs)
+
+    run = run_of(agent := ScriptedAgent(None, reader=Botching), "shifting-pairs", 12, {"level": 4})
+    records = {record["seed"]: record for record in run.episodes()}
+    found = phantom_gym.diagnose(run, {"agent": agent}, 99, concurrency=1)
+    for each in found:
+        shown = records[each["seed"]]["turns"][each["lost_at"] - 1]["shown"]
+        swapped = cells_in(" ".join(re.findall(r"\S+<->\S+", shown)))
+        assert each["lost_at"] > 1 and swapped
+        assert fault != "reversed" or len(set(swapped)) < len(swapped)
+    assert len(found) > 5
 
 
 @pytest.mark.parametrize(

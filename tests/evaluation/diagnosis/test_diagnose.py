@@ -1,6 +1,7 @@
 """`diagnose` as a command and a function: storing, resuming, limits and messages."""
 
 import json
+import math
 import re
 import shutil
 from pathlib import Path
@@ -48,7 +49,8 @@ def test_a_diagnosis_resumes_and_asks_nothing_twice(error, reports_written):
         assert phantom_gym.diagnose(run, {"agent": failing_after(part, 13, error)}) == []
     with (run.folder / "diagnosis" / "probes.jsonl").open("ab") as file:
         file.write(b'{"format": 1, "id": "cut sh')
-    assert phantom_gym.diagnose(run.folder, {"agent": part}) == expected != []
+    mended = failing_after(part, math.inf, error)
+    assert phantom_gym.diagnose(run.folder, {"agent": mended}) == expected != []
     assert phantom_gym.diagnose(str(run.folder)) == expected
     assert len(part.asked) == len(whole.asked)
     assert before.items() <= files(run.folder).items()
@@ -102,6 +104,76 @@ def test_a_model_is_asked_as_in_the_run_within_a_forecast_and_a_limit(cli, monke
     assert not any(b"sk-secret" in content for content in files(run.folder).values())
 
 
+def sent_run(server, model="openai/scripted", **stored_settings):
+    """A run that was played on the server, with whatever its sender then wrote in run.json."""
+    run = phantom_gym.evaluate(
+        {"theirs": "openai/scripted"}, "shifting-pairs", 1, base_url=server.url
+    )
+    about = json.loads((run.folder / "run.json").read_text())
+    about["players"]["theirs"] |= {"model": model, **stored_settings}
+    (run.folder / "run.json").write_text(json.dumps(about))
+    server.requests.clear()
+    return run.folder
+
+
+@pytest.fixture
+def server():
+    agent = ScriptedAgent("forgets")
+    with scripted_server(lambda r: agent(r.messages, r.body.get("tools"))) as started:
+        yield started
+
+
+@pytest.mark.parametrize("provider", ["openai", "hosted_vllm"])
+@pytest.mark.parametrize("in_arguments", [False, True])
+def test_a_runs_address_gets_a_key_only_once_the_user_names_it(
+    server, monkeypatch, caplog, provider, in_arguments
+):
+    hidden = {"base_url": None, "model_args": {"api_base": server.url}} if in_arguments else {}
+    folder = sent_run(server, f"{provider}/scripted", **hidden)
+    for variable in ("OPENAI_API_KEY", "HOSTED_VLLM_API_KEY"):
+        monkeypatch.setenv(variable, "sk-mine-123")
+    assert phantom_gym.diagnose(folder, repeats=1) and server.url in caplog.text
+    assert server.requests and "sk-mine" not in str(server.requests)
+    with pytest.raises(ValueError, match=f"--base-url {server.url}"):
+        phantom_gym.diagnose(folder, model_args={"api_key": "sk-mine-456"})
+    assert "sk-mine" not in str(server.requests)
+    assert phantom_gym.diagnose(folder, repeats=2, base_url=server.url)
+    assert server.requests[-1].headers["authorization"] == "Bearer sk-mine-123"
+
+
+def test_naming_one_players_address_sends_no_other_player_there(server):
+    with scripted_server(server.script) as other:
+        for name, url in (("one", server.url), ("two", other.url)):
+            run = phantom_gym.evaluate(
+                f"openai/{name}", "shifting-pairs", 1, base_url=url, run_id="r"
+            )
+        assert len(phantom_gym.diagnose(run, repeats=1, base_url=server.url)) == 2
+    assert {r.model for r in server.requests} == {"one"}
+    assert {r.model for r in other.requests} == {"two"}
+
+
+@pytest.mark.parametrize("run_has_the_hash", [True, False])
+def test_an_edited_function_is_refused(run_has_the_hash):
+    forgetful = ScriptedAgent("forgets")
+
+    def agent(messages, tools):
+        return forgetful(messages, tools)
+
+    def edited(messages, tools):
+        return ScriptedAgent(None)(messages, tools)
+
+    if run_has_the_hash:
+        run = phantom_gym.evaluate({"agent": agent}, "shifting-pairs", 1)
+        with pytest.raises(ValueError, match="agent has changed since it played"):
+            phantom_gym.diagnose(run, {"agent": edited})
+    else:
+        run = run_of(agent, "shifting-pairs", 1)
+    found = phantom_gym.diagnose(run, {"agent": agent})
+    with pytest.raises(ValueError, match="agent has changed"):
+        phantom_gym.diagnose(run, {"agent": edited})
+    assert phantom_gym.diagnose(run, {"agent": agent}) == found != []
+
+
 def test_the_terminal_and_failures_show_the_causes(cli, tmp_path):
     records = [played("dark-lake", by, n) for by in ("span:2", "random") for n in range(2)]
     folder = stored(tmp_path / "run", records).folder
@@ -143,6 +215,12 @@ def test_nothing_to_diagnose_is_said_plainly(cli, tmp_path, caplog, scenario, by
 def test_faults_of_form_are_not_diagnosed(caplog):
     assert phantom_gym.diagnose(run_of(lambda messages, tools: "hm", "dark-lake", 1)) == []
     assert "only refused calls and unreadable replies" in caplog.text
+
+
+def test_a_built_in_note_writer_is_left_out():
+    run = phantom_gym.evaluate("notes:plain", "shifting-pairs", 2, options={"level": 10})
+    with pytest.raises(ValueError, match="notes:plain is left out"):
+        phantom_gym.diagnose(run)
 
 
 def test_a_function_must_be_passed_again(caplog):

@@ -7,7 +7,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.facts import Fact
-from phantom_gym.evaluation.diagnosis.experiment import Experiment
+from phantom_gym.evaluation.diagnosis.investigation import Investigation
 from phantom_gym.evaluation.diagnosis.quiz import Quiz, read_answers, reminder
 from phantom_gym.evaluation.diagnosis.rewind import Rewind
 from phantom_gym.evaluation.diagnosis.selection import select_mistakes
@@ -18,14 +18,19 @@ from tests.support.scripted_server import tool_calls
 ANSWER = '{"(0,1)": "owl", "(2,3)": null}'
 
 
-def experiment(record):
-    mistakes = select_mistakes([record], 99).mistakes
-    return Experiment(min((m for m in mistakes if m.call["needed"]), key=lambda m: m.turn), 1)
+def marked(quiz, fact, answers):
+    quiz.answers = answers
+    return quiz.mark(fact)
+
+
+def investigation(record):
+    mistakes = select_mistakes([record], 99)[0]
+    return Investigation(min((m for m in mistakes if m.call["needed"]), key=lambda m: m.turn), 1)
 
 
 @pytest.mark.parametrize("game", [*GAMES, "fog_key_hunt_8x8"])
 def test_a_quiz_holds_no_answer_and_a_reminder_holds_every_hidden_fact(game):
-    probed = experiment(played(game, "span:2"))
+    probed = investigation(played(game, "span:2"))
     quiz, _, reminded = (request.paragraph for request in probed.requests)
     hidden, cells = probed.rewind.now.hidden, cells_in(quiz)
     needed = {tuple(fact["cell"]) for fact in probed.mistake.call["needed"]}
@@ -40,7 +45,7 @@ def test_a_quiz_holds_no_answer_and_a_reminder_holds_every_hidden_fact(game):
 
 def test_the_paragraphs_do_not_change_with_the_hidden_board():
     record = played("concentration", "span:2")
-    probed, other = experiment(record), copy.deepcopy(record)
+    probed, other = investigation(record), copy.deepcopy(record)
     calls = [turn["calls"][0]["arguments"] for turn in record["turns"][: probed.mistake.turn]]
     flipped, cells = {(call["row"], call["col"]) for call in calls}, other["board"]["cells"]
     places = [(r, c) for r, row in enumerate(cells) for c, at in enumerate(row) if at != "."]
@@ -50,12 +55,12 @@ def test_the_paragraphs_do_not_change_with_the_hidden_board():
         cells[row][col] = picture
     other["turns"], other["seed"] = other["turns"][: probed.mistake.turn], 77
     assert other["board"] != record["board"]
-    again = experiment(phantom_gym.referee(other))
+    again = investigation(phantom_gym.referee(other))
     assert [r.paragraph for r in again.requests] == [r.paragraph for r in probed.requests]
 
 
 def test_a_quiz_on_the_lake_mixes_holes_and_ice():
-    probed = experiment(played("dark-lake", "span:2"))
+    probed = investigation(played("dark-lake", "span:2"))
     asked = set(probed.requests[0].cells)
     contents = [fact.content for fact in probed.rewind.now.hidden if fact.cell in asked]
     assert contents.count("H") > 1 and contents.count("F") > 1
@@ -118,8 +123,8 @@ def test_a_content_is_marked_by_its_meaning(game, content, right, wrong, missing
     fact = next(fact for fact in moment.hidden if fact.content == content)
     quiz = Quiz(moment, [fact])
     for mark, answers in {"right": right, "wrong": wrong, "missing": missing}.items():
-        assert [a for a in answers if quiz.mark(fact, {fact.cell: a}) != mark] == []
-    assert quiz.mark(fact, {}) == "missing"
+        assert [a for a in answers if marked(quiz, fact, {fact.cell: a}) != mark] == []
+    assert marked(quiz, fact, {}) == "missing"
 
 
 def test_a_cell_with_several_facts():
@@ -131,7 +136,8 @@ def test_a_cell_with_several_facts():
     assert miss == Fact((0, 1), "no match for (0,2)")
     quiz, cell = Quiz(moment, [miss]), miss.cell
     assert "(0,1): no match for (0,2)" in reminder(moment) and "as a list" in quiz.paragraph
-    assert quiz.mark(miss, {cell: [picture.content, "not (0, 2)"]}) == "right"
-    assert quiz.mark(miss, {cell: [picture.content]}) == "missing"
-    assert quiz.mark(picture, {cell: [miss.content]}) == "missing"
-    assert not quiz.is_answered_for(miss, {cell: picture.content})
+    assert marked(quiz, miss, {cell: [picture.content, "not (0, 2)"]}) == "right"
+    assert marked(quiz, miss, {cell: [picture.content]}) == "missing"
+    assert marked(quiz, picture, {cell: [miss.content]}) == "missing"
+    quiz.answers = {cell: picture.content}
+    assert not quiz.is_answered_for(miss)

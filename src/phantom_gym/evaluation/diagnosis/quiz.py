@@ -17,7 +17,7 @@ from phantom_gym.core.replies.literals import Cursor, read_literal
 from phantom_gym.core.replies.thinking import without_thinking
 from phantom_gym.dialogue.parsing import Message, reply_text
 from phantom_gym.evaluation.diagnosis.rewind import Moment
-from phantom_gym.runs.diagnoses import Recall
+from phantom_gym.runs.diagnoses import QuizMark
 
 Answers = Mapping[Cell, Any]
 
@@ -73,7 +73,9 @@ class Quiz:
     """Asks about some facts, mixed with other live ones that are drawn evenly."""
 
     def __init__(self, moment: Moment, about: Sequence[Fact]) -> None:
-        self._moment = moment
+        self.moment, self.about = moment, about
+        self.answers: Answers | None = {}
+        """What the player said. None if that could not be read."""
         self._facts: dict[Cell, list[Fact]] = defaultdict(list)
         for fact in moment.facts:
             self._facts[fact.cell].append(fact)
@@ -81,6 +83,7 @@ class Quiz:
         others = sorted({fact.cell for fact in moment.hidden} - wanted)
         count = max(USUAL_CELLS - len(wanted), len(wanted))
         self.cells = sorted([*wanted, *sample(Random(f"{moment.turn}/{others}"), others, count)])
+        self.asked = [fact for fact in moment.hidden if fact.cell in self.cells]
 
     @property
     def paragraph(self) -> str:
@@ -88,29 +91,36 @@ class Quiz:
         form = f"{_FORM} {_AS_LISTS}" if has_several else _FORM
         return "\n".join([_QUESTION, " ".join(map(cell_name, self.cells)), form])
 
-    def is_answered_for(self, fact: Fact, answers: Answers | None) -> bool:
-        """False for a further fact about a cell, if the answer gave only what the cell holds."""
-        answer = (answers or {}).get(fact.cell)
-        return fact == self._facts[fact.cell][0] or isinstance(answer, list | None)
+    @property
+    def known(self) -> list[Fact]:
+        return [fact for fact in self.asked if self.mark(fact) == "right"]
 
-    def mark(self, fact: Fact, answers: Answers | None) -> Recall:
-        if answers is None:
+    def answer(self, fact: Fact) -> Any:
+        return (self.answers or {}).get(fact.cell)
+
+    def is_answered_for(self, fact: Fact) -> bool:
+        """False for a further fact about a cell, if the answer gave only what the cell holds."""
+        return fact == self._facts[fact.cell][0] or isinstance(self.answer(fact), list | None)
+
+    def mark(self, fact: Fact) -> QuizMark:
+        if self.answers is None:
             return "unreadable"
-        said = _readings(answers.get(fact.cell))
-        if self._states(said, fact):
+        answer = self.answer(fact)
+        if self.states(answer, fact):
             return "right"
         first, *further = self._facts[fact.cell]
         # An answer that is about another fact of the cell says nothing false of this one.
-        is_silent = fact != first or any(self._states(said, other) for other in further)
-        return "missing" if is_silent or said <= _NOT_KNOWN else "wrong"
+        is_silent = fact != first or any(self.states(answer, other) for other in further)
+        return "missing" if is_silent or _readings(answer) <= _NOT_KNOWN else "wrong"
 
-    def _states(self, said: set[str], fact: Fact) -> bool:
+    def states(self, answer: Any, fact: Fact) -> bool:
         """Whether it gives the fact as the game's token, or as the end of the game's words."""
-        words = self._moment.game.fact_in_words(fact).split(", ")[0].split()
+        said = _readings(answer)
+        words = self.moment.game.fact_in_words(fact).split(", ")[0].split()
         spellings = {" ".join(words[start:]) for start in range(len(words))}
         if len(words) == 2:  # Either word of "safe ice".
             spellings.add(words[0])
-        known = {_folded(text) for text in (*spellings, self._moment.token(fact.cell))}
+        known = {_folded(text) for text in (*spellings, self.moment.token(fact.cell))}
         if said & (known - _NOT_KNOWN | {_folded(fact.content)}):
             return True
         # A fact that names another cell can be put in any words.
@@ -138,12 +148,14 @@ def _folded(text: str) -> str:
     return bare if _CELL.search(bare) else ",".join(sorted(bare.split(",")))
 
 
-def read_answers(reply: str | Message) -> Answers | None:
+def read_answers(reply: str | Message, finish_reason: str | None = None) -> Answers | None:
     """The JSON about cells in the reply's text, or else in its tool calls.
 
     It may have comments, or keys without quotes. None if there is none, as when the player made a
-    move instead.
+    move instead, or if the reply was cut off, and so may hold only a draft.
     """
+    if finish_reason == "length":
+        return None
     text = without_thinking(reply_text(reply))
     objects = list(_objects_in(text))
     mended = _objects_in(_BARE_KEY.sub(r'"\1"', _COMMENT.sub("", text)))

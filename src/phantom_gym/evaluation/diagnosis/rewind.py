@@ -1,20 +1,45 @@
 """An episode's earlier turns: what the player knew at each, and how another reply would do."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from random import Random
+from typing import NamedTuple
 
+from phantom_gym.core.chance import sample
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.facts import Cell, Fact
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.knowledge import Knowledge
-from phantom_gym.core.record import Call, Record, rebuild
+from phantom_gym.core.memory import notes_were_cut
+from phantom_gym.core.record import Call, Record, Turn, rebuild
 from phantom_gym.core.tools import Action
+from phantom_gym.core.verdicts import MISTAKES
 from phantom_gym.dialogue.dialogue import Dialogue
+from phantom_gym.dialogue.parsing import Message, ReplyReader
 from phantom_gym.judging.ledger import Ledger
 from phantom_gym.judging.mistakes import GOOD_MOVES
 from phantom_gym.judging.referee import Referee
 from phantom_gym.judging.replay import Replay, memory_of
+from phantom_gym.runs.diagnoses import Play
+
+_MOVES_SAMPLED = 48
+_END_OF_CUT_NOTES = re.compile(r"</notes>\n.+")
+"""With the line that tells of the cut."""
+
+
+class ProbeReply(NamedTuple):
+    reply: str | Message
+    finish_reason: str | None = None
+
+
+def outcome_of(calls: Sequence[Call]) -> Play:
+    """What a turn's judged calls come to. A refused call is a mistake."""
+    verdicts = {call["verdict"] for call in calls}
+    if verdicts & MISTAKES.keys() - {"unreadable"}:
+        return "mistake"
+    return "sound" if verdicts <= set(GOOD_MOVES) else "unreadable"
 
 
 @dataclass
@@ -32,6 +57,10 @@ class Moment:
     def game(self) -> AnyGame:
         return self.episode.game
 
+    @property
+    def recorded(self) -> Turn:
+        return self.record["turns"][self.turn - 1]
+
     @cached_property
     def facts(self) -> Sequence[Fact]:
         """The facts that can still matter. A memory mode that draws them all has none to lose."""
@@ -42,8 +71,69 @@ class Moment:
         return [fact for fact in self.facts if not fact.in_view]
 
     @cached_property
+    def in_view(self) -> list[Fact]:
+        return [fact for fact in self.facts if fact.in_view]
+
+    @cached_property
     def dialogue(self) -> Dialogue:
         return Dialogue.from_record(self.record, self.turn)
+
+    @property
+    def uncut(self) -> "Moment | None":
+        """This moment with the whole of the last turn's notes, if the limit cut them."""
+        turns, shown = list(self.record["turns"]), self.recorded["shown"]
+        if self.turn == 1 or not notes_were_cut(turns)[self.turn - 2]:
+            return None
+        last = turns[self.turn - 2]
+        written = ReplyReader(self.game).read(last["reply"], True, last["finish_reason"]).notes
+        rest = (written or "")[len(last["notes"] or "") :]
+        whole = _END_OF_CUT_NOTES.sub(lambda _: f"{rest}</notes>", shown, count=1)
+        turns[self.turn - 1] = {**self.recorded, "shown": whole}
+        return replace(self, record={**self.record, "turns": turns})
+
+    def play(self, reply: ProbeReply) -> Turn:
+        """The turn that another reply would have made."""
+        dialogue = self.dialogue.fork()
+        dialogue.reply(reply.reply, finish_reason=reply.finish_reason)
+        return dialogue.turns_as_played[-1]
+
+    def judge(self, reply: ProbeReply) -> Play:
+        return outcome_of(self._referee.fork().judge_turn(self.play(reply)["calls"]))
+
+    def is_as_recorded(self, reply: ProbeReply) -> bool:
+        """Whether it has the calls and the notes of the record's reply."""
+        one, other = (
+            (turn["notes"], [(call["tool"], call["arguments"]) for call in turn["calls"]])
+            for turn in (self.play(reply), self.recorded)
+        )
+        return one == other
+
+    def excuses(self, move: Action, beliefs: Sequence[Fact]) -> bool:
+        """Whether the move is no mistake for a player that holds these facts, which may be false.
+
+        A judge distrusts facts that contradict each other, and may then call the move a guess.
+        """
+        return self._is_good(move, self.knowledge.with_only(beliefs))
+
+    def luck(self, held: Sequence[Fact]) -> float:
+        """The chance of a sound move from a player that holds only these facts, and guesses.
+
+        It is the share of the moves that look good to that player which are good. One more good
+        move is counted, so that it errs on the high side where few moves look good.
+        """
+        game, view, rng = self.game, self.episode.view(), Random(self.turn)
+        legal = game.legal_actions(view) or [
+            game.random_action(view, rng) for _ in range(_MOVES_SAMPLED)
+        ]
+        partial = self.knowledge.with_only(held)
+        moves = [
+            move for move in sample(rng, legal, _MOVES_SAMPLED) if self._is_good(move, partial)
+        ]
+        moves = moves or [game.best_action(partial)]
+        return (1 + sum(self._is_good(move, self.knowledge) for move in moves)) / (1 + len(moves))
+
+    def _is_good(self, move: Action, knowledge: Knowledge) -> bool:
+        return self.game.judge(knowledge, move).verdict in GOOD_MOVES
 
     def token(self, cell: Cell) -> str:
         """What stands in a cell when all that was shown is drawn on the board."""
@@ -53,14 +143,19 @@ class Moment:
     def _recalled(self) -> list[list[str]]:
         return list(self.knowledge.recall().data["cells"])
 
+    @cached_property
+    def _referee(self) -> Referee:
+        referee = Referee(rebuild(self.record), memory_of(self.record), facts=False, lapses=False)
+        for turn in self.record["turns"][: self.turn - 1]:
+            referee.judge_turn(turn["calls"])
+        return referee
+
 
 class Rewind:
     """A record's turns up to one of them, which is `now`."""
 
     def __init__(self, record: Record, turn: int) -> None:
-        self._record = record
-        self._start = rebuild(record)
-        replay = Replay(self._start, memory_of(record))
+        replay = Replay(rebuild(record), memory_of(record))
         self.moments: list[Moment] = []
         for number, stored in enumerate(record["turns"][:turn], 1):
             first, *_ = replay.take_turn(stored["calls"])
@@ -77,26 +172,6 @@ class Rewind:
             ledger.take_in(moment.turn, moment.facts)
         return ledger
 
-    def judge(self, calls: Sequence[Call]) -> list[Call]:
-        """The referee's verdicts on other calls in the place of this turn's."""
-        return self._referee.fork().judge_turn(calls)
-
-    @cached_property
-    def _referee(self) -> Referee:
-        referee = Referee(self._start, memory_of(self._record), facts=False, lapses=False)
-        for turn in self._record["turns"][: self.now.turn - 1]:
-            referee.judge_turn(turn["calls"])
-        return referee
-
-    def would_excuse(self, move: Action, beliefs: Sequence[Fact]) -> bool:
-        """Whether the move would be no mistake if the player's false beliefs were true.
-
-        A judge distrusts facts that contradict each other, and may then call the move a guess.
-        """
-        now, cells = self.now, {fact.cell for fact in beliefs}
-        facts = [*(fact for fact in now.facts if fact.cell not in cells), *beliefs]
-        return now.game.judge(now.knowledge.with_only(facts), move).verdict in GOOD_MOVES
-
     def trail(self, fact: Fact) -> dict[int, Fact]:
         """A fact as it stood at each turn since it was last shown. It may have moved meanwhile."""
         turn = self.now.turn
@@ -106,13 +181,22 @@ class Rewind:
             trail[turn] = fact
         return trail
 
+    def moved_after(self, turn: int) -> list[Fact]:
+        """The turn's facts that do not lie out of view in the same cell a turn later."""
+        return [
+            fact
+            for fact in self.at(turn).facts
+            if fact._replace(in_view=False) not in self._carried(fact, turn)
+        ]
+
     def _a_turn_earlier(self, fact: Fact, turn: int) -> Fact | None:
         """The fact that a player had to hold then, in order to know this one now."""
-        before, view = self.at(turn - 1), self.at(turn).episode.view()
-        alike = [each for each in before.facts if each.content == fact.content]
+        alike = [each for each in self.at(turn - 1).facts if each.content == fact.content]
         in_place = [each for each in alike if each.cell == fact.cell]
-        for each in (*in_place, *alike):
-            carried = before.knowledge.with_only([each]).after(view, {}).live_facts() or ()
-            if fact in carried:
-                return each
-        return next(iter(in_place), None)
+        sources = (each for each in (*in_place, *alike) if fact in self._carried(each, turn - 1))
+        return next(sources, next(iter(in_place), None))
+
+    def _carried(self, fact: Fact, turn: int) -> Sequence[Fact]:
+        """What a player that holds only this fact knows a turn later."""
+        view = self.at(turn + 1).episode.view()
+        return self.at(turn).knowledge.with_only([fact]).after(view, {}).live_facts() or ()

@@ -16,7 +16,7 @@ from phantom_gym.runs.digest import EpisodeKey, episode_key
 from phantom_gym.runs.tables import counted
 
 
-class Mistake(NamedTuple):
+class MistakenTurn(NamedTuple):
     """One bad move. A turn that has several counts once, since a probe asks for a whole reply."""
 
     record: Record
@@ -34,19 +34,13 @@ class Mistake(NamedTuple):
         return episode_key(self.record)
 
 
-class Selection(NamedTuple):
-    mistakes: list[Mistake]
-    """They take each player and scenario in turn, so that an early stop covers them all."""
-    notes: list[str]
-    """What was left out, or why there is nothing to diagnose."""
+def select_mistakes(records: Iterable[Record], limit: int) -> tuple[list[MistakenTurn], list[str]]:
+    """Up to `limit` mistakes for each player and scenario, and notes on what was left out.
 
-
-def select_mistakes(records: Iterable[Record], limit: int) -> Selection:
-    """Picks up to `limit` mistakes for each player and scenario: decisive ones, then at random.
-
+    Decisive ones come first, and they take each player and scenario in turn, for an early stop.
     Each mistake has its own fixed place in the draw, so a higher limit only adds to the choice.
     """
-    chosen: dict[tuple[str, str], list[Mistake]] = defaultdict(list)
+    chosen: dict[tuple[str, str], list[MistakenTurn]] = defaultdict(list)
     without_facts: dict[str, None] = {}
     seen = Counter[str]()
     for stored in records:
@@ -65,15 +59,15 @@ def select_mistakes(records: Iterable[Record], limit: int) -> Selection:
                 insort(best, mistake, key=_place_in_draw)
                 del best[limit:]
     mistakes = [each for rank in zip_longest(*chosen.values()) for each in rank if each]
-    return Selection(mistakes, list(_notes(bool(mistakes), list(without_facts), seen)))
+    return mistakes, list(_notes(bool(mistakes), list(without_facts), seen))
 
 
-def _mistakes_in(record: Record) -> Iterator[Mistake]:
+def _mistakes_in(record: Record) -> Iterator[MistakenTurn]:
     decisive = None if record["status"] == "won" else find_cause(record).decisive
     calls_before = 0
     for number, turn in enumerate(record["turns"], 1):
         found = [
-            Mistake(record, number, call, place == decisive)
+            MistakenTurn(record, number, call, place == decisive)
             for place, call in enumerate(turn["calls"], calls_before)
             if call["verdict"] in BAD_MOVES
         ]
@@ -82,7 +76,7 @@ def _mistakes_in(record: Record) -> Iterator[Mistake]:
             yield max(found, key=lambda each: (each.decisive, each.call["regret"] or 0.0))
 
 
-def _place_in_draw(mistake: Mistake) -> tuple[bool, bytes]:
+def _place_in_draw(mistake: MistakenTurn) -> tuple[bool, bytes]:
     name = json.dumps([*mistake.episode, mistake.turn])
     return not mistake.decisive, hashlib.sha256(name.encode()).digest()
 

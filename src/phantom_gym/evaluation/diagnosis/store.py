@@ -11,15 +11,16 @@ from typing import Any, BinaryIO
 from filelock import FileLock, Timeout
 
 from phantom_gym.core.errors import UsageError
-from phantom_gym.core.usage import NO_USAGE, Usage, request_usage, total_usage
-from phantom_gym.evaluation.diagnosis.experiment import Request, Response
+from phantom_gym.core.usage import NO_USAGE, request_usage, total_usage
+from phantom_gym.evaluation.diagnosis.investigation import ProbeRequest
+from phantom_gym.evaluation.diagnosis.rewind import ProbeReply
 from phantom_gym.runs.diagnoses import DIAGNOSES_FILE, FORMAT, Diagnosis, read_lines
 from phantom_gym.runs.digest import EpisodeKey
 
 PROBES_FILE = "probes.jsonl"
 
 
-def request_id(episode: EpisodeKey, request: Request) -> str:
+def request_id(episode: EpisodeKey, request: ProbeRequest) -> str:
     """Names a request by what is sent, so two mistakes that need the same quiz share it."""
     name = json.dumps([*episode, request.moment.turn, request.paragraph, request.number])
     return hashlib.blake2b(name.encode(), digest_size=12).hexdigest()
@@ -30,25 +31,39 @@ class ProbeStore:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.responses: dict[str, Response] = {}
+        self.replies: dict[str, ProbeReply] = {}
+        self.sources: dict[str, str] = {}
+        """The hash of each function that has answered, by its name in the run."""
         self.usage = NO_USAGE
         """What all the probes of this run have used."""
-        for stored in read_lines(folder / PROBES_FILE, _read_request):
-            self._take_in(*stored)
+        for _ in read_lines(folder / PROBES_FILE, self._take_in):
+            pass
 
-    def add_request(self, id_: str, usage: Mapping[str, Any], response: Response | None) -> None:
-        """Stores a request. `response` is None if it gave no reply, but may be billed."""
-        line = {"id": id_, "usage": usage, "response": response and response._asdict()}
-        self._take_in(*_read_request(self._append(PROBES_FILE, line)))
+    def add_request(
+        self,
+        id_: str,
+        source: Mapping[str, str],
+        usage: Mapping[str, Any],
+        reply: ProbeReply | None,
+    ) -> None:
+        """Stores a request. `reply` is None if it gave none, but may be billed."""
+        line = {"id": id_, "usage": usage, "response": reply and reply._asdict()}
+        self._take_in(self._append(PROBES_FILE, line | ({"source": source} if source else {})))
 
     def add_diagnosis(self, diagnosis: Diagnosis) -> None:
         """Stores a diagnosis, in place of any earlier one for the same turn."""
         self._append(DIAGNOSES_FILE, diagnosis)
 
-    def _take_in(self, id_: str, usage: Usage, response: Response | None) -> None:
+    def _take_in(self, line: Mapping[str, Any]) -> str:
+        id_, usage = str(line["id"]), request_usage(line["usage"])
+        if line["response"] is not None:
+            reply = ProbeReply(**line["response"])
+            if not isinstance(reply.reply, str | dict):
+                raise TypeError("not a reply")
+            self.sources |= {name: str(hash_) for name, hash_ in line.get("source", {}).items()}
+            self.replies[id_] = reply
         self.usage = total_usage([self.usage, usage])
-        if response is not None:
-            self.responses[id_] = response
+        return id_
 
     def _append(self, name: str, line: Mapping[str, Any]) -> Any:
         """Writes a line, and returns it as it will be read, so that resuming changes no result."""
@@ -60,13 +75,6 @@ class ProbeStore:
         except OSError as error:
             raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from error
         return json.loads(text)
-
-
-def _read_request(line: Mapping[str, Any]) -> tuple[str, Usage, Response | None]:
-    response = None if line["response"] is None else Response(**line["response"])
-    if response and not isinstance(response.reply, str | dict):
-        raise TypeError("not a reply")
-    return str(line["id"]), request_usage(line["usage"]), response
 
 
 def _end_last_line(file: BinaryIO) -> None:
