@@ -8,7 +8,8 @@ const otherTabs = new BroadcastChannel("phantom-gym-play");
 export async function ask(path, address = {}, body = undefined) {
   const post = body && { method: "POST", headers, body: JSON.stringify(body), keepalive: path === "game/notes" };
   const response = await fetch(`api/${path}?${new URLSearchParams(address)}`, post).catch(() => {
-    throw new Error("The server does not answer. Start phantom-gym play again, and carry on here.");
+    const error = new Error("The server does not answer. Start phantom-gym play again, and carry on here.");
+    throw Object.assign(error, { isOffline: true });
   });
   const answer = await response.json().catch(() => null);
   if (!response.ok || !answer) {

@@ -26,10 +26,11 @@ export async function saveNotes() {
     const { save_error } = await ask("game/notes", screen.address, sent);
     if (retry || save_error) complain(save_error);
   } catch (error) {
-    if (!error.isStale) {
+    if (error.isOffline) {
       retry = setTimeout(() => enqueueOnce(saveNotes), RETRY_MS);
       throw error;
     }
+    if (unsaved === sent) complain(error.isStale ? "These notes were not saved, as the game has moved on. Reload the page." : error.message);
   }
   retry = null;
   if (unsaved === sent) unsaved = null;
