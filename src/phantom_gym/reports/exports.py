@@ -10,7 +10,7 @@ from phantom_gym.core.files import replacing
 from phantom_gym.core.text import csv_cell, file_names, markdown_cell
 from phantom_gym.core.verdicts import VERDICTS
 from phantom_gym.runs.run import Run
-from phantom_gym.runs.statistics import Estimate
+from phantom_gym.runs.statistics import Estimate, token_counts
 from phantom_gym.runs.tables import scenario_tables, total_tables
 
 _Row = dict[str, Any]
@@ -80,6 +80,7 @@ def _episode_rows(run: Run) -> Iterator[_Row]:
         labels = _pick(digest, "player", "scenario", "seed", "rollout", "memory", "status")
         # An error has no scores, so that a mean over a column leaves it out, as the report does.
         scored = digest.status != "error"
+        kind = run.description.get("players", {}).get(digest.player, {}).get("kind")
         yield {
             "run": run.name,
             "episode": number,
@@ -89,6 +90,7 @@ def _episode_rows(run: Run) -> Iterator[_Row]:
             **dict(zip(VERDICTS, digest.verdict_counts, strict=True)),
             **_pick(digest, *_USAGE),
             **_pick(digest.usage, *_MORE_USAGE),
+            **token_counts(digest.usage, kind),
             **{f"metric_{name}": value for name, value in digest.metrics.items() if scored},
         }
 

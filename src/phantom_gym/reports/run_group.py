@@ -15,7 +15,7 @@ from phantom_gym.core.text import terminal_text
 from phantom_gym.core.verdicts import MISTAKES, VERDICTS
 from phantom_gym.judging.mistakes import with_facts
 from phantom_gym.reports.catalogue import Cell, IndexedRun, Listing, Tag, cell_ids, tag_text
-from phantom_gym.reports.contenders import Conditions, labels
+from phantom_gym.reports.contenders import OWN_MEMORY, Conditions, labels
 from phantom_gym.runs.diagnoses import Diagnosis, stored_diagnoses
 from phantom_gym.runs.digest import episode_key
 from phantom_gym.runs.recall import Curve, Point, recall_curves
@@ -138,13 +138,15 @@ class RunGroup:
     def row(self, listing: Listing) -> dict[str, Any]:
         """An episode as the page lists it."""
         digest, counts = listing.digest, zip(VERDICTS, listing.digest.verdict_counts, strict=True)
+        side = self.side_of(listing.cell)
+        has_own_memory = side.conditions.memory_modes == OWN_MEMORY
         return {
             "id": listing.id,
             "anchor": self.anchor(listing),
             "run": terminal_text(listing.cell.run.key),
-            "player": self.side_of(listing.cell).label,
+            "player": side.label,
             "scenario": terminal_text(digest.scenario),
-            "memory": terminal_text(digest.memory),
+            "memory": OWN_MEMORY if has_own_memory else terminal_text(digest.memory),
             "seed": str(digest.seed),  # JavaScript's numbers cannot hold the largest.
             "rollout": digest.rollout,
             "status": terminal_text(digest.status),

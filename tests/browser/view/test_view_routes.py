@@ -1,5 +1,6 @@
 """What the viewer reads, and what it refuses."""
 
+import csv
 import json
 import shutil
 import socket
@@ -13,6 +14,7 @@ from phantom_gym.browser.view import library
 from phantom_gym.browser.view.app import create_app
 from phantom_gym.browser.view.library import Library
 from phantom_gym.reports import catalogue, run_group
+from phantom_gym.reports.exports import write_tables
 from phantom_gym.runs import record_file
 from tests.support.runs import played, stored
 from tests.support.showing import cli, moves, scripted  # noqa: F401
@@ -184,6 +186,15 @@ def test_other_websites_are_refused(root, headers):
     client = Viewer(root).client
     assert {client.get(path, headers=headers).status_code for path in ("/", "/api/runs")} == {403}
     assert client.post("/api/runs").status_code == 405
+
+
+def test_a_player_objects_episode_has_its_own_memory_and_unknown_tokens(root):
+    players = [phantom_gym.player("reference"), "notes:plain"]
+    run = phantom_gym.evaluate(players, "shifting-pairs", 1, out=root, run_id="a")
+    rows = Viewer(root).get("episodes", run="runs/a")["rows"]
+    assert [row["memory"] for row in rows] == ["its own", "notepad:200b"]
+    table = write_tables([run], root / "report.html")[1].read_text().splitlines()
+    assert [row["prompt_tokens"] for row in csv.DictReader(table)] == ["", "0"]
 
 
 def test_a_missing_folder_or_a_taken_port_names_the_fix(cli):
