@@ -13,7 +13,7 @@ from phantom_gym.core.facts import Cell, Fact, fewest
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.options import MAX_STEPS_LIMIT, OptionsT, read_options
 from phantom_gym.core.replies.form import ReplyForm
-from phantom_gym.core.results import Judgement, Outcome, Result, Step
+from phantom_gym.core.results import Judgement, Order, Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.session_tools import SESSION_TOOL_NAMES, answer_in_episode
 from phantom_gym.core.tools import Action, Arguments, Tool
@@ -308,6 +308,25 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
         """The steps that remain, if the view tells them."""
         steps: int | None = view.data.get("steps_left")
         return steps
+
+    @staticmethod
+    def only_move(view: Any, /) -> Action | None:
+        """The move of a turn that needs no decision. A `Dialogue` plays it without asking."""
+        return None
+
+    @staticmethod
+    def pass_move(view: Any, /) -> Action | None:
+        """The move that is made after four unreadable replies. With None, they forfeit the game."""
+        return None
+
+    @staticmethod
+    def queries(view: Any, /) -> Sequence[str]:
+        """What a memory system is searched for in this turn."""
+        return [view.text]
+
+    def orders(self, state: StateT) -> list[Order]:
+        """Every question that the game asks about its past, for the record. Most ask none."""
+        return []
 
     @staticmethod
     def exploits() -> Sequence[Exploit]:

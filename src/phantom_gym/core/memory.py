@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote
 
 _CUT = "\nYour notes were cut to"
+_PATH = re.compile(r"([^\W\d][\w.]*):[^\W\d][\w.]*")
 _MODE = re.compile(r"([a-z-]+)(?:\s*:\s*([0-9]{1,7})\s*([a-z]*))?")
 
 
@@ -32,6 +33,9 @@ class Memory:
     """Whether the model writes notes, which come back in its next prompt."""
     recalls: ClassVar[bool] = False
     """Whether the view has everything that was shown so far drawn onto it."""
+
+    needs_every_turn: ClassVar[bool] = False
+    """Whether the player is its own memory, so that it must be shown even a turn with no choice."""
 
     def __str__(self) -> str:
         return f"{self.mode}:{self.size}{self.suffix}" if self.size_name else self.mode
@@ -86,7 +90,7 @@ class Window(Memory):
 
 class Notepad(Memory):
     mode, size_name, unit, least_size = "notepad", "N", "characters", 1
-    notepad = True
+    notepad = needs_every_turn = True
 
     @property
     def explanation(self) -> str:
@@ -135,7 +139,49 @@ class Perfect(Memory):
         )
 
 
-MODES: tuple[type[Memory], ...] = (Full, Perfect, Window, Notepad, ByteNotepad)
+class Own(Memory):
+    """The player keeps its own memory, and is sent only what is new."""
+
+    mode = "own"
+    needs_every_turn = True
+
+    @property
+    def explanation(self) -> str:
+        return "Each message is sent only once, these rules too. Keep what you will need."
+
+
+class System(Memory):
+    """A memory system gives each prompt its past. `evaluation/memories.py` runs it."""
+
+    @property
+    def explanation(self) -> str:
+        return "Earlier turns reach you only through your memory, which stands before each turn."
+
+
+class Summarised(System):
+    mode, size_name, unit, least_size = "summary", "N", "tokens", 100
+
+
+class Searched(System):
+    mode, size_name, unit, least_size = "search", "K", "lines", 1
+
+
+@dataclass(frozen=True)
+class Imported(System):
+    """A user's own system. Reading its name imports nothing."""
+
+    name: str = ""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+MODES = (Full, Perfect, Window, Notepad, ByteNotepad, Summarised, Searched, Own)
+
+
+def follower_memory(game: Any) -> str:
+    """The game's default mode, as it suits a player that follows every view and reads no prompt."""
+    return "own" if isinstance(read_memory(game.default_memory), System) else game.default_memory
 
 
 def notes_were_cut(turns: Sequence[Mapping[str, Any]]) -> list[bool]:
@@ -154,8 +200,7 @@ def memory_choices(with_ranges: bool = False) -> str:
         sizes = f" ({kind.size_name} {kind.unit}, from {kind.least_size} to {MAX_TEXT_BYTES})"
         return f"{kind.mode}:{kind.size_name}{kind.suffix}{sizes if with_ranges else ''}"
 
-    *others, last = map(named, MODES)
-    return f"{', '.join(others)} or {last}"
+    return f"{', '.join(map(named, MODES))} or module:Name"
 
 
 def read_memory(text: object) -> Memory:
@@ -170,4 +215,7 @@ def read_memory(text: object) -> Memory:
             )
             if is_named and kind.least_size <= size <= MAX_TEXT_BYTES:
                 return kind(size)
+    path = _PATH.fullmatch(str(text).strip())
+    if path and all(path[1].lower() != kind.mode for kind in MODES):
+        return Imported(name=path[0])
     raise UsageError(f"memory must be {memory_choices(with_ranges=True)}; got {quote(text)}.")

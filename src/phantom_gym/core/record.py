@@ -11,7 +11,7 @@ from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.options import REFEREE, plain_json
 from phantom_gym.core.registry import game_class, is_refereed, make
-from phantom_gym.core.results import Outcome, Result, Step
+from phantom_gym.core.results import Order, Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Arguments
 from phantom_gym.core.usage import StoredUsage
@@ -54,6 +54,29 @@ class Call(TypedDict):
     needed: NotRequired[list[NeededFact]]
 
 
+Change = list[str | list[int]]
+"""A memory system's context, as `dialogue/contexts.py` stores it."""
+
+
+class Remembered(TypedDict):
+    """What a memory system gave for one turn's prompt."""
+
+    context: Change
+    found: list[list[str]]
+    """For each of the turn's queries, the texts that its search returned."""
+
+
+class MemoryReply(TypedDict):
+    """A reply that a memory system got through its `llm`."""
+
+    turn: int
+    """The turn that it was preparing, counted from 1."""
+    request: str
+    """A hash of what it asked."""
+    reply: str
+    usage: StoredUsage
+
+
 class Turn(TypedDict):
     """One prompt and its reply."""
 
@@ -67,6 +90,9 @@ class Turn(TypedDict):
     calls: list[Call]
     credit: NotRequired[float]
     """From -1 to 0: what the referee took off for this turn's calls."""
+    automatic: NotRequired[bool]
+    """Whether the turn needed no decision, and was played without asking the player."""
+    memory: NotRequired[Remembered]
 
 
 class Record(TypedDict):
@@ -99,6 +125,8 @@ class Record(TypedDict):
     """Every option in force, so that the record replays without its scenario file."""
     board: dict[str, Any]
     turns: list[Turn]
+    orders: NotRequired[list[Order]]
+    memory_replies: NotRequired[list[MemoryReply]]
 
 
 def call_entry(tool: str | None, arguments: Arguments, result: Result, reward: float) -> Call:
@@ -135,7 +163,7 @@ def build_record(
 ) -> Record:
     """The record as the episode stands, with no player's name and no verdicts."""
     game = episode.game
-    return Record(
+    record = Record(
         format=FORMAT,
         game=game.name,
         rules_version=game.rules_version,
@@ -158,6 +186,9 @@ def build_record(
         board=episode.board,
         turns=turns,
     )
+    if orders := game.orders(episode.state):
+        record["orders"] = orders
+    return record
 
 
 def calls_of(record: Record) -> Iterator[Call]:

@@ -1,7 +1,7 @@
 """What comes back from a call, an episode and a judge."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.core.verdicts import Verdict
@@ -55,3 +55,25 @@ class Judgement(NamedTuple):
     """A sentence that says why."""
     better: Action | None = None
     """A better move, if there is one."""
+
+
+class NeededLine(TypedDict):
+    report: int
+    line: str
+
+
+class Order(TypedDict):
+    """A question that a game asks about its past, with the answer that it got."""
+
+    report: int
+    """The report that asks it, counted from 1."""
+    line: str
+    kind: str
+    age: int
+    """The tokens since the oldest line that its answer needs."""
+    band: int
+    """The least age of its band, in reports: 1, 2, 4, 8 and so on."""
+    bay: str
+    answer: str | None
+    mark: Literal["right", "stale", "unknown", "wrong"]
+    needed: list[NeededLine]

@@ -5,11 +5,12 @@ import itertools
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, cast
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import Unreadable, UsageError, quote, unknown
-from phantom_gym.core.memory import read_memory
+from phantom_gym.core.game import AnyGame
+from phantom_gym.core.memory import Memory, Own, System, read_memory
 from phantom_gym.core.record import (
     Call,
     Record,
@@ -23,6 +24,7 @@ from phantom_gym.core.record import (
 from phantom_gym.core.results import Outcome
 from phantom_gym.core.usage import StoredUsage
 from phantom_gym.dialogue.parsing import Attempt, Message, Reply, ReplyReader
+from phantom_gym.dialogue.past import Exchange, SystemsPast, past_for
 from phantom_gym.dialogue.prompts import (
     Answer,
     Observation,
@@ -33,6 +35,7 @@ from phantom_gym.dialogue.prompts import (
 )
 from phantom_gym.dialogue.stored import played_natively, read_as_stored, split_first, split_later
 from phantom_gym.judging.credit import CreditKeeper, give_credit, referee_reward, with_reward
+from phantom_gym.judging.replay import memory_of
 
 ToolCalls = Literal["native", "text"]
 
@@ -41,15 +44,8 @@ MAX_RETRIES = 3
 
 _NATIVE_RULE = "Play by calling the tools. Several calls in one reply run in order."
 _SEALED_NATIVE_RULE = "Play by making one tool call a turn."
+_PASSED = "Four replies in a row could not be read, so the game went on without a move."
 _ONLY_THE_FIRST = "Only the first call in a reply is played."
-
-
-class _Exchange(NamedTuple):
-    """A prompt and its reply, as later prompts hold them."""
-
-    prompt: Prompt
-    message: Message
-    exact: bool
 
 
 class Dialogue:
@@ -58,8 +54,9 @@ class Dialogue:
     Until `done`, send `messages()` and `tools` to the model, and pass its answer to `reply`.
 
     - `episode` comes from `phantom_gym.make`. The dialogue plays on it.
-    - `memory` says how much of the past a prompt holds: `full`, `perfect`, `window:K`, `notepad:N`
-      or `notepad:Nb`. None is the game's default.
+    - `memory` says how much of the past a prompt holds: `full`, `perfect`, `window:K`, `notepad:N`,
+      `notepad:Nb` or `own`. None is the game's default, or `full` if that is a memory system,
+      since only a run can play those.
     - `observation` says how the board is shown: `text`, `svg` or `image`.
     - `tool_calls` is `native`, or `text` for a model that must write its calls in its reply.
     - `system_prompt` goes before the game's rules in the system message.
@@ -68,7 +65,7 @@ class Dialogue:
     def __init__(
         self,
         episode: Episode,
-        memory: str | None = None,
+        memory: str | Memory | None = None,
         *,
         observation: Observation = "text",
         tool_calls: ToolCalls = "native",
@@ -77,7 +74,7 @@ class Dialogue:
         game = episode.game
         self.episode = episode
         """The episode being played. It knows the hidden board, so keep it from the model."""
-        self.memory = read_memory(game.default_memory if memory is None else memory)
+        self.memory = memory if isinstance(memory, Memory) else _plain_mode(memory, game)
         self._observation = _one_of("observation", observation, Observation)
         self._reader = ReplyReader(game)
         form = self._reader.form
@@ -91,15 +88,14 @@ class Dialogue:
             self.memory.explanation,
             native_rule if self.native else form.instructions(self.memory.notepad),
         )
-        self._knowledge = game.knowledge(episode.view()) if self.memory.recalls else None
-        self._notes = ""
-        self._misses = 0
-        self._exchanges: list[_Exchange] = []
+        self.past = past_for(self.memory, episode)
+        self._misses = self._replies = self._exact_replies = 0
         self._turns: list[Turn] = []
         self._calls_recorded = 0
         self._keeper = CreditKeeper(episode, self.memory)
         self._turns_credited = 0
-        self._prompt = self._next_prompt(())
+        self._show(())
+        self._play_on()
 
     @classmethod
     def from_record(cls, record: Record, turn: int) -> "Dialogue":
@@ -121,13 +117,13 @@ class Dialogue:
             _play_unprompted(episode, stored)
         dialogue = cls(
             episode,
-            record["memory"],
+            memory_of(record),
             observation=cast(Observation, record["observation"]),
             tool_calls="native" if played_natively(record) else "text",
         )
         dialogue.restore(earlier[len(before_it_began) :])
-        if later and later[0]["shown"]:
-            dialogue._reword(later[0]["shown"])
+        if later and later[0]["shown"] and len(dialogue._turns) == len(earlier):
+            dialogue._restore_prompt(later[0])
         return dialogue
 
     @property
@@ -174,22 +170,17 @@ class Dialogue:
     @property
     def exact_share(self) -> float:
         """The share of the replies that were in exact form."""
-        return sum(exchange.exact for exchange in self._exchanges) / max(1, len(self._exchanges))
+        return self._exact_replies / max(1, self._replies)
 
     @property
     def news(self) -> str:
         """The text that is new in the next prompt: the last reply's results, notes and board."""
-        return self._prompt.text
+        unanswered = itertools.takewhile(lambda turn: not turn.message, reversed(self.past.held()))
+        return paragraphs(*[turn.prompt.text for turn in unanswered][::-1], self._prompt.text)
 
     def messages(self) -> list[Message]:
         """Returns the next prompt, as a list of messages in OpenAI's chat form."""
-        kept, past = self.memory.turns_kept, self._exchanges
-        past = past if kept is None else past[max(0, len(past) - kept) :]
-        first, *later = [*(exchange.prompt for exchange in past), self._prompt]
-        messages = [{"role": "system", "content": self._system}, *first.alone()]
-        for exchange, prompt in zip(past, later, strict=True):
-            messages += [dict(exchange.message), *prompt.in_thread()]
-        return messages
+        return self.past.messages({"role": "system", "content": self._system}, self._prompt)
 
     def reply(
         self,
@@ -211,20 +202,31 @@ class Dialogue:
         """
         if not self.done:
             self._take(self._read(message, finish_reason), finish_reason, usage or {})
+            self._play_on()
+
+    def give(self, context: Sequence[Message], found: list[list[str]]) -> None:
+        """Takes what a memory system gave for the turn that waits for it."""
+        cast(SystemsPast, self.past).give(context, found)
+        self._play_on()
 
     def restore(self, turns: Iterable[Turn]) -> None:
         """Plays stored turns again, with the prompts, calls and notes that they had."""
         for stored in turns:
             if not stored["shown"]:
                 _play_unprompted(self.episode, stored)
+            elif stored.get("automatic"):
+                if self.past.is_waiting:
+                    self._restore_prompt(stored)
+                    self._play_on()
             elif not self.done:
-                self._reword(stored["shown"])
+                self._restore_prompt(stored)
                 reply = self._read(copy.deepcopy(stored["reply"]), stored["finish_reason"])
                 self._take(
                     read_as_stored(reply, stored, self.memory),
                     stored["finish_reason"],
                     stored["usage"],
                 )
+                self._play_on()
 
     def stop(self, reason: str = "forfeit") -> None:
         """Ends the episode early, with `reason` as its status. It is scored as it stands."""
@@ -234,7 +236,7 @@ class Dialogue:
         """Returns an independent copy, on which another reply can be tried."""
         twin = copy.copy(self)
         twin.episode = self.episode.fork()
-        twin._exchanges = list(self._exchanges)
+        twin.past = self.past.fork()
         twin._turns = list(self._turns)
         twin._keeper = self._keeper.fork()
         return twin
@@ -273,34 +275,56 @@ class Dialogue:
         return episode.game.outcome(episode.state, episode.steps, self.exact_share)
 
     def _read(self, message: Any, finish_reason: str | None) -> Reply:
-        return self._reader.read(message, self.memory.notepad, finish_reason, len(self._exchanges))
+        return self._reader.read(message, self.memory.notepad, finish_reason, self._replies)
 
     def _take(self, reply: Reply, finish_reason: str | None, usage: Mapping[str, Any]) -> None:
         self._record_unprompted_calls()
-        played = [self._play(attempt) for attempt in reply.attempts]
-        if all(isinstance(attempt.action, Unreadable) for attempt in reply.attempts):
-            self._misses += 1
-            if self._misses > MAX_RETRIES:
+        game, attempts = self.episode.game, reply.attempts
+        is_read = not all(isinstance(attempt.action, Unreadable) for attempt in attempts)
+        if not is_read and isinstance(self.memory, Own):  # An agent may just say "noted".
+            move = game.only_move(self.episode.view())
+            attempts, is_read = (
+                ((attempts[0]._replace(action=move),), True) if move else (attempts, False)
+            )
+        played = [self._play(attempt) for attempt in attempts]
+        answers, calls = [answer for answer, _ in played], [call for _, call in played if call]
+        self._misses = 0 if is_read else self._misses + 1
+        if self._misses > MAX_RETRIES:
+            if (move := game.pass_move(self.episode.view())) is None:
                 self.stop("forfeit")
-        else:
-            self._misses, self._notes = 0, reply.notes or ""
-        self._turns.append(
-            {
-                "shown": paragraphs(None if self._exchanges else self._system, self.news),
-                "reply": reply.raw,
-                "finish_reason": finish_reason,
-                "usage": cast(StoredUsage, dict(usage)),
-                "notes": self.memory.kept_notes(self._notes),
-                "calls": [call for _, call in played if call is not None],
-            }
-        )
-        self._calls_recorded = self.episode.call_count
-        self._exchanges.append(_Exchange(self._prompt, reply.message, reply.exact))
-        answers = [answer for answer, _ in played]
+            else:
+                calls += filter(None, self._play(Attempt(move))[1:])
+                answers, self._misses = [answer._replace(text=_PASSED) for answer in answers], 0
         # One sentence for them all, since a count would be a way to carry a number forward.
         for place, (_, call_id) in enumerate(reply.unplayed):
             answers.append(Answer("" if place else _ONLY_THE_FIRST, call_id, "Not played."))
-        self._prompt = self._next_prompt(tuple(answers))
+        self._replies, self._exact_replies = self._replies + 1, self._exact_replies + reply.exact
+        turn = self._end_turn(reply.message, (reply.notes or "") if is_read else None, calls)
+        turn.update({"reply": reply.raw, "finish_reason": finish_reason})
+        turn["usage"] = cast(StoredUsage, dict(usage))
+        self._show(tuple(answers))
+
+    def _play_on(self) -> None:
+        """Plays the turns that need no decision, unless the player is its own memory."""
+        game = self.episode.game
+        while not (self.done or self.past.is_waiting or self.memory.needs_every_turn):
+            if (move := game.only_move(self.episode.view())) is None:
+                return
+            answer, call = self._play(Attempt(move))
+            self._end_turn(None, None, [call] if call else [])["automatic"] = True
+            self._show((answer,))
+
+    def _end_turn(self, message: Message | None, notes: str | None, calls: list[Call]) -> Turn:
+        past = self.past
+        shown = paragraphs(None if past.exchanges else self._system, self._prompt.text)
+        past.add(Exchange(self._prompt, message), notes)
+        kept = self.memory.kept_notes(past.notes or "")
+        turn = Turn(shown=shown, reply="", finish_reason=None, usage={}, notes=kept, calls=calls)
+        if isinstance(past, SystemsPast) and past.given:
+            turn["memory"] = past.given
+        self._turns.append(turn)
+        self._calls_recorded = self.episode.call_count
+        return turn
 
     def _play(self, attempt: Attempt) -> tuple[Answer, Call | None]:
         action, call_id = attempt
@@ -312,24 +336,36 @@ class Dialogue:
             help_ = f"Call a tool, or write the call as text. {form}" if self.native else form
             return Answer(f"{error} {help_}", call_id), call_entry(None, {}, {"error": error}, 0.0)
         step = self.episode.plain.act(action.tool, **action.arguments)
-        if self._knowledge is not None:
-            self._knowledge = self._knowledge.after(self.episode.view(), step.result)
+        self.past.see(self.episode, step)
         return Answer(self.episode.tell(step), call_id), step_entry(step)
 
-    def _next_prompt(self, answers: tuple[Answer, ...]) -> Prompt:
-        view = self.episode.view() if self._knowledge is None else self._knowledge.recall()
-        return Prompt.of(answers, self.memory.notes_block(self._notes), view, self._observation)
+    def _show(self, answers: tuple[Answer, ...]) -> None:
+        notes, view = self.memory.notes_block(self.past.notes or ""), self.past.view(self.episode)
+        self._prompt = Prompt.of(answers, notes, view, self._observation)
+        self.past.expect(self.episode, self._prompt, len(self._turns) + 1)
 
     def _record_unprompted_calls(self) -> None:
         """Calls made on the episode itself are in the record too, or it would not replay."""
         self._turns += map(lone_call, self.episode.plain.steps_after(self._calls_recorded))
         self._calls_recorded = self.episode.call_count
 
-    def _reword(self, shown: str) -> None:
-        if self._exchanges:
-            self._prompt = split_later(shown, self._prompt)
+    def _restore_prompt(self, stored: Turn) -> None:
+        if self.past.exchanges:
+            self._prompt = split_later(stored["shown"], self._prompt)
         else:
-            self._system, self._prompt = split_first(shown, self._system, self._prompt)
+            self._system, self._prompt = split_first(stored["shown"], self._system, self._prompt)
+        if isinstance(self.past, SystemsPast) and "memory" in stored:
+            self.past.restore(stored["memory"])
+
+
+def _plain_mode(memory: str | None, game: AnyGame) -> Memory:
+    mode = read_memory(game.default_memory if memory is None else memory)
+    if isinstance(mode, System) and memory is not None:
+        raise UsageError(
+            f"{mode} is a memory system, which only eval, bench and horizon can play. Choose "
+            "another memory, such as full or window:8."
+        )
+    return read_memory("full") if isinstance(mode, System) else mode
 
 
 def _play_unprompted(episode: Episode, stored: Turn) -> None:

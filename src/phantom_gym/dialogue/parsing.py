@@ -118,6 +118,17 @@ def reply_text(reply: str | Mapping[str, Any]) -> str:
     return "" if content is None else str(content)
 
 
+def plain_reply(message: Mapping[str, Any]) -> str:
+    """A reply without its thoughts, and with its tool calls written out as text."""
+    functions = (call["function"] for call in message.get("tool_calls") or ())
+    calls = (f'{{"tool": "{f["name"]}", "arguments": {f["arguments"]}}}' for f in functions)
+    try:
+        words = without_thinking(reply_text(message)).strip()
+    except Unreadable:
+        words = ""
+    return utf8_safe("\n".join(filter(None, [words, *calls])))
+
+
 def utf8_safe(text: str) -> str:
     """Replaces lone surrogates, which JSON can carry but a UTF-8 request cannot."""
     return text.encode(errors="replace").decode()

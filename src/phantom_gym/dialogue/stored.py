@@ -51,7 +51,10 @@ def read_as_stored(reply: Reply, stored: Turn, memory: Memory) -> Reply:
     """The reply as it was read then, which a later release might read otherwise."""
     attempts = []
     today = itertools.chain(reply.attempts, itertools.repeat(reply.attempts[-1]))
-    for call, attempt in zip(stored["calls"], today, strict=False):
+    calls = stored["calls"]
+    if len(calls) > len(reply.attempts) and all(c["tool"] is None for c in calls[:-1]):
+        calls = calls[:-1]  # The last is the pass that a game makes after unreadable replies.
+    for call, attempt in zip(calls, today, strict=False):
         if call["tool"] is not None:
             action = Action(call["tool"], copy.deepcopy(call["arguments"]))
             attempt = attempt._replace(action=action)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError, unknown
-from phantom_gym.core.memory import read_memory
+from phantom_gym.core.memory import follower_memory, read_memory
 from phantom_gym.core.registry import (
     check_seed,
     configure,
@@ -58,7 +58,14 @@ class Setup(NamedTuple):
         return self.players is None or entrant.name in self.players
 
     def dialogue(self, seed: int, **changes: Any) -> Dialogue:
-        return Dialogue(make(self.scenario, seed, **self.options), **{**self.chat, **changes})
+        episode, chat = make(self.scenario, seed, **self.options), {**self.chat, **changes}
+        mode = read_memory(chat.pop("memory") or episode.game.default_memory)
+        return Dialogue(episode, mode, **chat)
+
+    def following(self, seed: int) -> Dialogue:
+        """The dialogue of a player that reads views. No memory mode touches it."""
+        mode = follower_memory(configure(self.scenario, self.options))
+        return self.dialogue(seed, memory=mode, observation="text")
 
 
 class Job(NamedTuple):

@@ -37,9 +37,8 @@ def play_on_worker(job: Job) -> Record:
 async def play_by_views(job: Job) -> Finisher:
     """Plays the episode of a built-in player or a Player."""
     started, error = time.perf_counter(), None
-    # A Player reads no prompts, so the memory mode does not touch it, and it needs no pictures.
-    changes = {} if job.entrant.writes_notes else {"memory": None, "observation": "text"}
-    dialogue = await asyncio.to_thread(job.setup.dialogue, job.seed, **changes)
+    start = job.setup.dialogue if job.entrant.writes_notes else job.setup.following
+    dialogue = await asyncio.to_thread(start, job.seed)
     try:
         async with mirrored(job.setup.openenv_url, dialogue.episode) as follow:
             await asyncio.to_thread(_play, job, dialogue)
