@@ -121,7 +121,8 @@ def evaluate(
     Raises:
         ValueError: If a name or a setting is wrong, or contradicts the run that is resumed.
     """
-    return run_plan(make_plan(**locals()))
+    given = {name: value for name, value in locals().items() if value is not None}
+    return run_plan(make_plan(**{"players": None, "scenarios": None, **given}))
 
 
 def run_plan(plan: Plan) -> Run:

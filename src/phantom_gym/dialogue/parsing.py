@@ -122,10 +122,7 @@ def plain_reply(message: Mapping[str, Any]) -> str:
     """A reply without its thoughts, and with its tool calls written out as text."""
     functions = (call["function"] for call in message.get("tool_calls") or ())
     calls = (f'{{"tool": "{f["name"]}", "arguments": {f["arguments"]}}}' for f in functions)
-    try:
-        words = without_thinking(reply_text(message)).strip()
-    except Unreadable:
-        words = ""
+    words = without_thinking(reply_text(message)).strip()
     return utf8_safe("\n".join(filter(None, [words, *calls])))
 
 

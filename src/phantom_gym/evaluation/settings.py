@@ -189,8 +189,6 @@ class RunSettings(BaseModel):
         for name in cls.model_fields:
             if values.get(name) is None and (variable := setting_info(name).variable):
                 values[name] = _from_variable(name, variable)
-        if values.get("concurrency", 0) is None:
-            del values["concurrency"]
         stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         values["run_id"] = values.get("run_id") or stamp
         try:
