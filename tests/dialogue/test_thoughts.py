@@ -3,7 +3,7 @@
 import pytest
 
 from phantom_gym.dialogue.parsing import reply_text
-from phantom_gym.models.protocols import _without_parts
+from phantom_gym.models.completion import chat_completion
 
 KINDS = ["thinking", "redacted_thinking", "reasoning", "reasoning.text", "summary_text"]
 
@@ -12,4 +12,5 @@ KINDS = ["thinking", "redacted_thinking", "reasoning", "reasoning.text", "summar
 def test_a_thought_is_no_part_of_the_answer(mark):
     message = {"content": [mark | {"text": "Left?"}, {"type": "text", "text": "Go"}, " up."]}
     assert reply_text(message) == "Go up."
-    assert _without_parts(message) == {"content": "Go up.", "reasoning_content": "Left?"}
+    read = chat_completion([{"choices": [{"message": message}]}])["choices"][0]["message"]
+    assert (read["content"], read["reasoning_content"]) == ("Go up.", "Left?")

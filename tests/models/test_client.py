@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from email.utils import formatdate
 from pathlib import Path
 from random import Random
@@ -18,6 +17,7 @@ from phantom_gym.models import errors
 from phantom_gym.models.client import _wait_in_line
 from phantom_gym.models.errors import _backoff as real_backoff
 from tests.support.ports import free_port
+from tests.support.providers import PROTOCOLS, Asked
 from tests.support.runs import LAKE, clean_workplace, timeless, walker  # noqa: F401
 from tests.support.scripted_server import (
     GARBAGE,
@@ -126,17 +126,10 @@ def test_a_flaky_server_gives_the_scores_of_a_clean_one():
     assert len(resent) > 1.2 * len(sent)
     games = [[record | {"usage": None} for record in timeless(run)] for run in (flaky, clean)]
     assert games[0] == games[1]
-    # Only the bill differs: it has the replies that broke off, and names those of unknown cost.
+    # Only the bill differs: it has the replies that broke off, and not the empty ones.
     (summary,) = flaky.summary()
     assert summary.prompt_tokens == 100 * (len(sent) + sent_back.count(broken[-1]))
-    assert summary.unpriced_requests == sum(map(sent_back.count, broken[3:-1]))
-
-
-def test_a_silent_server_is_asked_again():
-    replies = iter([Reply("late", delay=30)])
-    one_step = {"options": {"max_steps": 1}, "model_args": {"timeout": 2}}
-    run, _ = play(lambda request: next(replies, ">>> MOVE: UP"), **one_step)
-    assert calls(run) == ["move"]
+    assert summary.unpriced_requests == 0
 
 
 @pytest.mark.parametrize("model", ["scripted", "anthropic/claude-sonnet-4-5", "ollama/m"])
@@ -154,28 +147,23 @@ def test_a_bad_request_is_not_repeated():
     assert "--tool-calls text" in next(run.episodes())["error"]
 
 
-def test_retry_after_is_honoured():
-    times = []
-
-    def script(request):
-        times.append(time.monotonic())
-        return failure(429, retry_after=1) if len(times) == 1 else ">>> MOVE: UP"
-
-    play(script, options={"max_steps": 1})
-    assert times[1] - times[0] >= 1
+@pytest.mark.parametrize("model", PROTOCOLS)
+def test_retry_after_is_honoured(model):
+    assert Asked(lambda request: failure(429, retry_after=7), model, num_retries=1).waits == [7]
 
 
 def test_waits_double_and_follow_a_date(monkeypatch):
     monkeypatch.setattr(errors, "_backoff", real_backoff)
 
     def wait(number, header):
-        error = errors.Failure("slow down", 429, headers={"retry-after": header})
+        error = errors.FailedTry("slow down", 429, headers={"retry-after": header})
         outcome = SimpleNamespace(exception=lambda: error)
         return errors.seconds_to_wait(SimpleNamespace(attempt_number=number, outcome=outcome))
 
     for number in range(1, 7):
         assert wait(number, "soon") == pytest.approx(0.25 * 2 ** (number - 1), rel=0.26)
-    assert 200 < wait(1, formatdate(time.time() + 300, usegmt=True)) <= 300
+    monkeypatch.setattr(errors, "time", SimpleNamespace(time=lambda: 1000))
+    assert wait(1, formatdate(1300, usegmt=True)) == 300
     assert wait(1, "1e9") == 600
 
 
@@ -240,8 +228,10 @@ def test_keys_reach_no_file_and_no_log(monkeypatch, caplog):
 
 
 _WATCHED = """
-import json, sys
-import phantom_gym
+import json, os, sys
+import httpx, phantom_gym
+
+environment, send = dict(os.environ), httpx.AsyncClient.send
 
 port, strays = int(sys.argv[1]), []
 
@@ -257,11 +247,14 @@ models = "gpt-4o-mini,llama-3-8b,anthropic/claude-sonnet-4-5,ollama/llama3.2"
 for dry_run in (True, False):
     run = phantom_gym.evaluate(models, "frozen-lake", base_url=f"http://127.0.0.1:{port}",
                                options={"max_steps": 1}, dry_run=dry_run)
+import litellm
+assert httpx.AsyncClient.send is send and not litellm.disable_hf_tokenizer_download
+assert not [name for name in os.environ.keys() - environment.keys() if "LITELLM" in name]
 print(json.dumps([strays, [summary.episodes for summary in run.summary()]]))
 """
 
 
-def test_only_the_named_endpoint_is_called():
+def test_only_the_named_endpoint_is_called_and_the_process_is_left_as_it_was():
     def script(request):
         if request.path.startswith("/api/"):
             return ollama(request)

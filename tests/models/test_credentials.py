@@ -5,6 +5,7 @@ The cloud providers' clients look for credentials on the network, so no test sen
 
 import codecs
 import os
+import pickle
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,9 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.models import credentials
 from phantom_gym.models.credentials import check_key, key_arguments, key_variable, load_env_file
 from phantom_gym.models.routes import Route
+from tests.support.providers import PROTOCOLS, Asked, reply
 from tests.support.runs import LAKE, clean_workplace  # noqa: F401
-from tests.support.scripted_server import failure, scripted_server
+from tests.support.scripted_server import Raw, failure, scripted_server
 
 KEY = "sk-test-0123456789abcdef"
 OWN_SERVER = {"api_base": "http://127.0.0.1:1/v1"}
@@ -159,3 +161,33 @@ def test_a_folder_named_env_is_no_fault():
     before = dict(os.environ)
     load_env_file()
     assert os.environ == before
+
+
+@pytest.mark.parametrize("provider", ["hosted_vllm", "lm_studio", "llamafile", "litellm_proxy"])
+def test_openais_key_does_not_stand_in_for_another_providers(monkeypatch, provider):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with scripted_server(lambda request: failure(401)) as server, pytest.raises(UsageError):
+        monkeypatch.setenv(f"{provider.upper()}_API_BASE", server.url)
+        phantom_gym.evaluate(f"{provider}/m", LAKE, 1)
+    assert KEY not in " ".join(server.requests[0].headers.values())
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+def test_a_redirect_takes_no_key_to_another_server(model):
+    def moved(request, root=""):
+        is_there = request.path.startswith("/new")
+        return (
+            reply(request) if is_there else Raw(b"", 307, {"location": f"{root}/new{request.path}"})
+        )
+
+    assert Asked(moved, model, api_key=KEY).outcome.message["content"]
+    with scripted_server(reply) as other:
+        stop = Asked(lambda request: moved(request, other.root), model, api_key=KEY).outcome
+    assert isinstance(stop, UsageError) and other.root in str(stop) and not other.requests
+
+
+def test_a_model_that_has_played_pickles_without_its_key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    asked = Asked(reply)
+    assert asked.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    assert KEY.encode() not in pickle.dumps(asked.model)

@@ -127,6 +127,11 @@ WORDINGS = [
     (403, "Your team has used all available credits or reached its spending limit.", "stop"),
     (403, "Key limit exceeded (total limit).", "stop"),
     (400, "API key not valid. Please pass a valid API key.", "stop"),
+    (403, "Forbidden", "stop"),
+    (403, "The security token included in the request is expired", "stop"),
+    (400, "ExpiredTokenException", "stop"),
+    (400, "At most 1 image(s) may be provided in one prompt.", "stop"),
+    (400, "Too many images in request: 21", "error"),
     (413, "Request too large for model on tokens per minute (TPM): Limit 6000", "error"),
     (403, "This model requires moderation. Your input was flagged.", "error"),
     (400, "The response was filtered by Azure's content management policy.", "error"),
@@ -258,7 +263,8 @@ def test_what_pause_raises_passes_through_and_a_model_pickles():
     assert len(server.requests) == 1
 
 
-def test_a_request_can_be_cancelled():
+@pytest.mark.parametrize("name", ["local", CLAUDE, "openai/gpt-5.5-pro"])
+def test_a_request_can_be_cancelled(name):
     async def ask(model):
         task = asyncio.create_task(model(OPENING, []))
         while not server.requests:
@@ -267,8 +273,8 @@ def test_a_request_can_be_cancelled():
         with pytest.raises(asyncio.CancelledError):
             await task
 
-    with scripted_server(lambda request: Reply("late", delay=5)) as server:
-        run_blocking(ask(model_at(server, "local")))
+    with scripted_server(lambda request: Reply("late", delay=600)) as server:
+        run_blocking(ask(model_at(server, name)))
         assert len(server.requests) == 1
 
 

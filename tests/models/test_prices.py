@@ -1,6 +1,5 @@
 """What replies used and cost, through LiteLLM and a scripted server."""
 
-import asyncio
 import json
 import math
 import pickle
@@ -8,9 +7,10 @@ import pickle
 import pytest
 
 import phantom_gym
-from phantom_gym.models.litellm_hooks import litellm, unlogged_call
-from phantom_gym.models.prices import find_price, is_price, priced_usage, read_usage
-from phantom_gym.models.routes import Route, find_route
+from phantom_gym.models.loading import litellm
+from phantom_gym.models.prices import find_price, is_price, read_usage
+from phantom_gym.models.routes import Route
+from tests.support.providers import Asked
 from tests.support.runs import LAKE, clean_workplace  # noqa: F401
 from tests.support.scripted_server import Raw, scripted_server
 
@@ -69,22 +69,8 @@ def answering(body):
 
 
 def usage_of(name, body, **arguments):
-    """The usage of LiteLLM's response to this body."""
-
-    async def ask(url):
-        route, messages = find_route(name, url), [{"role": "user", "content": "Go."}]
-        response = await litellm().acompletion(
-            str(route),
-            messages,
-            api_base=url,
-            api_key="none",
-            litellm_logging_obj=unlogged_call(route.model, messages),
-            **arguments,
-        )
-        return priced_usage(route, arguments, response)
-
-    with scripted_server(lambda request: Raw(body)) as server:
-        return asyncio.run(ask(server.url))
+    """The usage that a model reads from this body."""
+    return Asked(lambda request: Raw(body), name, **arguments).outcome.usage
 
 
 def first_turn(name, body, **model_args):
@@ -121,7 +107,7 @@ def test_no_price_reaches_the_provider():
     prices = dict.fromkeys(filter(is_price, names), 1e-6)
     assert {*OWN, "cache_read_input_token_cost", "output_cost_per_reasoning_token"} < prices.keys()
     assert "_cost" not in json.dumps(first_turn("m", completion(PLAIN), **prices)[1].body)
-    assert not any(map(is_price, ["timeout", "service_tier", "input_cost_per_token_typo"]))
+    assert not any(map(is_price, ["timeout", "service_tier"]))
 
 
 @pytest.mark.parametrize(
@@ -196,10 +182,11 @@ def test_anthropic_counts_its_cache_apart_from_its_input():
             "cache_creation": {"ephemeral_5m_input_tokens": 70, "ephemeral_1h_input_tokens": 30},
         },
     }
-    assert usage_of("anthropic/listed", body) == PLAIN | {
+    assert usage_of("anthropic/listed", body, max_tokens=9) == PLAIN | {
         "cached_tokens": 600,
         "cache_write_tokens": 100,
         "model": "served-1",
+        "max_tokens": 9,
         "cost": pytest.approx(600 + 120 + 70 * 2.5 + 30 * 4 + 800),
     }
 

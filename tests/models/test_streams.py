@@ -1,5 +1,6 @@
 """Streamed replies in each protocol, through the real LiteLLM."""
 
+import asyncio
 import gzip
 import json
 import time
@@ -10,6 +11,7 @@ import pytest
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.usage import request_usage
 from phantom_gym.models.errors import ContextOverflow, ProviderFault
+from phantom_gym.models.transport import AnswerScan
 from tests.support.providers import (
     CLAUDE,
     GEMINI,
@@ -26,6 +28,7 @@ from tests.support.providers import (
 from tests.support.runs import clean_workplace  # noqa: F401
 from tests.support.scripted_server import Raw, Reply, failure
 
+RESPONSES = "openai/gpt-5.5-pro"
 THOUGHT = "Ice \u2028 ahead → go round.\n"
 
 
@@ -44,7 +47,7 @@ def test_a_stream_and_a_plain_answer_give_the_same_reply(model, call):
         assert usage["model"] == "returned" and "reasoning_tokens" not in usage
         if call:
             (made,) = message["tool_calls"]
-            del made["id"]  # LiteLLM makes one up where the provider gives none.
+            made.pop("id", None)  # Where the provider gives none, one may be made up.
             assert (made["function"]["name"], json.loads(made["function"]["arguments"])) == call
         else:
             assert message["content"] == MOVE
@@ -93,21 +96,100 @@ def test_calls_are_told_apart_with_or_without_an_index():
         assert [(c["id"], c["function"]["arguments"]) for c in made] == [("a", "{}"), ("b", "{}")]
 
 
-def test_openais_responses_are_streamed():
-    text = {"type": "output_text", "text": MOVE, "annotations": []}
-    said = {"type": "message", "id": "m", "role": "assistant", "status": "completed"}
+def responses(*output):
+    """An answer of the Responses API: its plain body, and the events of its stream."""
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
     whole = {"id": "r", "object": "response", "created_at": 1, "model": "returned", "error": None}
-    whole |= {"status": "completed", "output": [said | {"content": [text]}], "usage": usage}
+    begun = whole | {"status": "in_progress", "output": []}
+    whole |= {"status": "completed", "output": list(output), "usage": usage}
     events = [
-        sse({"type": "response.output_text.delta", "delta": MOVE}),
-        sse({"type": "response.completed", "response": whole}),
+        {"type": "response.created", "response": begun},
+        {"type": "response.reasoning_summary_text.delta", "delta": "Hm."},
+        {"type": "response.completed", "response": whole},
     ]
-    answers = iter([Raw(iter(events[:1])), Raw(iter(events))])
-    asked = Asked(lambda request: next(answers), "openai/gpt-5.5-pro")
+    return whole, [sse(event) for event in events]
+
+
+def said(**part):
+    head = {"type": "message", "id": "m", "role": "assistant", "status": "completed"}
+    return head | {"content": [part]}
+
+
+REASONED = {"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "c2ln"}
+
+
+def test_openais_responses_are_streamed():
+    _, events = responses(REASONED, said(type="output_text", text=MOVE, annotations=[]))
+    answers = iter([Raw(iter(events[:2])), Raw(iter(events))])
+    asked = Asked(lambda request: next(answers), RESPONSES, max_tokens=50)
     assert [(r.path, r.body["stream"]) for r in asked.requests] == [("/v1/responses", True)] * 2
-    assert (asked.outcome.message["content"], asked.charges) == (MOVE, [{}])
-    assert asked.outcome.usage["prompt_tokens"] == 100
+    message, _, usage = asked.outcome
+    assert (message["content"], asked.charges) == (MOVE, [{}])
+    assert message["reasoning_items"][0]["encrypted_content"] == "c2ln"
+    assert (usage["prompt_tokens"], usage["model"], usage["max_tokens"]) == (100, "returned", 50)
+
+
+@pytest.mark.parametrize("model", [RESPONSES, "azure/gpt-5.5-pro"])
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_responses_refusal_is_an_error_and_mere_reasoning_is_the_models_reply(model, plain):
+    def ask(*output):
+        body, events = responses(*output)
+        asked = Asked(lambda request: Raw(body if plain else iter(events)), model)
+        assert len(asked.requests) == 1
+        return asked
+
+    refused = ask(REASONED, said(type="refusal", refusal="I cannot help."))
+    assert isinstance(refused.outcome, ProviderFault) and "refusal" in str(refused.outcome)
+    assert [usage["prompt_tokens"] for usage in refused.charges] == [100]
+    message, _, usage = ask(REASONED).outcome
+    assert (message.get("content") or "", usage["completion_tokens"]) == ("", 10)
+
+
+@pytest.mark.parametrize("line", [": still working", "keep-alive", ""])
+@pytest.mark.parametrize("model", ["local", "openai/gpt-4o-mini", CLAUDE, GEMINI])
+def test_a_sign_of_life_among_the_events_is_passed_over(model, line):
+    asked = Asked(lambda r: Raw(iter([sse(line), *forms(r)[1]])), model)
+    assert (asked.outcome.message["content"], len(asked.requests)) == (MOVE, 1)
+
+
+def test_a_stream_of_nothing_readable_shows_its_line():
+    asked = Asked(lambda request: Raw(sse("upstream is busy")), num_retries=0)
+    assert "upstream is busy" in str(asked.outcome)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(f"{provider}/m" for provider in ("openrouter", "hosted_vllm", "deepseek", "groq", "xai")),
+        *(f"{provider}/m" for provider in ("fireworks_ai", "mistral", "together_ai", "cerebras")),
+        *("litellm_proxy/m", "deepinfra/m", "lm_studio/gpt-4o", "hosted_vllm/gpt-4o", "gpt-4o"),
+    ],
+)
+def test_each_provider_with_openais_protocol_is_read_alike(model):
+    for plain in (False, True):
+        asked = Asked(lambda request, plain=plain: reply(request, plain), model)
+        message, _, usage = asked.outcome
+        assert (message["content"], usage["model"], len(asked.requests)) == (MOVE, "returned", 1)
+
+
+@pytest.mark.parametrize("model", ["azure/m", "edenai/m"])
+def test_any_other_provider_is_left_to_litellms_stream(model):
+    message, _, usage = Asked(lambda request: reply(request, thought="Hm."), model).outcome
+    assert (message["content"], message["reasoning_content"]) == (MOVE, "Hm.")
+    assert (usage["prompt_tokens"], usage["cached_tokens"]) == (100, 40)
+    assert "reasoning_tokens" not in usage and usage.get("model") != "m"
+    cut = Asked(lambda request: Raw(iter(forms(request)[1][:3])), model, num_retries=0)
+    assert isinstance(cut.outcome, ProviderFault) and cut.charges == [{}]
+    uncounted = Asked(lambda request: Raw(iter(forms(request)[1][:-2])), model).outcome
+    assert uncounted.usage["prompt_tokens"] == 0
+    assert Asked(lambda r: failure(429, retry_after=7), model, num_retries=1).waits == [7]
+    lost = Asked(lambda request: failure(404), model)
+    assert lost.requests[0].path.partition("?")[0] in str(lost.outcome)
+
+
+def test_a_think_block_that_the_server_left_in_is_kept_as_reasoning():
+    message = Asked(lambda request: f"<think>Hm.</think>{MOVE}").outcome.message
+    assert (message["reasoning_content"], message["content"]) == ("Hm.", MOVE)
 
 
 @pytest.mark.parametrize("end", [[], [None], [b'data: {"cho'], [sse("[DONE]")]])
@@ -140,15 +222,32 @@ def slowly(events, seconds):
         yield event
 
 
-def test_a_reply_may_take_longer_than_the_timeout():
-    asked = Asked(lambda r: Raw(slowly(forms(r, thought="x" * 30)[1], 0.1)), timeout=1)
-    assert (asked.outcome.message["content"], len(asked.requests)) == (MOVE, 1)
+@pytest.mark.parametrize("event", [{"text": "x"}, {"type": "ping"}])
+def test_a_reply_may_take_any_time_while_its_text_arrives(event):
+    async def read():
+        loop, seconds = asyncio.get_running_loop(), [0]
+        loop.time = lambda: seconds[0]
+
+        async def events():
+            for _ in range(100):
+                seconds[0] += 1
+                await asyncio.sleep(0)
+                yield event
+
+        await AnswerScan(timeout=2).read(events())
+        return seconds[0]
+
+    if "text" in event:
+        assert asyncio.run(read()) == 100
+    else:
+        with pytest.raises(TimeoutError):
+            asyncio.run(read())
 
 
 @pytest.mark.parametrize("silent", [True, False])
 def test_a_timeout_is_tried_once_more_and_its_cost_is_unknown(silent):
     def script(request):
-        return Reply("late", delay=5) if silent else Raw(slowly(repeat(b": alive\n\n"), 0.01))
+        return Reply("late", delay=600) if silent else Raw(slowly(repeat(b": alive\n\n"), 0.01))
 
     asked = Asked(script, timeout=0.15)
     assert "timed out, and its cost is unknown" in str(asked.outcome)

@@ -155,7 +155,7 @@ class Asked:
         with scripted_server(script) as server:
             self.model = model_at(server, name, needs_usage, **model_args)
             if answered:
-                self.model.has_answered()
+                self.model.note_reply({})
             try:
                 self.outcome = run_blocking(self.model(messages, [], **keywords))
             except Exception as error:

@@ -87,6 +87,7 @@ def clean_workplace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(errors, "_backoff", lambda attempt: 0.001)
     yield
-    for name in os.environ.keys() - before.keys():  # What a .env file added.
+    # What a .env file added. LiteLLM sets the other once, and would download a tokenizer without.
+    for name in os.environ.keys() - before.keys() - {"TIKTOKEN_CACHE_DIR"}:
         del os.environ[name]
     os.environ.update({k: v for k, v in before.items() if k.startswith(settings)})

@@ -197,8 +197,13 @@ class ScriptedServer(ThreadingHTTPServer):
 
 
 @contextmanager
-def scripted_server(script):
+def scripted_server(script, tls=None):
+    """`tls` is an SSL context, for a server that speaks https."""
     with ScriptedServer(script) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.root = server.root.replace("http", "https")
+            server.url = f"{server.root}/v1"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server

@@ -8,7 +8,8 @@ from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt, wait_ra
 
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
-from phantom_gym.models.errors import Remedy, bad_ending, playable_reason, reply_failure, rule_for
+from phantom_gym.models.error_rules import Remedy
+from phantom_gym.models.errors import bad_ending, playable_reason, reply_failure, rule_for
 
 
 class FrameworkReply(NamedTuple):

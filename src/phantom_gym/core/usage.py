@@ -1,7 +1,7 @@
 """Tokens and money, added up over requests."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict, cast
 
 
@@ -21,6 +21,10 @@ class StoredUsage(TypedDict, total=False):
     """In a turn: the model id that the provider returned."""
     models: list[str]
     """In a record: those of its turns."""
+    max_tokens: int
+    """The limit on a reply that was in the request. In a record, the lowest of its turns'."""
+    system_as_user: bool
+    """The server refused a system message, so the rules were in the first user message."""
 
 
 class Usage(NamedTuple):
@@ -64,6 +68,18 @@ def total_usage(parts: Iterable[Usage]) -> Usage:
     known = [cost for cost in costs if cost is not None]
     # Rounded, so that a sum does not depend on where a run was stopped and resumed.
     return Usage._make([*map(sum, counts), round(math.fsum(known), 12) if known else None])
+
+
+def request_facts(reports: Sequence[StoredUsage]) -> StoredUsage:
+    """What the turns of a record say about their requests, other than sums."""
+    facts = {
+        "models": sorted({report["model"] for report in reports if "model" in report}),
+        "max_tokens": min(
+            filter(None, (report.get("max_tokens") for report in reports)), default=0
+        ),
+        "system_as_user": any(report.get("system_as_user") for report in reports),
+    }
+    return cast(StoredUsage, {name: fact for name, fact in facts.items() if fact})
 
 
 def reported_totals(reports: Iterable[StoredUsage]) -> StoredUsage:

@@ -22,6 +22,7 @@ DROPPED_REPLY = "[This reply was dropped: it was over 1 MB.]"
 """What is stored in place of a reply that is too long to keep."""
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_CALL_PARTS = ("tool_use", "tool_call", "function_call")
 _BAD_ENDINGS = {
     "length": "it was cut off at the token limit, so be briefer",
     MALFORMED_CALL: "its tool call was malformed, so check the tool's name and arguments",
@@ -80,11 +81,12 @@ def read_reply(
     """Reads a string or an assistant message. `choose_notes` picks among native calls' notes."""
     if hasattr(given, "model_dump"):
         given = given.model_dump(exclude_none=True)
-    raw: str | Message = dict(given) if isinstance(given, Mapping) else str(given or "")
+    raw: str | Message = (
+        assistant_message(given) if isinstance(given, Mapping) else str(given or "")
+    )
     source = raw if isinstance(raw, dict) else {"content": raw}
     text = reply_text(raw)
-    calls = source.get("tool_calls") or []
-    calls = calls if isinstance(calls, list) else [calls]
+    calls: Any = source.get("tool_calls") or []
     if is_oversized(raw):
         start = f"{text[:1000]}\n[The rest of this reply was dropped: it was over 1 MB.]"
         return _unreadable(start, {"role": "assistant", "content": utf8_safe(start)}, _OVERSIZED)
@@ -106,6 +108,32 @@ def read_reply(
         return _unreadable(raw, message, str(problem))
     attempts = tuple(Attempt(action) for action in reading.actions)
     return Reply(raw, message, attempts, reading.notes, form.is_exact(_with_thinking(source, text)))
+
+
+def assistant_message(given: Mapping[str, Any]) -> Message:
+    """The message in OpenAI's form, which may come in LangChain's or with Anthropic's parts."""
+    message, content = dict(given), given.get("content")
+    invalid = given.get("invalid_tool_calls") or []
+    calls = given.get("tool_calls") or given.get("function_call") or []
+    calls = [*(calls if isinstance(calls, list) else [calls]), *invalid]
+    if isinstance(content, list) and not calls:
+        calls = [p for p in content if isinstance(p, Mapping) and p.get("type") in _CALL_PARTS]
+    if "additional_kwargs" in given:  # LangChain's, which has the provider's own fields there.
+        own = given["additional_kwargs"]
+        refusal = {"refusal": own["refusal"]} if own.get("refusal") else {}
+        message = {"role": "assistant", "content": content, **reasoning_fields(own), **refusal}
+    return message | ({"tool_calls": [_as_tool_call(call) for call in calls]} if calls else {})
+
+
+def _as_tool_call(call: Any) -> Any:
+    if not isinstance(call, Mapping) or "function" in call or "name" not in call:
+        return call
+    arguments: Any = next(
+        (call[name] for name in ("arguments", "args", "input") if name in call), {}
+    )
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, default=str)
+    function = {"name": call["name"], "arguments": text}
+    return {"id": call.get("id"), "type": "function", "function": function}
 
 
 def reply_text(reply: str | Mapping[str, Any]) -> str:

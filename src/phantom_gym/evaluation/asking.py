@@ -11,6 +11,8 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from uuid import uuid4
 
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
+
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.executors import free_worker_slot
 from phantom_gym.dialogue.parsing import Message
@@ -18,7 +20,14 @@ from phantom_gym.evaluation.background import run_blocking, submit
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.playing import error_text
 from phantom_gym.models.completion import Completion, read_completion
-from phantom_gym.models.errors import ContextOverflow, ProviderFault, is_overflow
+from phantom_gym.models.errors import (
+    DEFAULT_RETRIES,
+    ContextOverflow,
+    EmptyReply,
+    ProviderFault,
+    backoff,
+    is_overflow,
+)
 
 Charge = Callable[[dict[str, Any]], None]
 """Takes the usage of a request that gave no reply, but may be billed."""
@@ -40,7 +49,7 @@ class Asker:
         self._under_way: set[asyncio.Task[None]] = set()
         self._stopping = asyncio.Event()
         self._packed: dict[str, bytes] = {}
-        self._answered: set[str] = set()
+        self._last_usage: dict[str, dict[str, Any]] = {}
 
     async def run_to_end(self, turn: Coroutine[Any, Any, None]) -> None:
         """Runs `turn`, which asks and stores the reply. Cancelling the caller does not end it."""
@@ -72,13 +81,15 @@ class Asker:
             return await _ask(entrant, prompt, charge, partial(self._pause, may_retry))
         if entrant.name not in self._packed:
             self._packed[entrant.name] = pack(entrant)
-        task = partial(_ask_on_worker, self._packed[entrant.name], entrant.name in self._answered)
+        task = partial(
+            _ask_on_worker, self._packed[entrant.name], self._last_usage.get(entrant.name)
+        )
         answer, charges = await submit(self._cluster, partial(task, prompt))
         for usage in charges:
             charge(usage)
         if isinstance(answer, Exception):
             raise answer
-        self._answered.add(entrant.name)
+        self._last_usage[entrant.name] = answer.usage
         return answer
 
     async def _pause(self, may_retry: Callable[[], bool], seconds: float) -> None:
@@ -119,12 +130,25 @@ async def _ask(
             messages, tools, keeps_history=keeps_history, pause=pause, charge=charge
         )
         return completion
+    retrying = AsyncRetrying(
+        sleep=pause,
+        retry=retry_if_exception_type(EmptyReply),
+        wait=backoff,
+        stop=stop_after_attempt(1 + DEFAULT_RETRIES),
+        reraise=True,
+    )
+    return await retrying(_call, agent, messages, tools)
+
+
+async def _call(agent: Any, messages: list[Message], tools: list[dict[str, Any]]) -> Completion:
     try:
         if inspect.iscoroutinefunction(agent):
             answer = agent(messages, tools)
         else:
             answer = await asyncio.to_thread(agent, messages, tools)
         return read_completion(await answer if inspect.isawaitable(answer) else answer)
+    except (ContextOverflow, ProviderFault):
+        raise
     except Exception as error:
         raise (
             ContextOverflow() if is_overflow(error) else ProviderFault(error_text(error))
@@ -132,11 +156,11 @@ async def _ask(
 
 
 def _ask_on_worker(
-    packed: bytes, has_answered: bool, prompt: Prompt
+    packed: bytes, last_usage: dict[str, Any] | None, prompt: Prompt
 ) -> tuple[Completion | Exception, list[dict[str, Any]]]:
     entrant = _unpacked(packed)
-    if has_answered and entrant.kind == "model":
-        entrant.agent.has_answered()
+    if last_usage is not None and entrant.kind == "model":
+        entrant.agent.note_reply(last_usage)
     free_worker_slot()
     charges: list[dict[str, Any]] = []
     try:

@@ -19,13 +19,11 @@ from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan, Setup, with_reward_mode
 from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.evaluation.source_hash import is_edited, source_hash
+from phantom_gym.models.client import affects_results
 from phantom_gym.models.credentials import HIDDEN, without_keys
-from phantom_gym.models.prices import is_price
 from phantom_gym.runs.run import Run, suite_of
 
 _log = logging.getLogger(__name__)
-
-_TRANSPORT_ARGS = ("timeout", "num_retries", "streaming", "cache_control")
 
 
 def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
@@ -199,7 +197,7 @@ def shaping_arguments(model_args: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in model_args.items()
-        if key not in _TRANSPORT_ARGS and not is_price(key) and HIDDEN not in json.dumps(value)
+        if affects_results(key) and HIDDEN not in json.dumps(value)
     }
 
 

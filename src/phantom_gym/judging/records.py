@@ -14,7 +14,7 @@ from phantom_gym.core.record import (
     lone_call,
     rebuild,
 )
-from phantom_gym.core.usage import Usage, reported_totals, usage_entry
+from phantom_gym.core.usage import Usage, reported_totals, request_facts, usage_entry
 from phantom_gym.judging.credit import give_credit, turn_credit
 from phantom_gym.judging.referee import Referee, unjudged
 from phantom_gym.judging.replay import memory_of
@@ -69,8 +69,7 @@ def finish_record(
         record["status"], record["error"] = "error", error
     reports = [turn["usage"] for turn in record["turns"] if turn["usage"]]
     record["usage"] = reported_totals(reports) if usage is None else usage_entry(usage)
-    if models := {report["model"] for report in reports if "model" in report}:
-        record["usage"]["models"] = sorted(models)
+    record["usage"] |= request_facts(reports)
     if seconds is not None:
         record["usage"]["seconds"] = round(seconds, 3)
     judge_in_place(record)

@@ -1,4 +1,4 @@
-"""Asks a model through LiteLLM, and tries again when the provider fails."""
+"""Asks a model, and tries again when its provider fails or refuses a part of the request."""
 
 import asyncio
 import logging
@@ -12,16 +12,14 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.text import one_line
-from phantom_gym.dialogue.parsing import DROPPED_REPLY, MALFORMED_CALL, Message
+from phantom_gym.dialogue.parsing import DROPPED_REPLY, MALFORMED_CALL, Message, reply_text
 from phantom_gym.models import errors, fitting
-from phantom_gym.models.completion import Completion, reply_message
+from phantom_gym.models.completion import Completion, native_reason, with_one_thought
 from phantom_gym.models.credentials import check_key, key_arguments, key_variable, scrub
-from phantom_gym.models.errors import Failure, Remedy, Rule
-from phantom_gym.models.exchange import Exchange, TooLong
-from phantom_gym.models.litellm_hooks import litellm, set_returned_model
-from phantom_gym.models.prices import find_price, priced_usage
+from phantom_gym.models.error_rules import UNEXPLAINED, Remedy, Rule
+from phantom_gym.models.errors import FailedTry, TooLong
+from phantom_gym.models.prices import find_price, is_price, priced_usage
 from phantom_gym.models.routes import api_base, find_route, how_to_find
-from phantom_gym.models.sender import Sender, can_copy_requests
 
 _log = logging.getLogger(__name__)
 
@@ -32,11 +30,22 @@ _COSTLY_TRIES = 2
 _TRIES_TO_CONNECT = 3
 _LONGEST_ERROR = 500
 _HEAD_START = 20
-"""More passes of the event loop than LiteLLM takes to send a request."""
+"""More passes of the event loop than it takes to send a request."""
+
+_READ_HERE = ("base_url", "num_retries", "max_retries", "streaming", "stream_options")
+_OTHER_TRANSPORT_ARGS = (
+    *("timeout", "cache_control", "cache_control_injection_points"),
+    *("ssl_verify", "keep_alive", "api_key", "organization"),
+)
+
+
+def affects_results(name: str) -> bool:
+    """Whether a key of `model_args` can change what the model replies."""
+    return name == "base_url" or not (name in _READ_HERE + _OTHER_TRANSPORT_ARGS or is_price(name))
 
 
 @dataclass
-class _Turn:
+class _PendingReply:
     """What one reply is asked for with, and what its tries have shown."""
 
     messages: list[Message]
@@ -44,6 +53,8 @@ class _Turn:
     keeps_history: bool
     charge: Callable[[dict[str, Any]], None]
     omitted: set[str]
+    window: int
+    """Ollama's `num_ctx`."""
     costly_tries: int = 0
 
 
@@ -60,40 +71,44 @@ class Model:
         model_args: Mapping[str, Any],
         needs_usage: bool,
     ) -> None:
-        context = model_args.get("num_ctx")
-        if context is not None and not (isinstance(context, int) and context > 0):
+        window = model_args.get("num_ctx")
+        if window is not None and not (isinstance(window, int) and window > 0):
             raise UsageError("num_ctx in --model-args must be a whole number of tokens.")
         self.name = name
         self._base_url = model_args.get("api_base") or base_url or model_args.get("base_url")
         self.route = find_route(name, self._base_url)
         self.price = find_price(self.route, model_args)
-        given = {
-            "temperature": temperature,  # Unset by default: some models take only 1.0.
-            "max_tokens": max_tokens,
+        self._model_args = dict(model_args)
+        given = {"temperature": temperature, "max_tokens": max_tokens, **model_args}
+        # Given a price, LiteLLM would enter it in its list for the whole process.
+        self._arguments = {
+            name: value
+            for name, value in given.items()
+            if value is not None and name not in _READ_HERE and not is_price(name)
         }
-        arguments = {name: value for name, value in given.items() if value is not None}
-        self._arguments: dict[str, Any] = {**arguments, **model_args}
         if self._base_url:
-            self._arguments.pop("base_url", None)
             self._arguments["api_base"] = api_base(self.route, self._base_url)
-        retries = model_args.get("num_retries")
-        self._retries = errors.DEFAULT_RETRIES if retries is None else retries
-        self._arguments |= {"num_retries": 0, "max_retries": 0}  # Nothing retries underneath.
-        self._caches = fitting.asks_for_caching(self.route, model_args)
         if not isinstance(self._arguments.get("cache_control"), Mapping):
             self._arguments.pop("cache_control", None)
+        retries = model_args.get("num_retries")
+        self._retries = errors.DEFAULT_RETRIES if retries is None else retries
+        self._caches = fitting.asks_for_caching(self.route, model_args)
         self._omitted = fitting.known_refusals(self.route)
-        self._arguments.pop("stream_options", None)
-        if not self._arguments.pop("streaming", True):
+        if not model_args.get("streaming", True):
             self._omitted.add("stream")
-        self._sender = Sender(self.route, can_copy_requests(self.route, self._arguments))
-        self._context = 0
+        self._window = 0
         self._needs_usage = needs_usage
         self._has_answered = False
 
     def check_key(self) -> None:
         """Raises UsageError, with the variable's name, if the provider's key is missing."""
         check_key(self.name, self.route, self._arguments)
+
+    def note_reply(self, usage: Mapping[str, Any]) -> None:
+        """Notes a reply, perhaps one that a worker's copy got. It shows that the settings work."""
+        self._has_answered = True
+        if usage.get("system_as_user"):
+            self._omitted.add(fitting.SYSTEM_ROLE)
 
     async def __call__(
         self,
@@ -110,122 +125,128 @@ class Model:
         `pause` waits before each further try, and may be cancelled. `charge` is given the usage
         of each try that gave no reply but may be billed: an empty one if that is unknown.
         """
-        turn = _Turn(messages, tools, keeps_history, charge, set(self._omitted))
+        pending = _PendingReply(
+            messages, tools, keeps_history, charge, set(self._omitted), self._window
+        )
         retrying = AsyncRetrying(
             sleep=pause,
-            retry=retry_if_exception_type(Failure),
+            retry=retry_if_exception_type(FailedTry),
             wait=errors.seconds_to_wait,
-            stop=partial(self._gives_up, turn),
+            stop=partial(self._gives_up, pending),
             before_sleep=self._log_retry,
             reraise=True,
         )
         try:
-            completion: Completion = await retrying(self._ask, turn)
-        except Failure as failure:
-            raise self._explained(failure, turn) from None
-        self._has_answered = True
+            completion: Completion = await retrying(self._ask, pending)
+        except FailedTry as failure:
+            raise self._explained(failure, pending) from None
+        self._omitted |= pending.omitted - {fitting.SIGNATURES}  # That says nothing of other games.
+        self.note_reply(completion.usage)
         return completion
 
-    def has_answered(self) -> None:
-        """Notes a reply that a worker's copy got. From then on, a failure is an episode's."""
-        self._has_answered = True
-
-    async def _ask(self, turn: _Turn) -> Completion:
+    async def _ask(self, pending: _PendingReply) -> Completion:
         """One try. If the provider refuses a part that can be left out, it goes again without."""
-        learned = set()
-        while True:
-            try:
-                completion = await self._request(turn)
-            except Failure as failure:
-                part = fitting.refused_part(failure, turn.omitted)
-                remedy = self._rule(failure, turn).remedy
-                if part is None or remedy in (Remedy.OVERFLOW, Remedy.STOP):
-                    raise
-                _log.info("%s refuses %s: %s", self.name, part, self._printable(failure))
-                turn.omitted.add(part)
-                learned.add(part)
-            else:
-                # A bad signature says nothing about other games.
-                self._omitted |= learned - {fitting.SIGNATURES}
-                return completion
-
-    async def _request(self, turn: _Turn) -> Completion:
-        await _wait_in_line()
-        messages, arguments = self._prepared(turn)
-        exchange = Exchange(arguments["timeout"], turn.omitted)
-        started, response = time.monotonic(), None
         try:
-            response = await self._sender.send(messages, arguments, exchange)
-        except Exception as error:
-            exchange.take_error(error)
-        usage = self._usage(response, exchange)
-        problem, counted = exchange.problem, bool(usage["prompt_tokens"])
+            return await self._request_with_room(pending)
+        except FailedTry as failure:
+            rule = self._rule(failure, pending)
+            part = fitting.refused_part(failure, pending.omitted)
+            if part is None and self._may_lack_system_role(failure, rule, pending):
+                part = fitting.SYSTEM_ROLE
+            if part is None or rule.remedy in (Remedy.OVERFLOW, Remedy.STOP):
+                raise
+            _log.info("%s may refuse %s: %s", self.name, part, self._printable(failure))
+            pending.omitted.add(part)
+        try:
+            return await self._ask(pending)
+        except FailedTry:
+            if part == fitting.SYSTEM_ROLE:  # It was a guess, and must not stick if it is wrong.
+                pending.omitted.remove(part)
+            raise
+
+    def _may_lack_system_role(self, failure: FailedTry, rule: Rule, pending: _PendingReply) -> bool:
+        if fitting.SYSTEM_ROLE in pending.omitted or pending.messages[0]["role"] != "system":
+            return False
+        is_open = not self._has_answered or fitting.SYSTEM_ROLE in self._omitted
+        unexplained = failure.status in (400, 422) and rule is UNEXPLAINED
+        return is_open and (unexplained or fitting.blames_system_role(failure))
+
+    async def _request_with_room(self, pending: _PendingReply) -> Completion:
+        """Asks again while a reply is cut off by a window that we chose, and not the user."""
+        completion, written = await self._request(pending), -1
+        while completion.finish_reason == "length" and fitting.may_widen(
+            self._arguments, pending.window
+        ):
+            if written >= (written := completion.usage["completion_tokens"]):
+                return completion  # More room did not help, so the limit is the model's own.
+            pending.charge(completion.usage)
+            pending.window *= 2
+            completion = await self._request(pending)
+        if completion.finish_reason != "length":
+            self._window = max(self._window, pending.window)
+        return completion
+
+    async def _request(self, pending: _PendingReply) -> Completion:
+        from phantom_gym.models.sender import send  # It loads httpx.
+
+        await _wait_in_line()
+        started = time.monotonic()
+        answer, problem, may_be_billed, limit = await send(self.route, *self._prepared(pending))
+        usage = priced_usage(self.route, self.price, self._model_args, answer)
+        counted = bool(usage["prompt_tokens"])
+        sent = {"max_tokens": limit, "system_as_user": fitting.SYSTEM_ROLE in pending.omitted}
+        usage |= {name: value for name, value in sent.items() if value}
+        choice = (answer.get("choices") or [{}])[0]
+        message, reason = with_one_thought(choice.get("message", {})), choice.get("finish_reason")
+        problem = problem or errors.reply_failure(reason, message, usage, native_reason(choice))
         if problem is None:
-            assert response is not None
-            message = reply_message(response, exchange.body)
-            problem = errors.reply_failure(response.choices[0].finish_reason, message, usage)
-        if problem is None:
-            assert response is not None
             if self._needs_usage and not counted:
-                turn.charge({})
+                pending.charge({})
                 raise UsageError(
                     f"{self.name} reports no token counts, so --max-cost cannot be enforced. If it "
                     'reports them only when not streaming, put "streaming": false in --model-args.'
                 )
-            return Completion(message, response.choices[0].finish_reason, usage)
+            return Completion(message, errors.playable_reason(reason), usage)
         if isinstance(problem, TooLong):
-            text, finish_reason = DROPPED_REPLY, "length"
-        elif self._rule(problem, turn).remedy is Remedy.MALFORMED:
-            written = response.choices[0].message.content if response and response.choices else ""
-            text, finish_reason = problem.failed_text or written or "", MALFORMED_CALL
+            text, reason = DROPPED_REPLY, "length"
+        elif self._rule(problem, pending).remedy is Remedy.MALFORMED:
+            text, reason = problem.failed_text or reply_text(message), MALFORMED_CALL
         else:
             slow = time.monotonic() - started > _COSTLY_SECONDS
             # A gateway that gives up waiting does not stop the model behind it.
-            if exchange.may_be_billed or (slow and problem.status in (504, 524)):
-                turn.costly_tries += problem.costly or slow
-                turn.charge(usage if counted else {})
+            if counted or may_be_billed or (slow and problem.status in (None, 504, 524)):
+                pending.costly_tries += problem.timed_out or slow
+                pending.charge(usage if counted else {})
             raise problem
         if not counted:
             usage["unpriced_requests"] = 1
-        return Completion({"role": "assistant", "content": text}, finish_reason, usage)
+        return Completion({"role": "assistant", "content": text}, reason, usage)
 
-    def _prepared(self, turn: _Turn) -> tuple[list[Message], dict[str, Any]]:
-        messages = fitting.fitted(turn.messages, self.route, turn.omitted, turn.keeps_history)
+    def _prepared(self, pending: _PendingReply) -> tuple[list[Message], dict[str, Any]]:
+        omitted = pending.omitted
+        messages = fitting.fitted(pending.messages, self.route, omitted, pending.keeps_history)
         if self._caches:
-            fitting.mark_for_cache(messages, turn.keeps_history)
-        timeout = _SECONDS_UNSTREAMED if "stream" in turn.omitted else _SECONDS_OF_SILENCE
-        arguments = self._arguments | {"timeout": self._arguments.get("timeout") or timeout}
-        if turn.tools:
-            arguments["tools"] = turn.tools
+            fitting.mark_for_cache(messages, pending.keeps_history)
+        arguments = fitting.fitted_arguments(self._arguments, omitted)
+        timeout = _SECONDS_UNSTREAMED if "stream" in omitted else _SECONDS_OF_SILENCE
+        arguments["timeout"] = arguments.get("timeout") or timeout
+        if pending.tools:
+            arguments["tools"] = pending.tools
         if self.route.provider == "ollama_chat":
-            self._context = fitting.ollama_context(messages, turn.tools, arguments, self._context)
-            arguments["num_ctx"] = self._context
-        arguments |= key_arguments(self.route, arguments)
-        return messages, arguments
+            pending.window = fitting.ollama_window(messages, arguments, pending.window)
+            arguments["num_ctx"] = pending.window
+        return messages, arguments | key_arguments(self.route, arguments)
 
-    def _usage(self, response: Any, exchange: Exchange) -> dict[str, Any]:
-        """What the provider reported, without LiteLLM's estimates and its prefix on the model."""
-        body = exchange.body
-        if response is None or (exchange.problem and not response.get("usage")):
-            prompt, completion = (count or 0 for count in exchange.protocol.counts(body))
-            usage = litellm().Usage(prompt, completion, prompt + completion)
-            response = litellm().ModelResponse(usage=usage)
-        if body:
-            set_returned_model(response, body.get("model") or body.get("modelVersion"))
-        if body.get("type") == "message" and not body.get("usage", {}).get("output_tokens_details"):
-            response.usage.completion_tokens_details = None
-        return priced_usage(self.route, self._arguments, response)
-
-    def _rule(self, failure: Failure, turn: _Turn) -> Rule:
-        opening = all(message["role"] != "assistant" for message in turn.messages)
+    def _rule(self, failure: FailedTry, pending: _PendingReply) -> Rule:
+        opening = all(message["role"] != "assistant" for message in pending.messages)
         return errors.rule_for(failure, answered=self._has_answered, opening=opening)
 
-    def _gives_up(self, turn: _Turn, attempt: RetryCallState) -> bool:
-        rule = self._rule(errors.failure_of(attempt), turn)
+    def _gives_up(self, pending: _PendingReply, attempt: RetryCallState) -> bool:
+        rule = self._rule(errors.failure_of(attempt), pending)
         return (
             rule.remedy is not Remedy.RETRY
             or attempt.attempt_number > self._retries
-            or turn.costly_tries >= _COSTLY_TRIES
+            or pending.costly_tries >= _COSTLY_TRIES
             or (rule.at_last is Remedy.STOP and attempt.attempt_number >= _TRIES_TO_CONNECT)
         )
 
@@ -235,22 +256,22 @@ class Model:
             "%s: trying again in %.1f s after: %s", self.name, attempt.upcoming_sleep, problem
         )
 
-    def _explained(self, failure: Failure, turn: _Turn) -> Exception:
-        rule, said = self._rule(failure, turn), self._printable(failure)
+    def _explained(self, failure: FailedTry, pending: _PendingReply) -> Exception:
+        rule, said = self._rule(failure, pending), self._printable(failure)
         remedy = rule.at_last if rule.remedy is Remedy.RETRY else rule.remedy
         if remedy is Remedy.OVERFLOW:
             return errors.ContextOverflow(said)
-        own_key = "api_key" in self._arguments
+        own_key, url = "api_key" in self._arguments, failure.url or self._base_url
         advice = rule.advice.format(
             name=self.name,
             key="api_key in --model-args" if own_key else key_variable(self.route),
-            where=f" at {scrub(self._base_url, self._arguments)}" if self._base_url else "",
-            find=how_to_find(self.route),
+            where=f" at {scrub(url, self._arguments)}" if url else "",
+            find=how_to_find(self.route, failure.url),
         )
         message = f"{advice} The cause: {said}" if advice else said
         return UsageError(message) if remedy is Remedy.STOP else errors.ProviderFault(message)
 
-    def _printable(self, failure: Failure) -> str:
+    def _printable(self, failure: FailedTry) -> str:
         return one_line(scrub(failure.said, self._arguments))[:_LONGEST_ERROR]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from phantom_gym.core.errors import UsageError
-from phantom_gym.models.litellm_hooks import litellm
+from phantom_gym.models.loading import litellm
 from phantom_gym.models.routes import Route
 
 _log = logging.getLogger(__name__)
@@ -153,14 +153,27 @@ def check_key(name: str, route: Route, arguments: Mapping[str, Any]) -> None:
 
 
 def key_arguments(route: Route, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """What a request needs beside `arguments` to pass LiteLLM's check for a key."""
-    if _own_server(arguments) and not _has_credentials(route, arguments):
-        return {"api_key": "none"}  # A local server needs none, but clients do.
-    return {}
+    """A stand-in for a missing key. Without one, LiteLLM fails or sends OpenAI's key instead."""
+    if _has_credentials(route, arguments):
+        return {}
+    is_exposed = _own_server(arguments) or route.provider in litellm().openai_compatible_providers
+    return {"api_key": "none"} if is_exposed else {}
+
+
+def find_key(route: Route, arguments: Mapping[str, Any]) -> str:
+    """The key for a provider that takes a plain one, or an empty string."""
+    key = (
+        arguments.get("api_key") or os.environ.get(key_variable(route)) or _found(route, arguments)
+    )
+    return str(key).strip()
+
+
+def has_own_sign_in(route: Route) -> bool:
+    return route.provider.startswith(_OWN_SIGN_IN)
 
 
 def _own_server(arguments: Mapping[str, Any]) -> str | None:
-    return arguments.get("api_base") or arguments.get("base_url")
+    return arguments.get("api_base")
 
 
 def _is_set(variable: str) -> bool:
@@ -174,14 +187,19 @@ def _key_variables(route: Route) -> list[str]:
 
 def _has_credentials(route: Route, arguments: Mapping[str, Any]) -> bool:
     """Whether LiteLLM has something to authorise a request with, or a search of its own for it."""
-    if route.provider.startswith(_OWN_SIGN_IN) or arguments.keys() & _CREDENTIAL_ARGUMENTS:
+    if has_own_sign_in(route) or arguments.keys() & _CREDENTIAL_ARGUMENTS:
         return True
     if any(map(_is_set, _key_variables(route))):
         return True
+    return bool(_found(route, arguments))
+
+
+def _found(route: Route, arguments: Mapping[str, Any]) -> str:
+    """The key that LiteLLM finds under a name of its own, or makes up for a local server."""
     if route.provider in _KEY_VARIABLES:
-        return False
-    found = litellm().get_llm_provider(str(route), api_base=_own_server(arguments))[2]
-    return bool(found and found.strip())
+        return ""
+    key = litellm().get_llm_provider(str(route), api_base=_own_server(arguments))[2]
+    return str(key or "").strip()
 
 
 def _needs_key(route: Route) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from phantom_gym.core.text import one_line
-from phantom_gym.models.litellm_hooks import litellm
+from phantom_gym.models.loading import litellm
 from phantom_gym.models.routes import Route
 
 _PLAIN_RATES = ("input_cost_per_token", "output_cost_per_token")
@@ -63,8 +63,8 @@ class Price(NamedTuple):
 
 
 def is_price(name: str) -> bool:
-    """Whether a key of `--model-args` is a price a token. LiteLLM sends none to the provider."""
-    return bool(_RATE.fullmatch(name)) and litellm().types.utils.is_litellm_owned_kwarg(name)
+    """Whether a key of `--model-args` is a price a token. None is sent to the provider."""
+    return bool(_RATE.fullmatch(name))
 
 
 def find_price(route: Route, model_args: Mapping[str, Any]) -> Price | None:
@@ -127,22 +127,18 @@ def read_usage(answer: Mapping[str, Any]) -> dict[str, Any]:
     return {"prompt_tokens": prompt, "completion_tokens": completion, **known}
 
 
-def priced_usage(route: Route, arguments: Mapping[str, Any], response: Any) -> dict[str, Any]:
-    """`read_usage` of LiteLLM's response, with its `cost` if that is known and not zero."""
-    answer = response.model_dump(exclude={"choices"}, exclude_none=True, warnings=False)
-    usage = read_usage(answer | {"model": _returned_model(route, response)})
-    report = {"service_tier": answer.get("service_tier"), **answer.get("usage", {})}
+def priced_usage(
+    route: Route, price: Price | None, model_args: Mapping[str, Any], answer: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`read_usage` of a provider's answer, with its `cost` if that is known and not zero."""
+    usage, counts = read_usage(answer), answer.get("usage")
+    report = {"service_tier": answer.get("service_tier")}
+    report |= counts if isinstance(counts, Mapping) else {}
     # OpenRouter's `cost` is its bill. Another server's may be in any unit, so a given price wins.
-    cost = _billed(report) if route.provider == "openrouter" or not _given_prices(arguments) else 0
-    if not cost and (price := find_price(route, arguments)):
+    cost = _billed(report) if route.provider == "openrouter" or not _given_prices(model_args) else 0
+    if not cost and price:
         cost = price.of_reply(usage, report)
     return usage | ({"cost": cost} if cost else {})
-
-
-def _returned_model(route: Route, response: Any) -> Any:
-    """In a streamed response, LiteLLM's `model` is the name that was asked for."""
-    model = response._hidden_params.get("provider_response_model") or response.model
-    return route.model if route.provider == "ollama_chat" and model == str(route) else model
 
 
 def _billed(report: Mapping[str, Any]) -> float:

@@ -1,10 +1,14 @@
 """Which provider a model's name stands for."""
 
+import re
 from typing import NamedTuple
 
 from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.players import BUILT_IN_PLAYERS
-from phantom_gym.models.litellm_hooks import litellm
+from phantom_gym.models.loading import litellm
+
+OPENAI_COMPATIBLE = ("openai", "hosted_vllm", "lm_studio")
+"""The providers that, with a base URL, name a server of the user's with OpenAI's protocol."""
 
 
 class Route(NamedTuple):
@@ -36,18 +40,23 @@ def _provider_of(name: str) -> str:
 
 
 def api_base(route: Route, base_url: str) -> str:
-    """The address as LiteLLM takes it. Ollama's own API is beside its /v1, not under it."""
-    base = base_url.rstrip("/").removesuffix("/chat/completions")
-    return base.removesuffix("/v1") if route.provider == "ollama_chat" else base
+    """The address as LiteLLM takes it: without the part of the path that LiteLLM adds."""
+    base, mark, query = base_url.partition("?")
+    base = re.sub(r"(/chat/completions|/responses|/messages|/api/chat)?/*$", "", base, count=1)
+    if route.provider in ("ollama_chat", "anthropic"):
+        base = base.removesuffix("/v1")
+    return base + mark + query
 
 
-def how_to_find(route: Route) -> str:
+def how_to_find(route: Route, url: str) -> str:
     """What to check when the server knows no such model or path."""
+    if url.partition("?")[0].endswith("/responses"):
+        return "This model, with these settings, needs a server that has OpenAI's Responses API."
     if route.provider == "ollama_chat":
         return (
             f"Run `ollama pull {route.model}`. If the server is not Ollama, leave out ollama/ "
             "from the name."
         )
-    if route.provider in ("openai", "hosted_vllm", "lm_studio"):
+    if route.provider in OPENAI_COMPATIBLE:
         return "Check the name and --base-url (an OpenAI-compatible one usually ends in /v1)."
     return "Check the name, and --base-url if you gave one."
