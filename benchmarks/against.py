@@ -20,6 +20,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent.parent
 TRAP = "directional_trap_8x8"
+LADDERS = ("shifting-pairs", "dark-lake", "fading-signals")
+GRADED = (*LADDERS, "frozen-lake", "concentration", "ascii-grid-maze", "fog_labyrinth_10x10")
 LIMIT = 1.1
 
 
@@ -31,6 +33,7 @@ def cpu_seconds():
 def workloads(folder):
     """By name: the rounds to run, and a function that prepares the work and returns it."""
     import phantom_gym
+    from phantom_gym.datasets.turns import pick_turns
     from tests.support.phantom import enlarged
     from tests.support.scripted_server import scripted_server
 
@@ -59,6 +62,13 @@ def workloads(folder):
         chosen = list(itertools.islice(seeds, count))
         return lambda: [phantom_gym.make(name, seed, **size) for seed in chosen]
 
+    def grades(name):
+        dealt = [phantom_gym.make(name, seed) for seed in itertools.islice(seeds, 6)]
+        chats = [phantom_gym.Dialogue(episode, tool_calls="text") for episode in dealt]
+        turns = [turn for chat in chats for turn in pick_turns(chat, 4)]
+        replies = [(turn.position(), turn.reply()["content"]) for turn in turns]
+        return lambda: [phantom_gym.grade(*reply) for reply in replies]
+
     def command(*words):
         return lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True)
 
@@ -82,7 +92,11 @@ def workloads(folder):
         "A step: frozen-lake": (21, partial(steps, "frozen-lake", grid_size=8)),
         **{f"A step: {n}": (21, partial(steps, n)) for n in (TRAP, "concentration")},
         "A step: ascii-grid-maze": (21, partial(steps, "ascii-grid-maze")),
+        **{f"A step: {n}": (21, partial(steps, n, level=6)) for n in LADDERS},
         "A fork": (21, forks),
+        **{f"A grade: {name}": (15, partial(grades, name)) for name in GRADED},
+        **{f"A board: {n}": (15, partial(boards, n, 20, level=6)) for n in LADDERS},
+        "A board: hazard-odds": (15, partial(boards, "hazard-odds", 10)),
     }
     for name in phantom_gym.scenarios()[:13]:
         found[f"A board: {name}"] = (15, partial(boards, name, 20))

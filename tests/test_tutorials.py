@@ -77,30 +77,27 @@ def test_training_beats_the_untrained_learner_on_unseen_boards(reader):
 def test_every_interface_serves_the_new_game(reader):
     reader.follow(TUTORIALS / "new-game.md")
 
-    game = (reader.folder / "desk.py").read_text("utf-8")
-    assert re.findall(r".*phantom_gym.*", game) == ["from phantom_gym import authoring as gym"]
-
     episodes = rows(reader.folder / "outputs/runs/desk/episodes.jsonl")
     last_calls = [each["turns"][-1]["calls"][0] for each in episodes if each["status"] == "lost"]
     assert {(call["verdict"], len(call["needed"])) for call in last_calls} == {("lapse", 1)}
     shown = ask(reader, VIEWER, "/api/episode", params={"run": "runs/desk", "anchor": "episode-20"})
-    assert "(2,1) was shown as red-cap at turn 1" in json.dumps(shown["replay"])
+    assert "(1,1) changed to zip at turn 2" in json.dumps(shown["replay"])
 
     board = {"scenario": "lost-and-found", "seed": 0}
     first = ask(reader, PLAY, "/api/game/start", "POST", params=board, json={})
     screen = json.dumps(first)
     assert "Click a locker to open it." in screen
-    assert "green-bag" in screen
-    move = {"tool": "open", "arguments": {"row": 1, "col": 0}, "position": first["position"]}
+    assert ">yam<" in screen
+    move = {"tool": "open", "arguments": {"row": 2, "col": 2}, "position": first["position"]}
     screen = json.dumps(ask(reader, PLAY, "/api/game/move", "POST", params=board, json=move))
-    assert "A visitor asks for the red-cap." in screen
-    assert "green-bag" not in screen
+    assert "A visitor asks for the zip." in screen
+    assert "yam" not in screen
 
     reader.run("python", THE_OTHER_FEATURES)
     flags = "--demonstrations --scenario lost-and-found --train 2 --eval 1 --out shown"
     reader.run("sh", f"phantom-gym dataset {flags}")
     reply = rows(reader.folder / "shown/train.jsonl")[0]["messages"][-1]
-    assert re.search(r"(\w+-\w+ ){2}", json.dumps(reply)), "The notes list the lockers."
+    assert re.search(r"(\d,\d=\w+;){2}", json.dumps(reply)), "The notes list the lockers."
 
 
 THE_OTHER_FEATURES = """
@@ -109,11 +106,11 @@ import phantom_gym
 assert phantom_gym.Curriculum("lost-and-found").levels == {"lost-and-found": 1}
 
 game = phantom_gym.Dialogue(phantom_gym.make("lost-and-found", reward="referee"), "perfect")
-for row, col in (9, 9), (1, 0), (2, 1):
+for row, col in (9, 9), (2, 2), (1, 1):
     game.reply('{"tool": "open", "arguments": {"row": %d, "col": %d}}' % (row, col))
-assert "row 2: grey-pen - green-bag blue-mug" in game.messages()[-1]["content"]
+assert "2 egg mug  jar rod" in game.messages()[-1]["content"]
 assert game.credits == [-0.1, 0, 0]
-assert game.outcome().reward == 0.9 * game.outcome().score == 0.45
+assert game.outcome().score == 1 / 6 and abs(game.outcome().reward - 0.15) < 1e-9
 """
 
 

@@ -1,13 +1,9 @@
 """A whole game in one file: dig along a line. Each miss says, once, which way the treasure is."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from random import Random
-from typing import Any, NamedTuple
+from typing import ClassVar
 
 from phantom_gym import authoring as gym
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,119 +11,96 @@ class LineOptions(gym.Options):
     length: int = gym.option(31, "How many cells there are.", ge=3, le=63)
 
 
-class State(NamedTuple):
+@dataclass(frozen=True)
+class Line:
     treasure: int
-    steps: int = 0
-    hint: tuple[int, int] | None = None
-    end: gym.Ending | None = None
+
+
+def dig(col):
+    return gym.Action("dig", {"col": col})
 
 
 @dataclass(frozen=True)
-class LineView(gym.View):
+class LineView(gym.GridView):
     game = "treasure-line"
+    palette: ClassVar = {"?": gym.Tile("worth a dig", "#fcd34d"), ".": gym.Tile("ruled out")}
 
     length: int
     low: int
     high: int
 
-    @property
-    def text(self) -> str:
-        return f"The treasure is in one of the cells {self.low} to {self.high}."
+    def tokens(self):
+        return [["?" if self.low <= col <= self.high else "." for col in range(self.length)]]
 
-    @property
-    def data(self) -> Json:
-        return {"cells": [["?" if self.low <= c <= self.high else "." for c in range(self.length)]]}
+    def remarks(self):
+        return [f"The treasure is in one of the cells {self.low} to {self.high}."]
 
-    def drawing(self) -> gym.Drawing:
-        def paint(row: int, col: int, x: int, y: int) -> Iterator[gym.Rect]:
-            yield gym.Rect(
-                x, y, 22, 22, "#b45309" if self.low <= col <= self.high else None, "#999"
-            )
-
-        return gym.draw_board(["0"], [str(c) for c in range(self.length)], 24, paint, [self.text])
+    def clicks(self):
+        return {(0, col): dig(col) for col in range(self.length)}
 
 
 @dataclass(frozen=True)
 class Bounds(gym.Knowledge):
     view: LineView
 
-    def after(self, view: Any, result: Json) -> "Bounds":
+    def after(self, view, result):
         low, high = max(self.view.low, view.low), min(self.view.high, view.high)
         return Bounds(replace(view, low=low, high=high))
 
-    def recall(self) -> LineView:
+    def recall(self):
         return self.view
 
 
-class TreasureLine(gym.Game[LineOptions, int, State]):
-    name = "treasure-line"
-    rules_version = 1
-    options_type = LineOptions
-    scenarios = (gym.Scenario("treasure-line", name, "Treasure Line", "Halve the range."),)
-    tools = (gym.Tool("dig", "Digs in one cell.", (gym.integer("col", "The cell, from 0."),)),)
-    reply_form = gym.ToolCallForm(gym.Action("dig", {"col": 2}))
+class TreasureLine(gym.TurnGame):
+    """Its progress is the range that the last dig pointed to."""
 
-    @property
-    def budget(self) -> int:
-        return self.options.max_steps or self.options.length.bit_length()
+    name, title, description = LineView.game, "Treasure Line", "Halve the range."
+    options_type, board_type = LineOptions, Line
+    tools = (gym.Tool("dig", "Digs in one cell.", (gym.integer("col", "The cell, from 0.", 2),)),)
 
-    def generate(self, seed: int) -> int:
-        return gym.pick(self.random(seed), range(self.options.length))
+    knowledge = Bounds
 
-    def dump_board(self, board: int) -> Json:
-        return {"treasure": board}
+    def generate(self, seed):
+        return Line(gym.pick(self.random(seed), range(self.options.length)))
 
-    def load_board(self, data: Mapping[str, Any]) -> int:
-        if data.get("treasure") not in range(self.options.length):
+    def check_board(self, board):
+        if board.treasure not in range(self.options.length):
             raise gym.UsageError("board needs a treasure that lies on the line.")
-        return int(data["treasure"])
 
-    def briefing(self, board: int) -> str:
-        return f"Find the treasure in {self.budget} digs. A miss tells you, once, where it can be."
+    def default_budget(self, board):
+        return self.options.length.bit_length()
 
-    def start(self, board: int) -> State:
-        return State(board)
+    def rules(self, board, picture):
+        digs = self.step_budget(board)
+        return f"Find the treasure in {digs} digs. A miss tells you, once, where it can be."
 
-    def step(self, state: State, tool: str, arguments: Json) -> tuple[State, Json, float]:
-        col, last = arguments["col"], self.options.length - 1
+    def begin(self, board):
+        return 0, self.options.length - 1
+
+    def play(self, state, tool, arguments):
+        col, last, treasure = arguments["col"], self.options.length - 1, state.board.treasure
         if not 0 <= col <= last:
             raise gym.Refusal(f"The cells run from 0 to {last}.")
-        if col == state.treasure:
-            return State(col, state.steps + 1, (col, col), "won"), {"found": True}, 1.0
-        after, result, reward = self.idle(state, {"found": False}, False)
-        hint = (0, col - 1) if state.treasure < col else (col + 1, last)
-        return after._replace(hint=hint), result, reward
+        if col == treasure:
+            return (col, col), "You found it.", "won"
+        return (0, col - 1) if treasure < col else (col + 1, last), "It is not there.", None
 
-    def idle(self, state: State, result: Json, free: bool) -> tuple[State, Json, float]:
-        end: gym.Ending | None = "truncated" if state.steps + 1 >= self.budget else None
-        return State(state.treasure, state.steps + 1, None, end), result, 0.0
+    def observe(self, state):
+        hint = self.begin(state.board) if state.was_refused else state.progress
+        return LineView(self.options.length, *hint)
 
-    def observe(self, state: State) -> LineView:
-        return LineView(self.options.length, *(state.hint or (0, self.options.length - 1)))
+    def truth(self, state, knowledge=None):
+        return LineView(self.options.length, state.board.treasure, state.board.treasure)
 
-    def truth(self, state: State, knowledge: Any = None) -> LineView:
-        return LineView(self.options.length, state.treasure, state.treasure)
-
-    def outcome(
-        self, state: State, steps: Sequence[gym.Step], exact_share: float | None
-    ) -> gym.Outcome:
-        won = state.end == "won"
-        return gym.Outcome(won, float(won), float(won), {"steps": state.steps})
+    def score(self, state):
+        return float(state.end == "won")
 
     @staticmethod
-    def knowledge(view: LineView) -> Bounds:
-        return Bounds(view)
+    def best_action(known):
+        return dig((known.view.low + known.view.high) // 2)
 
     @staticmethod
-    def best_action(known: Bounds) -> gym.Action:
-        return gym.Action("dig", {"col": (known.view.low + known.view.high) // 2})
-
-    @staticmethod
-    def random_action(view: LineView, rng: Random) -> gym.Action:
-        return gym.Action("dig", {"col": rng.randrange(view.length)})
-
-    @staticmethod
-    def judge(known: Bounds, action: gym.Action) -> gym.Judgement:
+    def judge(known, action):
         low, high, col = known.view.low, known.view.high, action.arguments["col"]
         better = TreasureLine.best_action(known)
         if not low <= col <= high:

@@ -81,7 +81,7 @@ class GridView(View):
 
     def drawing(self) -> Drawing:
         longest = max(len(token) for row in self.tokens() for token in row)
-        return self.draw(max(36, 8 * longest + 8), self.captions())
+        return self.draw(max(48, 9 * longest + 12), self.captions())
 
     def draw(self, size: int, captions: Iterable[str]) -> Drawing:
         """Returns the picture with cells of `size` pixels, for a `drawing` of your own."""
