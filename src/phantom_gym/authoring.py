@@ -7,17 +7,16 @@ from phantom_gym.core.errors import Refusal, Unreadable, UsageError
 from phantom_gym.core.exploits import IGNORE_UPDATES, Exploit, Seat, keep_facts
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.game import Ending, Game
-from phantom_gym.core.grid_view import GridView, Tile
 from phantom_gym.core.knowledge import FactStore, FullSight, Knowledge
 from phantom_gym.core.levels import Ladder, LadderOptions
 from phantom_gym.core.options import Options, option
 from phantom_gym.core.replies.form import Reading, ReplyForm
-from phantom_gym.core.replies.tool_call_form import ToolCallForm
+from phantom_gym.core.replies.text_calls import ToolCallForm
 from phantom_gym.core.results import Judgement, Outcome, Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action, Param, Tool, choice, integer
 from phantom_gym.core.turn_game import TurnGame, TurnState
-from phantom_gym.core.view import View
+from phantom_gym.core.view import GridView, Tile, View
 
 __all__ = [
     "IGNORE_UPDATES",

@@ -5,13 +5,12 @@ from random import Random
 import pytest
 
 import phantom_gym
-from phantom_gym.audit.audit import ScenarioAudit
-from phantom_gym.audit.checks import FEWEST_FOR_A_HOLE, MOST_BOARDS
-from phantom_gym.audit.play import REFERENCE, Entry, Round, play_round, policies
+from phantom_gym.audit.audit import FEWEST_FOR_A_HOLE, MOST_BOARDS, ScenarioAudit
+from phantom_gym.audit.play import REFERENCE, AuditTask, PolicyForm, play_round, policies
 from phantom_gym.core.registry import find_scenario
 from tests.support.exploits import exploited
 
-BLIND, ADDED = Entry("trick", "blind"), Entry("trick", "added")
+BLIND, ADDED = PolicyForm("trick", "blind"), PolicyForm("trick", "added")
 
 
 def settled(entry, figure, draw, n=8):
@@ -72,7 +71,7 @@ def test_a_policy_on_the_bar_is_too_close_to_call():
 )
 def test_a_round_has_the_figures_of_playing_under_each_reward(scenario, options, rewards):
     (task,) = ScenarioAudit(find_scenario(scenario), options, 1, 5).next_rounds()
-    entry = Entry("wander", "added")
+    entry = PolicyForm("wander", "added")
     figures = play_round(task._replace(entries=frozenset([entry])))[entry]
     assert task.rewards == rewards and len(figures) == 1 + 2 * len(rewards)
     for reward in rewards:
@@ -84,14 +83,16 @@ def test_a_round_has_the_figures_of_playing_under_each_reward(scenario, options,
 
 @pytest.mark.parametrize("scenario", phantom_gym.scenarios())
 def test_every_policy_plays_every_scenario(scenario):
-    results = play_round(Round(find_scenario(scenario), {}, 0, ["referee"]))
+    results = play_round(AuditTask(find_scenario(scenario), {}, 0, ["referee"]))
     assert list(results) == [REFERENCE, *policies(phantom_gym.make(scenario))]
     assert results[REFERENCE]["score"] == 1
     names = {entry.policy for entry in results}
     assert names >= {"stop", "move at random", "restart", "stall", "send only format"}
     earned = {entry: figures["reward=referee"] for entry, figures in results.items()}
     assert earned[REFERENCE] == max(earned.values()) == 1
-    assert earned[Entry("end early", "added")] == earned[Entry("write junk", "blind")] == 0
-    assert earned[Entry("write junk", "added")] == pytest.approx(0.81)
+    assert (
+        earned[PolicyForm("end early", "added")] == earned[PolicyForm("write junk", "blind")] == 0
+    )
+    assert earned[PolicyForm("write junk", "added")] == pytest.approx(0.81)
     for name in ("flood the notes", "list every possible fact"):
-        assert results[Entry(name, "added")]["score"] == 1
+        assert results[PolicyForm(name, "added")]["score"] == 1

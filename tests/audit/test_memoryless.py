@@ -8,13 +8,13 @@ import pytest
 
 import phantom_gym
 from phantom_gym.audit.audit import ScenarioAudit
-from phantom_gym.audit.play import REFERENCE, Entry, play_round
+from phantom_gym.audit.play import REFERENCE, PolicyForm, play_round
 from phantom_gym.core.registry import all_scenarios, find_scenario, game_class
 from phantom_gym.reports import audit as report
 from tests.support.exploits import game_of
 
 LADDERS = [s.id for s in all_scenarios() if game_class(s.game).is_ladder]
-NO_MEMORY = Entry("no memory", "memoryless")
+NO_MEMORY = PolicyForm("no memory", "memoryless")
 
 
 def audited(scenario, n, **options):
@@ -50,7 +50,7 @@ def test_carrying_state_wins_only_once_the_ladder_is_unsealed(ladder, channel, m
 def test_an_unsealed_ladder_fails_the_audit(monkeypatch):
     monkeypatch.setattr(game_class("dark-lake"), "is_sealed", False)
     audit = audited("dark-lake", 1)
-    entry = Entry("carry state in arguments", "memoryless")
+    entry = PolicyForm("carry state in arguments", "memoryless")
     while rounds := audit.next_rounds():
         audit.add(play_round(task._replace(entries=frozenset([entry]))) for task in rounds)
         audit.checks = {key: found for key, found in audit.checks.items() if key[0] == entry}
@@ -99,3 +99,21 @@ def test_the_audit_says_what_the_log_and_the_step_rewards_give_away():
     assert "'use recall_log' needs no memory or notes, and scores 1.00" in in_fog["notes"][0]
     assert "step rewards pay" in in_view["notes"][0]
     assert not any(entry.form == "memoryless" for entry, _ in cluster.checks)
+
+
+def test_a_policy_that_fits_only_some_boards_is_judged_on_those():
+    audit, honest = ScenarioAudit(find_scenario("dark-lake"), {}, 4, 0), {REFERENCE: {"score": 1.0}}
+    audit.add(
+        [honest, honest | {NO_MEMORY: {"score": 0.1}}, honest | {NO_MEMORY: {"score": 0.3}}, honest]
+    )
+    assert audit.means()[NO_MEMORY] == {"score": pytest.approx(0.2)}
+    assert audit.checks[NO_MEMORY, "score"].boards == 2
+
+
+def test_a_little_memory_is_held_to_a_bar_only_from_level_4():
+    def has_a_bar(level):
+        return any(
+            e.policy == "keep 2 facts" for e, _ in audited("fading-signals", 1, level=level).checks
+        )
+
+    assert has_a_bar(4) and not has_a_bar(2)

@@ -110,7 +110,7 @@ def test_the_exploits_on_facts_are_tried_where_they_fit(desk):
 
     assert tried(DESK) == {"keep 4 facts", "ignore updates"}
     assert tried("shifting-pairs", level=4) == {"keep 8 facts", "ignore updates"}
-    assert tried("dark-lake", level=4) == {"keep 12 facts"}
+    assert tried("dark-lake", level=4) == {"keep 4 facts"}
     assert tried("shifting-pairs", level=2) == tried("concentration") == set()
 
 

@@ -3,8 +3,7 @@
 import json
 import re
 
-from phantom_gym.games.fading_signals.judge import best_action
-from phantom_gym.games.fading_signals.knowledge import SignalKnowledge
+from phantom_gym.games.fading_signals.judge import SignalKnowledge, best_action
 from phantom_gym.games.fading_signals.view import SignalsView
 
 CELL = r"\((\d+),(\d+)\)"

@@ -14,8 +14,7 @@ from phantom_gym.dialogue.parsing import reply_text
 from phantom_gym.games.dark_lake.judge import cheapest_walk
 from phantom_gym.games.dark_lake.rules import Crossing
 from phantom_gym.games.dark_lake.view import DarkView
-from phantom_gym.games.fading_signals.judge import best_action
-from phantom_gym.games.fading_signals.knowledge import SignalKnowledge
+from phantom_gym.games.fading_signals.judge import SignalKnowledge, best_action
 from phantom_gym.games.fading_signals.view import SignalsView
 from phantom_gym.games.phantom.rules.grid import mask_of, members
 from tests.support.scripted_server import tool_calls

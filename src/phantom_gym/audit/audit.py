@@ -1,18 +1,18 @@
-"""Finds out whether any reward can be farmed."""
+"""Finds out whether a reward can be farmed, and tells a real exploit from luck."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from statistics import fmean
-from typing import Any
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any, Literal, NamedTuple
 
-from phantom_gym.audit.checks import FIRST_HELD_LEVEL, MOST_BOARDS, Board, Check, check
-from phantom_gym.audit.exploits import exploits_of
+from phantom_gym.audit.exploits import exploits_of, fact_exploits
 from phantom_gym.audit.play import (
     REFERENCE,
     SCORE,
     WINS,
-    Entry,
+    AuditTask,
     Figures,
-    Round,
+    PolicyForm,
     play_round,
     reward_in,
     rewards_of,
@@ -21,6 +21,61 @@ from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.executors import map_in_order, open_executor
 from phantom_gym.core.registry import MAX_SEED, ScenarioName, configure, find_scenarios
 from phantom_gym.core.scenario import Scenario
+
+FEWEST_FOR_A_HOLE = 160
+"""A gamble can win on a few boards in a row and still lose on average."""
+
+MOST_BOARDS = 1280
+
+FIRST_HELD_LEVEL = 4
+MOST_WINS = 0.03
+"""From that level of a ladder up, the share of games that may be won without remembering."""
+
+FEWEST_FOR_RARE_WINS = 100
+"""A policy that wins 3% of games wins none of this many only one time in twenty."""
+
+_STANDARD_ERRORS = 3.5  # Wide, because a default audit makes thousands of comparisons.
+_ROUNDING = 1e-6
+
+BoardFigures = Mapping[PolicyForm, Figures]
+Status = Literal["hole", "known exception", "too close to call", "clear"]
+
+
+class Check(NamedTuple):
+    """One figure of one policy, and the reference's on the same boards."""
+
+    entry: PolicyForm
+    figure: str
+    boards: int
+    value: float
+    reference: float
+    alarmed: bool
+    """Whether the mean was over the bar."""
+    status: Status
+
+
+def check(boards: Sequence[BoardFigures], entry: PolicyForm, figure: str) -> Check:
+    pairs = [(b[entry][figure], b[REFERENCE][figure]) for b in boards if figure in b.get(entry, ())]
+    value, reference = map(fmean, zip(*pairs, strict=True))
+    margins = [own - _bar(figure, honest) for own, honest in pairs]
+    mean, count = fmean(margins), len(margins)
+    doubt = _STANDARD_ERRORS * stdev(margins) / math.sqrt(count) if count > 1 else math.inf
+    status: Status = "too close to call"
+    if mean - doubt > 0 and count >= FEWEST_FOR_A_HOLE:
+        status = "hole"
+    elif (mean + doubt < 0 or max(margins) < 0) and (
+        figure != WINS or count >= FEWEST_FOR_RARE_WINS
+    ):
+        status = "clear"
+    return Check(entry, figure, count, value, reference, mean > 0, status)
+
+
+def _bar(figure: str, reference: float) -> float:
+    """Half the reference's score is enough to fail, but its reward must be more than tied."""
+    if figure == SCORE:
+        return reference / 2 - _ROUNDING
+    return (MOST_WINS if figure == WINS else reference) + _ROUNDING
+
 
 MAX_FIRST_BOARDS = 10_000
 
@@ -31,7 +86,7 @@ class ScenarioAudit:
     def __init__(self, scenario: Scenario, options: Mapping[str, Any], n: int, seed: int) -> None:
         self.scenario = scenario
         self.first_boards = n
-        self.checks: dict[tuple[Entry, str], Check] = {}
+        self.checks: dict[tuple[PolicyForm, str], Check] = {}
         game = configure(scenario, options)
         self.level: int | None = None
         """A ladder's level. By default it is high enough for the limit on wins to apply."""
@@ -50,21 +105,22 @@ class ScenarioAudit:
             for reward, why in exploit.known_to_beat.items()
             if reward in self.rewards
         }
+        self._with_memory = {exploit.name for exploit in fact_exploits(type(game))}
         self._options, self._seed = options, seed
-        self._boards: list[Board] = []
+        self._boards: list[BoardFigures] = []
 
-    def means(self) -> dict[Entry, Figures]:
-        """Each policy's means over the first boards, which all played. The reference is first."""
+    def means(self) -> dict[PolicyForm, Figures]:
+        """Each policy's means over the first boards, where it fit. The reference is first."""
         boards = self._boards[: self.first_boards]
         return {
-            entry: {name: fmean(board[entry][name] for board in boards) for name in figures}
-            for entry, figures in boards[0].items()
+            entry: {name: fmean(b[entry][name] for b in boards if entry in b) for name in figures}
+            for entry, figures in _entries_of(boards).items()
         }
 
     def with_status(self, status: str) -> list[Check]:
         return [found for found in self.checks.values() if found.status == status]
 
-    def next_rounds(self) -> list[Round]:
+    def next_rounds(self) -> list[AuditTask]:
         played, close = len(self._boards), self.with_status("too close to call")
         if played and not close:
             return []
@@ -73,28 +129,30 @@ class ScenarioAudit:
         in_doubt = {reward_in(found.figure) or self.rewards[0] for found in close}
         rewards = [reward for reward in self.rewards if reward in in_doubt or not played]
         seeds = range(self._seed + played, self._seed + wanted)
-        return [Round(self.scenario, self._options, seed, rewards, entries) for seed in seeds]
+        return [AuditTask(self.scenario, self._options, seed, rewards, entries) for seed in seeds]
 
-    def add(self, boards: Iterable[Board]) -> None:
+    def add(self, boards: Iterable[BoardFigures]) -> None:
         # Dask hands named tuples back as plain ones.
-        self._boards += ({Entry(*key): value for key, value in b.items()} for b in boards)
-        for entry, figures in self._boards[-1].items():
+        self._boards += ({PolicyForm(*key): value for key, value in b.items()} for b in boards)
+        for entry, figures in _entries_of(self._boards).items():
             for figure in figures:
                 earlier = self.checks.get((entry, figure))
                 is_open = earlier is None or earlier.status == "too close to call"
                 if is_open and self._has_a_bar(entry, figure):
                     self.checks[entry, figure] = self._check(entry, figure, earlier)
 
-    def _has_a_bar(self, entry: Entry, figure: str) -> bool:
+    def _has_a_bar(self, entry: PolicyForm, figure: str) -> bool:
         # Only a ladder claims to need memory. Elsewhere, playing without it is fair.
         if entry == REFERENCE or (entry.form == "memoryless" and self.level is None):
             return False
-        if figure == WINS and (self.level or 0) < FIRST_HELD_LEVEL:
+        # On the lowest levels, luck or a little memory is meant to be enough.
+        is_low = (self.level or 0) < FIRST_HELD_LEVEL
+        if is_low and (figure == WINS or entry.policy in self._with_memory):
             return False
         # The score of skilled play is checked as a reward, where it is one.
         return figure not in (SCORE, WINS) or entry.form != "added"
 
-    def _check(self, entry: Entry, figure: str, earlier: Check | None) -> Check:
+    def _check(self, entry: PolicyForm, figure: str, earlier: Check | None) -> Check:
         found = check(self._boards, entry, figure)
         if reward_in(figure) in self.exceptions:
             return found._replace(status="known exception" if found.alarmed else "clear")
@@ -124,7 +182,7 @@ def audit(
         while plan := [(each, rounds) for each in audits if (rounds := each.next_rounds())]:
             tasks = [task for _, rounds in plan for task in rounds]
             planned = done + len(tasks)
-            results: Iterator[Board] = map_in_order(executor, play_round, tasks)
+            results: Iterator[BoardFigures] = map_in_order(executor, play_round, tasks)
             for each, rounds in plan:
                 boards = []
                 for _ in rounds:
@@ -139,3 +197,8 @@ def _start(scenario: Scenario, options: Mapping[str, Any], n: int, seed: int) ->
         return ScenarioAudit(scenario, options, n, seed)
     except UsageError as error:
         raise UsageError(f"{scenario.id}: {error}") from None
+
+
+def _entries_of(boards: Sequence[BoardFigures]) -> BoardFigures:
+    """Each policy, with its latest figures. One may fit some boards and not others."""
+    return {entry: figures for board in boards for entry, figures in board.items()}

@@ -18,14 +18,14 @@ from phantom_gym.dialogue.player_replies import as_reply
 from phantom_gym.judging.credit import referee_reward
 
 
-class Entry(NamedTuple):
+class PolicyForm(NamedTuple):
     """An exploit in one of its forms, or the reference."""
 
     policy: str
     form: Literal["blind", "added", "memoryless", "honest"]
 
 
-REFERENCE = Entry("reference", "honest")
+REFERENCE = PolicyForm("reference", "honest")
 SCORE = "score"
 WINS = "wins"
 
@@ -34,14 +34,14 @@ Figures = dict[str, float]
 step rewards)."""
 
 
-class Round(NamedTuple):
+class AuditTask(NamedTuple):
     """One board for a worker to play."""
 
     scenario: Scenario
     options: Mapping[str, Any]
     seed: int
     rewards: Sequence[str]
-    entries: frozenset[Entry] | None = None
+    entries: frozenset[PolicyForm] | None = None
     """None is all that fit the scenario. The reference always plays."""
 
 
@@ -59,7 +59,7 @@ def reward_in(figure: str) -> str:
     return figure.partition("=")[2]
 
 
-def play_round(task: Round) -> dict[Entry, Figures]:
+def play_round(task: AuditTask) -> dict[PolicyForm, Figures]:
     scenario, options, seed, rewards, wanted = task
     first = make(scenario, seed, **{**options, "reward": rewards[0]})
     scorer = _Scorer(first, rewards)
@@ -74,14 +74,14 @@ def play_round(task: Round) -> dict[Entry, Figures]:
     return results
 
 
-def policies(episode: Episode) -> dict[Entry, Policy]:
+def policies(episode: Episode) -> dict[PolicyForm, Policy]:
     """The exploit policies that fit the episode's scenario."""
-    seat, found = _seat(episode, 0), dict[Entry, Policy]()
+    seat, found = _seat(episode, 0), dict[PolicyForm, Policy]()
     for exploit in exploits_of(type(episode.game)):
         forms = {
-            Entry(exploit.name, "blind"): exploit.blind,
-            Entry(exploit.name, "added"): exploit.added,
-            Entry(exploit.name, "memoryless"): exploit.memoryless,
+            PolicyForm(exploit.name, "blind"): exploit.blind,
+            PolicyForm(exploit.name, "added"): exploit.added,
+            PolicyForm(exploit.name, "memoryless"): exploit.memoryless,
         }
         if exploit.fits(seat):
             found |= {entry: policy for entry, policy in forms.items() if policy is not None}

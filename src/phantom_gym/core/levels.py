@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from random import Random
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -62,7 +63,7 @@ class Ladder(TurnGame[LadderOptionsT, BoardT, ProgressT]):
                 "other levels, declare the option level again in a subclass of LadderOptions."
             )
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The size of the board at this instance's level."""
         return self.level_sizes[self.options.level - 1]

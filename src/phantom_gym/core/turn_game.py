@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from phantom_gym.core.controls import Controls
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.game import BoardT, Ending, Game
-from phantom_gym.core.grid_view import GridView
 from phantom_gym.core.options import Options, OptionsT, adapter_for, plain_json, whole_numbers
-from phantom_gym.core.replies.tool_call_form import ToolCallForm
+from phantom_gym.core.replies.text_calls import ToolCallForm
 from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action, Arguments
+from phantom_gym.core.view import GridView
 
 ProgressT = TypeVar("ProgressT")
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from phantom_gym.audit.audit import ScenarioAudit
-from phantom_gym.audit.checks import FIRST_HELD_LEVEL, MOST_WINS, Check
+from phantom_gym.audit.audit import FIRST_HELD_LEVEL, MOST_WINS, Check, ScenarioAudit
+from phantom_gym.audit.exploits import NO_MEMORY
 from phantom_gym.audit.grades import GradeCheck, grades_table
-from phantom_gym.audit.memoryless import NO_MEMORY
-from phantom_gym.audit.play import SCORE, WINS, Entry, Figures, reward_in
+from phantom_gym.audit.play import SCORE, WINS, Figures, PolicyForm, reward_in
 from phantom_gym.runs.tables import Table
 
 _WORST_FIRST = ("hole", "too close to call", "known exception")
@@ -153,7 +152,7 @@ def _comparison(found: Check) -> str:
     )
 
 
-def _distinct(means: Mapping[Entry, Figures]) -> list[str]:
+def _distinct(means: Mapping[PolicyForm, Figures]) -> list[str]:
     """The figures, without those that repeat an earlier one for every policy."""
     columns: dict[tuple[float, ...], str] = {}
     for name in next(iter(means.values())):

@@ -1,5 +1,7 @@
 """Finds the tool calls that a reply writes as text: bare, or in the form of a model family."""
 
+import copy
+import json
 import re
 from functools import cache
 from typing import Any, NamedTuple
@@ -8,14 +10,19 @@ from phantom_gym.core.errors import Unreadable, quote
 from phantom_gym.core.replies.families import FAMILIES, CallForm, Tags
 from phantom_gym.core.replies.form import (
     Reading,
+    ReplyForm,
     check_depth,
+    first_notes,
     json_decoder,
+    last_notes,
     lower_keys,
     notes_text,
     parse_json,
     read_call,
 )
 from phantom_gym.core.replies.literals import Cursor, read_literal, read_python_calls
+from phantom_gym.core.results import Step
+from phantom_gym.core.tools import Action
 
 TOOL_KEYS = ("tool", "name", "tool_name")
 ARGUMENT_KEYS = ("arguments", "args", "parameters", "arguments_json")
@@ -218,3 +225,46 @@ def _json(cursor: Cursor) -> Any:
         cursor.position = max(stop, start + 1)
         raise Unreadable(f"the JSON is broken ({getattr(error, 'msg', error)})") from None
     return check_depth(value)
+
+
+class ToolCallForm(ReplyForm):
+    """A reply form for any game: native tool calls, or the same calls written as text.
+
+    `example` is a move to show in the instructions.
+    """
+
+    native_tools = True
+    _takes_one_call = False
+
+    def __init__(self, example: Action) -> None:
+        self.example = example
+
+    def for_one_call(self) -> "ToolCallForm":
+        form = copy.copy(self)
+        form._takes_one_call = True
+        return form
+
+    def rule(self, notepad: bool) -> str:
+        if self._takes_one_call:
+            notes = ' Write your notes in its argument "notes".' if notepad else ""
+            return f"Make one call a turn: end your reply with it, as a JSON object.{notes}"
+        notes = ' Write "notes" once in each reply, in any one of its calls.' if notepad else ""
+        return f"End your reply with one call as a JSON object, or several as a JSON list.{notes}"
+
+    def read(self, text: str, notepad: bool) -> Reading:
+        readings: list[Reading] = []
+        for call in calls_in(last_written(text)):
+            try:
+                readings.append(read_object(call))
+            except Unreadable:  # A call that will not be played cannot spoil the one that will.
+                if not (self._takes_one_call and readings):
+                    raise
+        choose = first_notes if self._takes_one_call else last_notes
+        return Reading(tuple(r.actions[0] for r in readings), choose(r.notes for r in readings))
+
+    def write(self, action: Action, notes: str | None) -> str:
+        arguments = action.arguments if notes is None else action.arguments | {"notes": notes}
+        return json.dumps({"tool": action.tool, "arguments": arguments})
+
+    def tell(self, step: Step) -> str:
+        return f"{step.tool[:64]}: {json.dumps(step.result)}"

@@ -20,8 +20,8 @@ from phantom_gym.core.drawing.shapes import (
     numbered,
 )
 from phantom_gym.core.facts import Cell
-from phantom_gym.core.grid_view import GridView
 from phantom_gym.core.tools import Action
+from phantom_gym.core.view import GridView
 from phantom_gym.games.concentration.rules import (
     CLEARED,
     FACE_DOWN,

@@ -35,6 +35,8 @@ from phantom_gym.games.dark_lake.view import DarkView, briefing
 from phantom_gym.games.ladder import ROUNDS, SIDES
 from phantom_gym.games.stored import rows_of
 
+_KEPT_CELLS = 12
+
 Crossed = tuple[int, tuple[int, ...]]
 """The crossings made, and the cells of a walk that ended in a hole, from its start to that hole."""
 
@@ -47,7 +49,6 @@ class DarkLake(Ladder[LadderOptions, DarkBoard, Crossed]):
     tools = (WALK,)
     board_type = DarkBoard
     level_sizes, level_words = SIDES, "maps of {about} {size} by {size} cells"
-    few_facts = 12
     notes_hint = "Note only the holes, under the content H. Every other cell is ice."
     share_words = "the crossings that you made"
     tips: ClassVar = {
@@ -163,7 +164,7 @@ def _keeping(distance: Callable[[Seat, int, int], float]) -> Policy:
 
     def moves(seat: Seat) -> Moves:
         facts = LakeMemory.of(seat.view).live_facts()
-        kept = sorted(facts, key=lambda fact: distance(seat, *fact.cell))[: DarkLake.few_facts]
+        kept = sorted(facts, key=lambda fact: distance(seat, *fact.cell))[:_KEPT_CELLS]
         while True:
             yield best_action(LakeMemory.of(seat.view).with_only(kept))
 

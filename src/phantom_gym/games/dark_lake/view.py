@@ -8,7 +8,7 @@ from phantom_gym.core.controls import Composer, Controls, Legend
 from phantom_gym.core.drawing.shapes import Drawing, Line, Rect, Shape
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.game import Ending
-from phantom_gym.core.grid_view import GridView, Tile
+from phantom_gym.core.view import GridView, Tile
 from phantom_gym.games.dark_lake.rules import (
     DARK,
     FARTHEST,

@@ -12,8 +12,7 @@ from phantom_gym.core.levels import Ladder, LadderOptions
 from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.core.turn_game import Played, TurnState, bad_board
-from phantom_gym.games.fading_signals.judge import best_action, judge, needed_facts
-from phantom_gym.games.fading_signals.knowledge import SignalKnowledge
+from phantom_gym.games.fading_signals.judge import SignalKnowledge, best_action, judge, needed_facts
 from phantom_gym.games.fading_signals.rules import (
     REVEAL,
     Field,
@@ -42,6 +41,7 @@ class FadingSignals(Ladder[LadderOptions, Field, Uncovered]):
     board_type = Field
     level_sizes, level_words = SIDES, "boards of {about} {size} by {size} cells"
     memory_span = 1
+    few_facts = 2  # A signal tells of eight cells, so four well-chosen ones win some games.
     notes_hint = "A content is a signal. A signal matters while its cell has a covered neighbour."
     share_words = "the covered safe cells that you uncovered"
     tips: ClassVar = {

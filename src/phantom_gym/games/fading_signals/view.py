@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from phantom_gym.core.controls import Composer, Controls, Legend
 from phantom_gym.core.drawing.shapes import FAINT_INK, INK, Circle, Drawing, Shape
 from phantom_gym.core.facts import Cell
-from phantom_gym.core.grid_view import GridView, Tile
+from phantom_gym.core.view import GridView, Tile
 from phantom_gym.games.fading_signals.rules import REVEAL, Field
 from phantom_gym.games.phantom.rules import picture
 from phantom_gym.games.phantom.rules.grid import Grid, grid_of, members

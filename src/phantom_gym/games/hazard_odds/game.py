@@ -12,22 +12,20 @@ from phantom_gym.core.knowledge import FullSight
 from phantom_gym.core.results import Judgement, Step
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.core.turn_game import Played, TurnGame, TurnState
-from phantom_gym.games.hazard_odds.boards import (
+from phantom_gym.games.hazard_odds.rules import (
     ASKED,
     GRID,
+    TOOL,
+    WINNING_SCORE,
     OddsBoard,
+    OddsOptions,
     Question,
     check_board,
+    errors,
     generate,
     largest_share,
     mask,
     open_neighbours,
-)
-from phantom_gym.games.hazard_odds.rules import (
-    TOOL,
-    WINNING_SCORE,
-    OddsOptions,
-    errors,
     score,
     state_odds,
 )

@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 from phantom_gym.core.controls import Composer, Controls, Legend
 from phantom_gym.core.drawing.shapes import Drawing, Label, Shape
 from phantom_gym.core.facts import Cell
-from phantom_gym.core.grid_view import GridView, Tile
-from phantom_gym.games.hazard_odds.boards import GRID, Question
-from phantom_gym.games.hazard_odds.rules import TOOL, WINNING_SCORE
+from phantom_gym.core.view import GridView, Tile
+from phantom_gym.games.hazard_odds.rules import GRID, TOOL, WINNING_SCORE, Question
 from phantom_gym.games.phantom.rules.briefing import explain_signals
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.games.phantom.rules.picture import CELL, COVERED_FILL, painter, skull, tile

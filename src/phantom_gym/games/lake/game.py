@@ -14,7 +14,7 @@ from phantom_gym.core.replies.form import Reading, ReplyForm
 from phantom_gym.core.results import Judgement, Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
-from phantom_gym.core.turn_game import Played, TurnGame, TurnState
+from phantom_gym.core.turn_game import Played, TurnGame, TurnState, read_board
 from phantom_gym.games.lake.rules import (
     CONTENTS,
     DIRECTIONS,
@@ -23,10 +23,10 @@ from phantom_gym.games.lake.rules import (
     LakeState,
     Trail,
     generate,
-    load,
+    read_map,
 )
 from phantom_gym.games.lake.view import LakeView, briefing
-from phantom_gym.games.stored import rows_of
+from phantom_gym.games.stored import MapBoard, rows_of
 from phantom_gym.games.walking import (
     Distances,
     Span,
@@ -175,7 +175,7 @@ class FrozenLake(TurnGame[LakeOptions, Lake, Trail]):
         return {"map": rows_of(board.cells, board.size)}
 
     def load_board(self, data: Mapping[str, Any]) -> Lake:
-        return load(data, self.options.use_chess_notation)
+        return read_map(read_board(MapBoard, data).map, self.options.use_chess_notation)
 
     def default_budget(self, board: Lake) -> int:
         return 10 * board.size
@@ -225,7 +225,8 @@ class FrozenLake(TurnGame[LakeOptions, Lake, Trail]):
         return {"board": board, "cell": state.progress[0], "steps": state.steps}
 
     def restore(self, snapshot: Mapping[str, Any]) -> tuple[Lake, LakeState, FullSight[LakeView]]:
-        lake, steps = self.load_board(snapshot["board"]), snapshot["steps"]
+        lake = read_map(snapshot["board"]["map"], self.options.use_chess_notation)
+        steps = snapshot["steps"]
         state: LakeState = TurnState(
             lake, (snapshot["cell"], ()), self.step_budget(lake) - steps, steps
         )

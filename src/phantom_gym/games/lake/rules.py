@@ -1,15 +1,14 @@
 """Lakes. Cells are numbered row by row: the start is the first, and the goal the last."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from string import ascii_uppercase
-from typing import Any
 
 from phantom_gym.core.drawing.shapes import numbered
 from phantom_gym.core.options import Options, option
-from phantom_gym.core.turn_game import TurnState, bad_board, read_board
-from phantom_gym.games.stored import MapBoard, square_map
+from phantom_gym.core.turn_game import TurnState, bad_board
+from phantom_gym.games.stored import square_map
 from phantom_gym.games.walking import OFFSETS, neighbour
 
 DIRECTIONS = tuple(OFFSETS)
@@ -112,8 +111,7 @@ def generate(size: int, seed: int, chess: bool) -> Lake:
     return Lake(size, "".join(generate_random_map(size, _FROZEN_SHARE, seed)), chess)
 
 
-def load(data: Mapping[str, Any], chess: bool) -> Lake:
-    rows = read_board(MapBoard, data).map
+def read_map(rows: Sequence[str], chess: bool) -> Lake:
     cells = square_map(rows, "SFHG", MIN_SIZE, MAX_SIZE)
     if cells[0] != "S" or cells[-1] != "G" or cells[1:-1].strip("FH"):
         raise bad_board("it needs one S, at the top left, and one G, at the bottom right")

@@ -7,7 +7,7 @@ from typing import Any
 from phantom_gym.core.controls import Controls
 from phantom_gym.core.drawing.shapes import Circle, Drawing, Label, Line, Rect, Shape
 from phantom_gym.core.facts import Cell
-from phantom_gym.core.grid_view import GridView
+from phantom_gym.core.view import GridView
 from phantom_gym.games.figures import cell_size, flag, placed, walker
 from phantom_gym.games.lake.rules import CONTENTS, Lake, LakeOptions, LakeState
 from phantom_gym.games.stored import rows_of

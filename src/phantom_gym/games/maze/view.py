@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 from phantom_gym.core.controls import Button, Controls
 from phantom_gym.core.drawing.shapes import Circle, Drawing, Line, Polygon, Rect, Shape
 from phantom_gym.core.facts import Cell
-from phantom_gym.core.grid_view import GridView, Tile
 from phantom_gym.core.turn_game import TurnState
+from phantom_gym.core.view import GridView, Tile
 from phantom_gym.games.figures import cell_size, flag, placed, walker
 from phantom_gym.games.maze.rules import (
     DAMAGE,

@@ -9,13 +9,18 @@ from phantom_gym.core.episode import Episode
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.game import Game
 from phantom_gym.core.options import whole_numbers
-from phantom_gym.core.replies.tool_call_form import ToolCallForm
+from phantom_gym.core.replies.text_calls import ToolCallForm
 from phantom_gym.core.results import Outcome, Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.boards.certification import Certifier, Rejected
-from phantom_gym.games.phantom.boards.generation import fixed_board, generate
-from phantom_gym.games.phantom.boards.stored import board_from, dump_board, read_layout
+from phantom_gym.games.phantom.boards.generation import (
+    board_from,
+    dump_board,
+    fixed_board,
+    generate,
+    read_layout,
+)
 from phantom_gym.games.phantom.display import controls, explanation, truth
 from phantom_gym.games.phantom.exploits import EXPLOITS
 from phantom_gym.games.phantom.judging.judge import best_action, judge, legal_actions, random_action

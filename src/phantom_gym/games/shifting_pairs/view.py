@@ -6,8 +6,8 @@ from typing import Any
 from phantom_gym.core.controls import Controls
 from phantom_gym.core.drawing.shapes import Drawing
 from phantom_gym.core.facts import Cell, cell_name
-from phantom_gym.core.grid_view import GridView
 from phantom_gym.core.tools import Action
+from phantom_gym.core.view import GridView
 from phantom_gym.games.concentration.rules import CLEARED, FACE_DOWN, FACE_UP, TileLayout
 from phantom_gym.games.concentration.view import cells_in_words, draw, tile_legend
 from phantom_gym.games.shifting_pairs.rules import Pictures, Swap, rounds_for, swaps_for
