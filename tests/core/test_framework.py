@@ -10,7 +10,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym import authoring as gym
-from phantom_gym.audit.play import policies
+from phantom_gym.audit.play import play_policy, policies
 from phantom_gym.core import registry
 from phantom_gym.core.levels import level_meaning, level_range
 from tests.support.exploits import game_of
@@ -114,14 +114,17 @@ def test_the_exploits_on_facts_are_tried_where_they_fit(desk):
     assert tried("shifting-pairs", level=2) == tried("concentration") == set()
 
 
-def test_they_win_only_a_game_that_asks_too_little(desk, monkeypatch):
+def test_they_win_only_a_game_that_asks_too_little(desk):
     def won(exploit, **options):
         games = (game_of(DESK, exploit, "blind", seed, **options) for seed in range(10))
         return sum(game.status == "won" for game in games)
 
     assert won("ignore updates", level=4, swaps=False) == 10
     assert won("ignore updates", level=4) == won("keep 4 facts", level=4) == 0
-    assert won("keep 4 facts", level=1) > 0
+    for seed in range(10):  # Level 1 has eight lockers.
+        dialogue = phantom_gym.Dialogue(phantom_gym.make(DESK, seed, level=1))
+        play_policy(dialogue, gym.keep_facts(8).blind)
+        assert dialogue.episode.status == "won"
 
 
 @pytest.mark.parametrize(
