@@ -31,7 +31,7 @@ def test_evaluate_and_eval_take_exactly_the_settings():
     ("given", "words"),
     [
         ({"rollouts": None}, "--rollouts must be a whole number, at least 1; got None"),
-        ({"concurrency": None}, "--concurrency must be a whole number from 1 to 10000"),
+        ({"concurrency": 0}, "--concurrency must be a whole number from 1 to 10000"),
         ({"parallel": True}, "--parallel must be a whole number"),
         ({"n": "3"}, "-n must be a whole number"),
         ({"seed": None}, "The seed must be"),

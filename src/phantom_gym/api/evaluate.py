@@ -121,8 +121,7 @@ def evaluate(
     Raises:
         ValueError: If a name or a setting is wrong, or contradicts the run that is resumed.
     """
-    given = {name: value for name, value in locals().items() if value is not None}
-    return run_plan(make_plan(**{"players": None, "scenarios": None, **given}))
+    return run_plan(make_plan(**locals()))
 
 
 def run_plan(plan: Plan) -> Run:

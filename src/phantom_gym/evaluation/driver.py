@@ -123,14 +123,13 @@ class _Driver:
 
     def _episodes_at_once(self, entrant: Entrant) -> int:
         if entrant.kind == "built-in":  # On a server, each holds a session.
-            return TASKS_AHEAD if self._settings.openenv_url is None else self._settings.concurrency
+            return TASKS_AHEAD if self._settings.openenv_url is None else self._settings.at_once
         shares_state = entrant.kind == "player" and not isinstance(entrant.agent, type)
         if shares_state and not self._plays_on_workers(entrant):
             return 1
         # A plain function may keep state, which episodes side by side would mix.
         is_plain = entrant.kind == "function" and not inspect.iscoroutinefunction(entrant.agent)
-        is_chosen = "concurrency" in self._settings.model_fields_set
-        return 1 if is_plain and not is_chosen else self._settings.concurrency
+        return (self._settings.concurrency or 1) if is_plain else self._settings.at_once
 
     def _plays_on_workers(self, entrant: Entrant) -> bool:
         """Whether workers play its whole episodes. Of a conversation they only send requests."""

@@ -107,9 +107,13 @@ class RunSettings(BaseModel):
         ),
     ] = "custom"
     parallel: Annotated[int, SettingInfo("How many models play at once.")] = Field(default=1, ge=1)
-    concurrency: Annotated[int, SettingInfo("How many episodes each model plays at once.")] = Field(
-        default=8, ge=1, le=MAX_CONCURRENCY
-    )
+    concurrency: Annotated[
+        int | None,
+        SettingInfo(
+            "How many episodes each player plays at once. The default is 8, or 1 for a plain "
+            "Python function."
+        ),
+    ] = Field(default=None, ge=1, le=MAX_CONCURRENCY)
     base_url: Annotated[
         str | None, SettingInfo("The address of your own model server.", "model", metavar="URL")
     ] = Field(default=None, repr=False)
@@ -205,6 +209,10 @@ class RunSettings(BaseModel):
     def shaping(self, *parts: Shapes) -> dict[str, Any]:
         """The settings that shape these parts of the results."""
         return {name: getattr(self, name) for name in shaping_names(*parts)}
+
+    @property
+    def at_once(self) -> int:
+        return self.concurrency or 8
 
     @property
     def folder(self) -> Path:

@@ -64,7 +64,7 @@ class _Prober:
         mistakes = iter(self._plan.pending)
         try:
             async with asyncio.TaskGroup() as lanes:
-                for _ in range(min(self._plan.settings.concurrency, len(self._plan.pending))):
+                for _ in range(min(self._plan.settings.at_once, len(self._plan.pending))):
                     lanes.create_task(self._lane(mistakes))
             for name in self._waiting:
                 await self._finish_function(name)
