@@ -30,6 +30,7 @@ _BUILT_IN = {
     "dark-lake": "phantom_gym.games.dark_lake:DarkLake",
     "fading-signals": "phantom_gym.games.fading_signals:FadingSignals",
     "hazard-odds": "phantom_gym.games.hazard_odds:HazardOdds",
+    "night-depot": "phantom_gym.games.night_depot:NightDepot",
 }
 
 _REFEREED = "phantom_gym.judging.refereed:RefereedEpisode"

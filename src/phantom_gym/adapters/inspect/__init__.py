@@ -19,6 +19,7 @@ __all__ = [
     "fading_signals",
     "frozen_lake",
     "hazard_odds",
+    "night_depot",
     "phantom_grid",
     "shifting_pairs",
 ]
@@ -31,5 +32,6 @@ dark_lake = _tasks["dark-lake"]
 fading_signals = _tasks["fading-signals"]
 frozen_lake = _tasks["frozen-lake"]
 hazard_odds = _tasks["hazard-odds"]
+night_depot = _tasks["night-depot"]
 phantom_grid = _tasks["phantom-grid"]
 shifting_pairs = _tasks["shifting-pairs"]
