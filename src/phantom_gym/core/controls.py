@@ -55,7 +55,7 @@ class Composer(NamedTuple):
     - `chances`: a list with one probability for each of `cells`, in their order.
     """
 
-    kind: Literal["path", "cells", "chances"]
+    kind: Literal["path", "cells", "chances", "names"]
     """The kind of value that the person puts together."""
     tool: str
     """The name of the tool that is called."""

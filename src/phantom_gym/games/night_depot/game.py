@@ -214,7 +214,7 @@ def _moved_on(state: DepotState, bays: Sequence[str | None]) -> tuple[Shift, End
 
 
 def _marked(order: Question, answer: str | None) -> Order:
-    marks: dict[str | None, Any] = dict.fromkeys(order.stale, "stale")
+    marks: dict[str | None, Any] = {None: "unknown", order.bay: "right"}
     return Order(
         report=order.report,
         line=order.line,
@@ -223,7 +223,7 @@ def _marked(order: Question, answer: str | None) -> Order:
         band=order.band,
         bay=order.bay,
         answer=answer,
-        mark=(marks | {order.bay: "right", None: "unknown"}).get(answer, "wrong"),
+        mark=marks.get(answer, "stale" if answer in order.stale else "wrong"),
         needed=[{"report": report, "line": line} for report, line in order.needed],
     )
 
