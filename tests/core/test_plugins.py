@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
+import phantom_gym
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "treasure_line"
 
 
@@ -18,7 +20,8 @@ def python(tmp_path_factory):
     (wheel,) = WheelBuilder(str(EXAMPLE)).build(directory=str(folder), versions=["standard"])
 
     def run(*arguments):
-        environment = os.environ | {"PYTHONPATH": wheel}
+        source = Path(phantom_gym.__file__).parents[1]  # This checkout's, whichever is installed.
+        environment = os.environ | {"PYTHONPATH": f"{wheel}{os.pathsep}{source}"}
         command = [sys.executable, *arguments]
         return subprocess.check_output(command, env=environment, cwd=folder, text=True)
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 from phantom_gym.core.controls import Button, Composer, Controls
 from phantom_gym.core.drawing.shapes import FAINT_INK, INK, PAPER, Drawing, Label, Rect, Shape
 from phantom_gym.core.facts import Cell
-from phantom_gym.core.grid_view import GridView, Tile
-from phantom_gym.core.replies.tool_call_form import ToolCallForm
+from phantom_gym.core.replies.text_calls import ToolCallForm
 from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action, Arguments, Param, Tool
+from phantom_gym.core.view import GridView, Tile
 from phantom_gym.games.night_depot.plan import AISLES
 
 _BAY = re.compile(r"(?:bay|aisle)?\s*([a-z])[\s,-]*(?:bay\s*)?0*([0-9]{1,3})")
