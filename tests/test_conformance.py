@@ -9,7 +9,7 @@ import gymnasium
 import pytest
 
 import phantom_gym
-import phantom_gym.adapters.gymnasium
+import phantom_gym.adapters.gymnasium  # noqa: F401 (registers the ids)
 from phantom_gym.adapters.trl import EnvironmentFactory
 from phantom_gym.core.record import credits_of
 from phantom_gym.core.tools import Action
