@@ -11,6 +11,7 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.evaluation.background import run_blocking
 from phantom_gym.models.client import Model
 from phantom_gym.models.errors import ProviderFault
+from phantom_gym.models.routes import find_route
 from tests.support.providers import (
     CLAUDE,
     GEMINI,
@@ -119,6 +120,12 @@ def test_the_right_address_is_asked_and_a_404_names_it(name, given, asked):
     assert [request.path for request in server.requests] == [asked]
     assert server.root + asked.partition("?")[0] in str(stop.value)
     assert ("Responses API" in str(stop.value)) == ("responses" in asked)
+
+
+def test_a_bare_name_at_ollamas_port_uses_ollamas_own_protocol():
+    assert find_route("hf.co/a/b", "http://box:11434/v1") == ("ollama_chat", "hf.co/a/b")
+    assert find_route("openai/b", "http://box:11434/v1") == ("openai", "b")
+    assert find_route("b", "http://box:8000/v1") == ("openai", "b")
 
 
 def thinker(tokens):

@@ -35,7 +35,7 @@ Charge = Callable[[dict[str, Any]], None]
 _log = logging.getLogger(__name__)
 
 
-class Prompt(NamedTuple):
+class ChatRequest(NamedTuple):
     messages: list[Message]
     tools: list[dict[str, Any]]
     keeps_history: bool
@@ -74,7 +74,7 @@ class Asker:
                 task.cancel()
 
     async def ask(
-        self, entrant: Entrant, prompt: Prompt, charge: Charge, may_retry: Callable[[], bool]
+        self, entrant: Entrant, prompt: ChatRequest, charge: Charge, may_retry: Callable[[], bool]
     ) -> Completion:
         """Gets a reply. Raises ContextOverflow, ProviderFault, or UsageError to stop the run."""
         if self._cluster is None:
@@ -122,7 +122,7 @@ def pack(entrant: Entrant) -> bytes:
 
 
 async def _ask(
-    entrant: Entrant, prompt: Prompt, charge: Charge, pause: Callable[[float], Awaitable[None]]
+    entrant: Entrant, prompt: ChatRequest, charge: Charge, pause: Callable[[float], Awaitable[None]]
 ) -> Completion:
     agent, (messages, tools, keeps_history) = entrant.agent, prompt
     if entrant.kind == "model":
@@ -156,7 +156,7 @@ async def _call(agent: Any, messages: list[Message], tools: list[dict[str, Any]]
 
 
 def _ask_on_worker(
-    packed: bytes, last_usage: dict[str, Any] | None, prompt: Prompt
+    packed: bytes, last_usage: dict[str, Any] | None, prompt: ChatRequest
 ) -> tuple[Completion | Exception, list[dict[str, Any]]]:
     entrant = _unpacked(packed)
     if last_usage is not None and entrant.kind == "model":

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from phantom_gym.evaluation.asking import Asker, NotSent, Prompt
+from phantom_gym.evaluation.asking import Asker, ChatRequest, NotSent
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.models.completion import Completion
 from phantom_gym.runs.digest import Digest
@@ -142,7 +142,7 @@ class Requester:
 
     async def send(
         self,
-        prompt: Prompt,
+        prompt: ChatRequest,
         keep: Callable[[Completion], Kept],
         store: Callable[[Mapping[str, Any], Kept | None], None],
     ) -> Kept:

@@ -8,7 +8,7 @@ from typing import Any
 
 from phantom_gym.core.record import Turn
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.evaluation.asking import Asker, NotSent, Prompt
+from phantom_gym.evaluation.asking import Asker, ChatRequest, NotSent
 from phantom_gym.evaluation.budget import Budget, Requester
 from phantom_gym.evaluation.plan import Job
 from phantom_gym.evaluation.playing import Finisher, episode_error, finisher, mirrored
@@ -79,5 +79,5 @@ async def _play(
             await follow()
 
 
-def next_prompt(dialogue: Dialogue) -> Prompt:
-    return Prompt(dialogue.messages(), dialogue.tools, dialogue.memory.turns_kept is None)
+def next_prompt(dialogue: Dialogue) -> ChatRequest:
+    return ChatRequest(dialogue.messages(), dialogue.tools, dialogue.memory.turns_kept is None)

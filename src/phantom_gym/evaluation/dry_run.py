@@ -29,7 +29,7 @@ _SAMPLED_BOARDS = 3
 _SHORTEST_CACHED = 1024  # OpenAI's minimum, for models of which LiteLLM's list gives none.
 
 
-class _Game(NamedTuple):
+class _SampleGame(NamedTuple):
     """The prompts of one of the reference player's games, in tokens."""
 
     fixed: int
@@ -42,7 +42,7 @@ class _Game(NamedTuple):
     memory: Memory
 
 
-class _Request(NamedTuple):
+class _RequestSize(NamedTuple):
     prompt_tokens: int
     completion_tokens: int
     cached_tokens: int = 0
@@ -67,7 +67,7 @@ def forecast(plan: Plan, stored: Index) -> str:
     setups = {setup.label: setup for setup in plan.setups}
 
     @cache
-    def games(label: str, reply: int) -> list[_Game]:
+    def games(label: str, reply: int) -> list[_SampleGame]:
         seeds = plan.seeds[:_SAMPLED_BOARDS]
         return [_measure(setups[label].dialogue(seed), reply) for seed in seeds]
 
@@ -76,8 +76,8 @@ def forecast(plan: Plan, stored: Index) -> str:
     for entrant, (usual, longest) in zip(prompted, lengths, strict=True):
         price = entrant.price
         model_args = entrant.model_settings.get("model_args", {})
-        likely: dict[_Request, float] = defaultdict(float)
-        bound: dict[_Request, float] = defaultdict(float)
+        likely: dict[_RequestSize, float] = defaultdict(float)
+        bound: dict[_RequestSize, float] = defaultdict(float)
         for label, share in expected.likely[entrant.name].items():
             for game in (sample := games(label, usual)):
                 for request in _likely_requests(game, usual, price, model_args):
@@ -118,12 +118,12 @@ def _reply_lengths(entrant: Entrant, settings: RunSettings) -> tuple[int, int]:
 
 
 def _likely_requests(
-    game: _Game, reply: int, price: Price | None, model_args: Mapping[str, object]
-) -> Iterator[_Request]:
+    game: _SampleGame, reply: int, price: Price | None, model_args: Mapping[str, object]
+) -> Iterator[_RequestSize]:
     """One game's requests. Its cache starts empty, and holds what the last prompt stored."""
     declined = model_args.get("cache_control") is False
     if price is None or declined or "cache_read_input_token_cost" not in price.listing:
-        yield from (_Request(prompt, reply) for prompt in game.prompts)
+        yield from (_RequestSize(prompt, reply) for prompt in game.prompts)
         return
     shortest = price.listing.get("prompt_cache_min_tokens", _SHORTEST_CACHED)
     kept = game.memory.turns_kept
@@ -134,12 +134,14 @@ def _likely_requests(
         shared = last_stored if kept is None or turn <= kept else min(last_stored, game.fixed)
         last_stored = prompt if stores_all else game.fixed
         cached = shared if shared >= shortest else 0
-        yield _Request(
+        yield _RequestSize(
             prompt, reply, cached, last_stored - cached if last_stored >= shortest else 0
         )
 
 
-def _most_requests(games: list[_Game], reply: int, price: Price | None) -> Iterator[_Request]:
+def _most_requests(
+    games: list[_SampleGame], reply: int, price: Price | None
+) -> Iterator[_RequestSize]:
     """One request a step, each as large and as dear as it can be."""
     listing = {} if price is None else price.listing
     premium = listing.get("cache_creation_input_token_cost", 0) > (price.prompt if price else 0)
@@ -149,11 +151,11 @@ def _most_requests(games: list[_Game], reply: int, price: Price | None) -> Itera
         history = step if memory.turns_kept is None else min(step, memory.turns_kept)
         prompt = first + history * (reply + turn)
         prompt = min(prompt, int(listing.get("max_input_tokens") or prompt))
-        yield _Request(prompt, reply, 0, prompt if premium else 0)
+        yield _RequestSize(prompt, reply, 0, prompt if premium else 0)
 
 
-def _total(requests: Mapping[_Request, float], price: Price | None) -> str:
-    def added(measure: Callable[[_Request], float]) -> float:
+def _total(requests: Mapping[_RequestSize, float], price: Price | None) -> str:
+    def added(measure: Callable[[_RequestSize], float]) -> float:
         return sum(measure(request) * times for request, times in requests.items())
 
     cost = "price unknown"
@@ -167,7 +169,7 @@ def _total(requests: Mapping[_Request, float], price: Price | None) -> str:
     )
 
 
-def _measure(dialogue: Dialogue, reply: int) -> _Game:
+def _measure(dialogue: Dialogue, reply: int) -> _SampleGame:
     episode, reference = dialogue.episode, Reference()
     tools = count_tokens(json.dumps(dialogue.tools)) if dialogue.tools else 0
     fixed = tools + _size(dialogue.messages()[0], reply)
@@ -180,7 +182,9 @@ def _measure(dialogue: Dialogue, reply: int) -> _Game:
         last = episode.last_step
         action = reference.act(episode.view(), None if last is None else last.result)
         dialogue.reply(as_reply(dialogue, action, reference.knowledge.notes()))  # type: ignore[union-attr]
-    return _Game(fixed, prompts, longest_turn + _MESSAGE_TOKENS, episode.budget, dialogue.memory)
+    return _SampleGame(
+        fixed, prompts, longest_turn + _MESSAGE_TOKENS, episode.budget, dialogue.memory
+    )
 
 
 def _size(message: Message, reply: int) -> int:

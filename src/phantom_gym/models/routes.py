@@ -9,6 +9,7 @@ from phantom_gym.models.loading import litellm
 
 OPENAI_COMPATIBLE = ("openai", "hosted_vllm", "lm_studio")
 """The providers that, with a base URL, name a server of the user's with OpenAI's protocol."""
+_OLLAMAS_PORT = re.compile(r"\w+://[^/]+:11434(/|$)")
 
 
 class Route(NamedTuple):
@@ -20,10 +21,12 @@ class Route(NamedTuple):
 
 
 def find_route(name: str, base_url: str | None) -> Route:
-    """A name without a provider, at a base URL, is taken to speak OpenAI's protocol."""
+    """A name without a provider, at a base URL, is Ollama's by its port, or else OpenAI's."""
     prefix, _, model = name.partition("/")
     if not (model and prefix in litellm().provider_list):
-        prefix, model = ("openai", name) if base_url else (_provider_of(name), name)
+        # Through OpenAI's protocol, Ollama would drop messages from a full window unnoticed.
+        own_server = "ollama" if _OLLAMAS_PORT.match(base_url or "") else "openai"
+        prefix, model = own_server if base_url else _provider_of(name), name
     # LiteLLM's plain "ollama" flattens the conversation, and has no tool calls.
     return Route("ollama_chat" if prefix == "ollama" else prefix, model)
 

@@ -83,7 +83,7 @@ class _Sender:
             answer["model"] = scan.model
             if not (answer.get("usage") and counts["prompt_tokens"]):  # LiteLLM would guess.
                 answer["usage"] = {} if is_broken else counts
-        problem = self._problem(wire.problem, error)
+        problem = self._problem(error)
         if isinstance(problem, FailedTry):
             problem.url = wire.url or problem.url
         may_be_billed = bool(problem and scan.sizes)
@@ -91,8 +91,8 @@ class _Sender:
         may_be_billed |= wire.was_accepted and isinstance(wire.problem, httpx.RequestError)
         return SentRequest(answer, problem, may_be_billed, self._max_tokens)
 
-    def _problem(self, on_wire: Exception | None, raised: Exception | None) -> Any:
-        scan = self._wire.scan
+    def _problem(self, raised: Exception | None) -> FailedTry | TooLong | None:
+        scan, on_wire = self._wire.scan, self._wire.problem
         if on_wire is None and (ending := errors.bad_ending(*scan.endings)):
             ending.body = scan.events[-1].get("candidates")
             return ending
@@ -132,7 +132,8 @@ class _Sender:
             self._route.provider in _TAKES_HANDLER or not has_own_sign_in(self._route)
         )
         self._uses_responses = takes_client and self._needs_responses_api()
-        if client := self._uses_responses or (takes_client and self._client()):
+        client = self._client() if takes_client else None
+        if client or self._uses_responses:  # The transport puts the address's query back.
             self._arguments |= {"client": client, "api_base": self._base or None}
         else:  # It would download a tokenizer for Llama, to guess counts that are never used.
             litellm().disable_hf_tokenizer_download = True
