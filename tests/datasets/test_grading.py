@@ -100,12 +100,10 @@ def test_any_notes_leave_a_sound_move_its_half(notes, scenario):
 def pairs_turn():
     """A turn after swaps, with the true notes worked out from the hidden state."""
     turn = next(t for t in turns_of("shifting-pairs") if t.number == 2 and t.play == "sound")
-    state = turn.dialogue.episode.state
-    places, up = state.board.deal.layout.places, state.pictures[state.round.face_up]
-    entries = {
-        tile: "{}={},{}".format(name, *places[tile]) for tile, name in state.pictures.items()
-    }
-    live = [entry for tile, entry in entries.items() if state.pictures[tile] != up]
+    truth = turn.dialogue.episode.game.truth(turn.dialogue.episode.state)
+    pictures, up = truth.shown, truth.shown[truth.face_up]
+    entries = {tile: "{}={},{}".format(name, *tile) for tile, name in pictures.items()}
+    live = [entry for tile, entry in entries.items() if pictures[tile] != up]
     return turn, live, [entry for entry in entries.values() if entry not in live]
 
 
