@@ -168,6 +168,36 @@ def test_a_function_that_keeps_state_gets_no_turn(make, game, is_fresh, caplog):
     assert "cannot be rewound" in caplog.text and "cannot be rewound" in worked_example(found[0])
 
 
+class Summarising:
+    """It reads the full history past its summary of a game, which it renews every three turns."""
+
+    def __init__(self, reader):
+        self.reader, self.summaries = reader, {}
+
+    def __call__(self, messages, tools):
+        *texts, last = (reply_text(m) for m in messages[1:] if m["role"] != "assistant")
+        last, _, quiz = last.partition(QUIZ)
+        texts.append(last.partition(REMINDER)[0])
+        beliefs, covered = self.summaries.get(texts[0].strip(), ({}, 0))
+        for text in texts[min(covered, len(texts) - 1) :]:
+            view = self.reader(text, messages[0]["content"])
+            beliefs = view.update(beliefs)
+        if quiz:
+            return json.dumps({f"({r},{c})": beliefs.get((r, c)) for r, c in cells_in(quiz)})
+        if len(texts) % 3 == 0 and len(texts) > covered:
+            kept = {cell: at for cell, at in beliefs.items() if cell[1] % 3 == 2}
+            self.summaries[texts[0].strip()] = kept, len(texts)
+        return tool_calls(view.best(beliefs))
+
+
+@pytest.mark.parametrize("is_fresh", [False, True])
+def test_so_does_one_that_summarises_its_history(is_fresh):
+    agent = Summarising(ShiftingPairs)
+    run = run_of(agent, "shifting-pairs", 5, memory="full")
+    found = phantom_gym.diagnose(run, {"agent": Summarising(ShiftingPairs) if is_fresh else agent})
+    assert {(each["lost_at"], each.get("keeps_state")) for each in found} == {(None, True)}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", CAUSE_OF_FAULT)
 @pytest.mark.parametrize("game", GAMES)

@@ -33,6 +33,8 @@ from phantom_gym.runs.diagnoses import KEEPS_STATE, Diagnosis
 
 _log = logging.getLogger(__name__)
 
+_BEST_REPLAY_TURNS = 12
+"""A replay of so many turns is long enough to need memory, and still cheap."""
 _OVERFLOWED = ProbeReply("[No reply: the prompt did not fit the model's context.]", "length")
 _OVERSIZED = ProbeReply(DROPPED_REPLY, "length")
 
@@ -89,17 +91,15 @@ class _Prober:
         if self._plan.players[name].kind != "function":
             return self._store.add_diagnosis(diagnosis)
         self._waiting[name].append(diagnosis)
-        if investigation.first_gap is not None:
+        if not investigation.is_reproduced:
             best = self._to_replay[name]
             best.append((investigation, diagnosis))
-            best.sort(key=lambda pair: (pair[0].is_reproduced, pair[0].mistake.turn))
+            best.sort(key=lambda pair: abs(pair[0].mistake.turn - _BEST_REPLAY_TURNS))
             del best[MOST_REPLAYS:]
 
     async def _finish_function(self, name: str) -> None:
         """Replays some of its episodes, with nothing else under way, and stores its diagnoses."""
         chosen, signs = self._to_replay[name], list[bool]()
-        if all(each.is_reproduced for each, _ in chosen):
-            chosen = []
         for investigation, diagnosis in chosen:
             with self._asking_for(investigation) as ask:
                 signs.append(await investigation.shows_state(ask))

@@ -11,7 +11,13 @@ from phantom_gym.core.facts import Cell, Fact, fewest
 from phantom_gym.core.record import Move
 from phantom_gym.core.tools import Action
 from phantom_gym.evaluation.diagnosis.quiz import Quiz, as_content, read_answers, reminder
-from phantom_gym.evaluation.diagnosis.rewind import Moment, ProbeReply, Rewind, outcome_of
+from phantom_gym.evaluation.diagnosis.rewind import (
+    Moment,
+    ProbeReply,
+    Rewind,
+    moves_and_notes,
+    outcome_of,
+)
 from phantom_gym.evaluation.diagnosis.selection import MistakenTurn
 from phantom_gym.runs.diagnoses import (
     Cause,
@@ -94,10 +100,16 @@ class Investigation:
             self.requests += [
                 ProbeRequest("reminder", now, reminder(now), number) for number in range(repeats)
             ]
-        self.first_gap: tuple[Quiz, Fact] | None = None
+        self._first_gap: tuple[Quiz, Fact] | None = None
         """The earliest quiz that lacked the lost fact, and that fact, once a search has run."""
-        self.is_reproduced = True
-        """Whether each repeat was the recorded reply, and a quiz found the lost fact held."""
+        self._repeated = Counter[str]()
+        """The moves and notes of the repeats."""
+        self._was_seen_held = True
+
+    @property
+    def is_reproduced(self) -> bool:
+        """Whether each repeat was the recorded reply, and any lost fact was first found held."""
+        return [*self._repeated] == [moves_and_notes(self._now.recorded)] and self._was_seen_held
 
     @property
     def most_searches(self) -> int:
@@ -139,7 +151,7 @@ class Investigation:
         probe = self._probes.setdefault((kind, turn), empty)
         probe["tries"].append(Try(reply=reply.reply, outcome=outcome))
         if kind == "repeat":
-            self.is_reproduced &= self._now.is_as_recorded(reply)
+            self._repeated[moves_and_notes(self._now.play(reply))] += 1
 
     def _outcomes(self, kind: ProbeKind) -> list[str]:
         return [each["outcome"] for each in self._probes[kind, self._now.turn]["tries"]]
@@ -240,8 +252,8 @@ class Investigation:
                 held, before = turn, quiz
             else:
                 lost, after = turn, quiz
-        self.first_gap = after, trail[lost]
-        self.is_reproduced &= bool(before.known)
+        self._first_gap = after, trail[lost]
+        self._was_seen_held = bool(before.known)
         if uncut := after.moment.uncut:
             whole = await self._quiz_again("uncut", uncut, trail[lost], ask)
             if whole.mark(trail[lost]) == "right":
@@ -285,19 +297,21 @@ class Investigation:
         return not stayed & lost and (are_all_lost or any(map(is_answer, moved)))
 
     async def shows_state(self, ask: Ask) -> bool:
-        """Whether a function's replies depend on its earlier calls, as a replay in order shows.
-
-        They do if the quiz that lacked the fact now has it or differs widely, or if a turn that
-        was sound now gets one and the same mistake again and again.
-        """
-        assert self.first_gap is not None
-        gap, fact = self.first_gap
+        """Whether a function's replies depend on its earlier calls, as a replay in order shows."""
+        gap, changed = self._first_gap, 0
         for moment in self.rewind.moments:
-            if moment is gap.moment and await _changes_on_replay(gap, fact, ask):
+            if gap and moment is gap[0].moment and await _quiz_changes(*gap, ask):
                 return True
-            if moment is not self._now and await _fails_on_replay(moment, ask):
-                return True
-        return False
+            request = ProbeRequest("replay", moment, number=-2)
+            reply = await ask(request)
+            if moves_and_notes(moment.play(reply)) != moves_and_notes(moment.recorded):
+                changed += 1
+                if await _now_fails(request, reply, ask):
+                    return True
+        if not changed:  # Only its earlier turns lead it to the mistake.
+            return moves_and_notes(self._now.recorded) not in self._repeated
+        is_steady = len(self._repeated) == 1 and self._repeated.total() >= _TRIES_TO_CONFIRM
+        return is_steady and changed > max(2, self._now.turn / 2)
 
     def _diagnosis(
         self, cause: Cause, marks: dict[Fact, QuizMark], lost_at: int | None, was_cut: bool
@@ -341,7 +355,8 @@ def _quiz_request(kind: ProbeKind, quiz: Quiz) -> ProbeRequest:
     return ProbeRequest(kind, quiz.moment, quiz.paragraph, number, quiz.cells)
 
 
-async def _changes_on_replay(quiz: Quiz, lost: Fact, ask: Ask) -> bool:
+async def _quiz_changes(quiz: Quiz, lost: Fact, ask: Ask) -> bool:
+    """Whether the quiz that lacked a fact now has it, or comes out very differently."""
     again = Quiz(quiz.moment, quiz.about)
     for number in range(_TRIES_TO_CONFIRM):  # A function may act on every second or third call.
         again.answers = read_answers(*await ask(_quiz_request("replay", again)))
@@ -352,11 +367,10 @@ async def _changes_on_replay(quiz: Quiz, lost: Fact, ask: Ask) -> bool:
     return False
 
 
-async def _fails_on_replay(moment: Moment, ask: Ask) -> bool:
-    request = ProbeRequest("replay", moment, number=-2)
-    reply = await ask(request)
-    was_sound = outcome_of(moment.recorded["calls"]) == "sound"
-    if not was_sound or moment.is_as_recorded(reply) or moment.judge(reply) != "mistake":
+async def _now_fails(request: ProbeRequest, reply: ProbeReply, ask: Ask) -> bool:
+    """Whether a turn that was sound gets one and the same mistake again and again."""
+    moment = request.moment
+    if outcome_of(moment.recorded["calls"]) != "sound" or moment.judge(reply) != "mistake":
         return False
     for _ in range(_TRIES_TO_CONFIRM):
         if moment.play(await ask(request))["calls"] != moment.play(reply)["calls"]:

@@ -1,5 +1,6 @@
 """An episode's earlier turns: what the player knew at each, and how another reply would do."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,6 +41,12 @@ def outcome_of(calls: Sequence[Call]) -> Play:
     if verdicts & MISTAKES.keys() - {"unreadable"}:
         return "mistake"
     return "sound" if verdicts <= set(GOOD_MOVES) else "unreadable"
+
+
+def moves_and_notes(turn: Turn) -> str:
+    """What a reply did, without its wording."""
+    moves = [(call["tool"], call["arguments"]) for call in turn["calls"]]
+    return json.dumps([moves, turn["notes"]], sort_keys=True, default=str)
 
 
 @dataclass
@@ -99,14 +106,6 @@ class Moment:
 
     def judge(self, reply: ProbeReply) -> Play:
         return outcome_of(self._referee.fork().judge_turn(self.play(reply)["calls"]))
-
-    def is_as_recorded(self, reply: ProbeReply) -> bool:
-        """Whether it has the calls and the notes of the record's reply."""
-        one, other = (
-            (turn["notes"], [(call["tool"], call["arguments"]) for call in turn["calls"]])
-            for turn in (self.play(reply), self.recorded)
-        )
-        return one == other
 
     def excuses(self, move: Action, beliefs: Sequence[Fact]) -> bool:
         """Whether the move is no mistake for a player that holds these facts, which may be false.
