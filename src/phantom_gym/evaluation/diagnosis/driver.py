@@ -106,8 +106,8 @@ class _Prober:
                 diagnosis["lost_at"] = None if signs[-1] else diagnosis["lost_at"]
         if len(signs) < len(chosen):
             return
-        # One sign among many can be the chance of a function that samples.
-        keeps_state = sum(signs) >= 2 or (any(signs) and len(signs) <= 2)
+        # A single sign can be the chance of a function that samples.
+        keeps_state = sum(signs) >= 2 or (any(signs) and all(each.is_steady for each, _ in chosen))
         keeps_state |= any(
             d["player"] == name and "keeps_state" in d for d in self._plan.diagnoses()
         )

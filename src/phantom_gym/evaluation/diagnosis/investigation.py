@@ -31,7 +31,7 @@ from phantom_gym.runs.diagnoses import (
 )
 
 _WORST_FIRST: tuple[QuizMark, ...] = ("unreadable", "missing", "wrong", "right")
-_CLOSE_CALL_FACTOR = 4
+_CLOSE_CALL_FACTOR = 8
 """A close call gets up to so many times the usual repeats."""
 _SLIP_SHARE = 0.2
 """A player that has the facts is taken to make this share of a guesser's mistakes."""
@@ -110,6 +110,11 @@ class Investigation:
     def is_reproduced(self) -> bool:
         """Whether each repeat was the recorded reply, and any lost fact was first found held."""
         return [*self._repeated] == [moves_and_notes(self._now.recorded)] and self._was_seen_held
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether several repeats were all alike, so that the player seems not to sample."""
+        return len(self._repeated) == 1 and self._repeated.total() >= _TRIES_TO_CONFIRM
 
     @property
     def most_searches(self) -> int:
@@ -258,7 +263,7 @@ class Investigation:
             whole = await self._quiz_again("uncut", uncut, trail[lost], ask)
             if whole.mark(trail[lost]) == "right":
                 return lost - 1, True
-        if not (before.known or after.known) and self._played_beyond_luck(lost):
+        if not (before.known or after.known or self._quiz.known) and self._played_beyond_luck(lost):
             return None, False  # The quiz does not show what this player keeps.
         has_moved = trail[held].cell != trail[lost].cell
         return lost if has_moved and self._botched_move(trail[lost], before, after) else held, False
@@ -279,39 +284,32 @@ class Investigation:
     def _botched_move(self, fact: Fact, before: Quiz, after: Quiz) -> bool:
         """Whether a fact was lost as it moved between two quizzes, and not in the notes before.
 
-        Either its new cell was left as it was, or only the facts that moved were harmed: they were
-        mixed up, or all lost.
+        Then only the facts that moved were harmed: they were mixed up, or all lost.
         """
         answer, moved = after.answer(fact), self.rewind.moved_after(before.moment.turn)
-
-        def is_answer(old: Fact) -> bool:
-            is_own = answer is not None and before.answer(old) == answer
-            return is_own or before.states(answer, old)
-
-        if any(is_answer(old) for old in moved if old.cell == fact.cell):
-            return True
+        is_mixed_up = answer is not None and any(
+            before.answer(old) == answer or before.states(answer, old) for old in moved
+        )
         stayed = {old.cell for old in (*before.moment.in_view, *before.known) if old not in moved}
         lost = {new.cell for new in after.asked if after.mark(new) != "right"}
         asked_and_moved = {old.cell for old in moved}.intersection(after.cells)
         are_all_lost = len(asked_and_moved) > 1 and asked_and_moved <= lost
-        return not stayed & lost and (are_all_lost or any(map(is_answer, moved)))
+        return not stayed & lost and (is_mixed_up or are_all_lost)
 
     async def shows_state(self, ask: Ask) -> bool:
         """Whether a function's replies depend on its earlier calls, as a replay in order shows."""
-        gap, changed = self._first_gap, 0
+        gap, is_whole = self._first_gap, True
         for moment in self.rewind.moments:
             if gap and moment is gap[0].moment and await _quiz_changes(*gap, ask):
                 return True
             request = ProbeRequest("replay", moment, number=-2)
             reply = await ask(request)
             if moves_and_notes(moment.play(reply)) != moves_and_notes(moment.recorded):
-                changed += 1
+                is_whole = False
                 if await _now_fails(request, reply, ask):
                     return True
-        if not changed:  # Only its earlier turns lead it to the mistake.
-            return moves_and_notes(self._now.recorded) not in self._repeated
-        is_steady = len(self._repeated) == 1 and self._repeated.total() >= _TRIES_TO_CONFIRM
-        return is_steady and changed > max(2, self._now.turn / 2)
+        # Only its earlier turns lead it to the mistake.
+        return is_whole and moves_and_notes(self._now.recorded) not in self._repeated
 
     def _diagnosis(
         self, cause: Cause, marks: dict[Fact, QuizMark], lost_at: int | None, was_cut: bool
