@@ -3,7 +3,7 @@
     python benchmarks/confusion.py [BOARDS [FIRST_SEED [WORD ...]]]
 
 Scripted agents, each with one planted fault, play BOARDS boards (40) of Concentration and of each
-ladder, from FIRST_SEED (1000) on. Up to BOARDS mistakes of each agent in each game are diagnosed.
+ladder, from FIRST_SEED (2000) on. Up to BOARDS mistakes of each agent in each game are diagnosed.
 A WORD picks the agents whose names hold it, such as `slips`.
 """
 
@@ -47,7 +47,7 @@ def rows(game: str, words: list[str], boards: int, seed: int, out: str) -> Itera
 
 if __name__ == "__main__":
     boards = int(sys.argv[1]) if sys.argv[1:] else 40
-    seed = int(sys.argv[2]) if sys.argv[2:] else 1000
+    seed = int(sys.argv[2]) if sys.argv[2:] else 2000
     words = sys.argv[3:] or [""]
     with TemporaryDirectory() as out:
         body = [row for game in GAMES for row in rows(game, words, boards, seed, out)]
