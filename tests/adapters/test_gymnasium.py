@@ -240,3 +240,15 @@ def test_a_late_step_takes_no_more_work_than_an_early_one():
     env.reset(seed=0)
     work = [functions_called(lambda: env.step(">>> MOVE: UP")) for _ in range(900)]
     assert work[-1] <= work[50]
+
+
+def test_a_steps_credit_is_that_of_its_reply_and_not_of_the_automatic_turns_after_it():
+    env = PhantomGymEnv("night-depot", reward="referee")
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    credits = []
+    while not env.dialogue.done:
+        credits.append(env.step(env.action_space.sample())[-1]["credit"])
+    turns = env.dialogue.record()["turns"]
+    assert credits == [turn["credit"] for turn in turns if not turn.get("automatic")]
+    assert any(credits) and len(credits) < len(turns)

@@ -131,6 +131,7 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
             example = self.action_space.sample()
             raise UsageError(f"An action is text, such as {example!r}; got {quote(action)}.")
         was_over, episode = dialogue.done, dialogue.episode
+        turn = len(dialogue.turns_as_played)  # Automatic turns may follow this one.
         dialogue.reply(str(action))
         steps = episode.plain.steps_after(self._calls)
         self._calls += len(steps)
@@ -138,7 +139,7 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         info: dict[str, Any] = {"step_reward": step_reward}
         reward = step_reward if episode.game.step_rewards_sum else 0.0
         if episode.is_refereed:
-            reward, info["credit"] = 0.0, 0.0 if was_over else dialogue.credits[-1]
+            reward, info["credit"] = 0.0, 0.0 if was_over else dialogue.credits[turn]
         paid = self._paid + reward
         if episode.done:
             outcome = dialogue.outcome()

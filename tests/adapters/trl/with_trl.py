@@ -215,6 +215,18 @@ def test_credit_ranks_the_turns_of_an_episode(writing_model, tmp_path):
     assert trainer.batches[0]["advantages"].tolist() == pytest.approx(expected, abs=1e-5)
 
 
+def test_turns_that_the_model_is_not_asked_give_no_samples(writing_model, tmp_path):
+    settings = {"max_steps": 20, "num_eval_examples": 0, "memory": "window:1"}
+    game = RolloutFunc("night-depot", samples_per_episode=40, **settings)
+    args = config(tmp_path, 80)
+    trainer = Watched(writing_model, game.reward, args, game.dataset(), rollout_func=game)
+    output = game(trainer.train_dataset[:1]["prompt"] * 80, trainer)
+    turns = output["record"][0]["turns"]
+    asked = [turn["credit"] for turn in turns if not turn.get("automatic")]
+    assert 0 < len(asked) == sum(map(any, output["env_mask"][:40])) < len(turns)
+    assert output["credit"][: len(asked)] == asked
+
+
 def test_a_longer_episode_gives_turns_from_all_along_it(writing_model, tmp_path):
     trainer = rollout_trainer(writing_model, config(tmp_path, 8), 1, memory="full")
     train(trainer)

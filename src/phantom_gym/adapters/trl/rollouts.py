@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from phantom_gym.adapters.trl.boards import BoardRows, Scenarios
 from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.core.record import credits_of
+from phantom_gym.core.record import Record, Turn
 from phantom_gym.datasets.splits import Split
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.judging.records import finish_record
@@ -60,7 +60,7 @@ class RolloutFunc:
         return self._boards.dataset(split, options, json.dumps)
 
     @staticmethod
-    def reward(record: list[dict[str, Any]], log_metric: Any, **_: Any) -> list[float]:
+    def reward(record: list[Record], log_metric: Any, **_: Any) -> list[float]:
         """The reward function, which returns the reward of each sample's episode.
 
         It also logs the mean score, the share of wins and the mean number of turns. TRL passes
@@ -68,7 +68,7 @@ class RolloutFunc:
         """
         log_metric("episodes/score", fmean(each["score"] for each in record))
         log_metric("episodes/won", fmean(each["status"] == "won" for each in record))
-        log_metric("episodes/turns", fmean(len(each["turns"]) for each in record))
+        log_metric("episodes/turns", fmean(len(_asked_turns(each)) for each in record))
         return [each["reward"] for each in record]
 
     @staticmethod
@@ -85,7 +85,8 @@ class RolloutFunc:
         rng = Random(f"{args.seed}/{args.process_index}/{trainer.state.global_step}")
         records = [finish_record(dialogue.record(credit=False)) for dialogue in dialogues]
         samples = []
-        for turns, credits in zip(episodes, map(credits_of, records), strict=True):
+        for turns, record in zip(episodes, records, strict=True):
+            credits = [turn["credit"] for turn in _asked_turns(record)]
             credited = [turn._replace(credit=c) for turn, c in zip(turns, credits, strict=True)]
             samples += _fill(credited, places, rng)
         output: dict[str, Any] = {
@@ -109,6 +110,10 @@ class RolloutFunc:
                 f"Each process generates {batch} samples at once, which must be a multiple of "
                 f"samples_per_episode ({places}). Change the batch size."
             )
+
+
+def _asked_turns(record: Record) -> list[Turn]:
+    return [turn for turn in record["turns"] if not turn.get("automatic")]
 
 
 def _row(prompt: Any) -> object:
@@ -191,7 +196,7 @@ def _prompt_ids(dialogue: Dialogue, tokenizer: Any, trainer: Any) -> list[int] |
     context = min(context, trainer.args.vllm_max_model_length or context)
     if len(ids) + trainer.max_completion_length <= context:
         return ids
-    if not dialogue.turns_as_played:
+    if all(turn.get("automatic") for turn in dialogue.turns_as_played):
         raise UsageError(
             f"The first prompt ({len(ids)} tokens) and max_completion_length "
             f"({trainer.max_completion_length}) do not fit in the model's {context} tokens. "
