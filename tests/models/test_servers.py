@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from phantom_gym import evaluate
+from phantom_gym import bench, evaluate
 from phantom_gym.core.errors import UsageError
 from phantom_gym.evaluation.background import run_blocking
 from phantom_gym.models.client import Model
@@ -55,6 +55,17 @@ def test_the_rules_go_into_the_first_user_message_if_they_must(status, words, ob
     first = server.requests[-1].messages[0]["content"]
     text = first if observation == "text" else first[0]["text"]
     assert text.startswith(server.requests[0].messages[0]["content"])
+
+
+def test_the_scorecard_says_where_the_rules_went_and_which_limit_was_sent():
+    def script(request):
+        return failure(400, "Odd.") if "system" in request.body else reply(request)
+
+    with scripted_server(script) as server:
+        run = bench(CLAUDE, "shifting-pairs", n=4, base_url=server.url)
+    (player,) = run.scorecard()["players"]
+    assert player["system_as_user"] and player["finished"]
+    assert player["max_tokens"] == server.requests[-1].body["max_tokens"]
 
 
 def test_a_refusal_with_another_cause_is_tried_once_without_the_role_and_changes_nothing():
