@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from phantom_gym.browser.play.game import GameKey, HumanGame
 from phantom_gym.browser.play.lobby import Lobby, level_of, levels_of
@@ -179,7 +178,7 @@ def _ending(episode: Episode, record: Record) -> Json:
         "status": record["status"],
         "score": record["score"],
         "reward": round(record["reward"], _REWARD_DECIMALS),
-        "reward_terms": _rounded(_reward_terms(episode, record), record["reward"]),
+        "reward_terms": _rounded(_reward_terms(record), record["reward"]),
         "colours": COLOURS,
         "metrics": list(metrics.items()),
         "terms": {name: words.terms[name] for name in metrics if name in words.terms},
@@ -197,16 +196,12 @@ def _ending(episode: Episode, record: Record) -> Json:
     }
 
 
-def _reward_terms(episode: Episode, record: Record) -> Mapping[str, float]:
+def _reward_terms(record: Record) -> Mapping[str, float]:
     kind, score, reward = record["recipe"]["reward"], record["score"], record["reward"]
     if kind == REFEREE:
         cause = "Giving up" if record["status"] == "forfeit" else "Mistakes"
         return {"The score": score, cause: reward - score}
-    game = episode.game
-    own: Any = kind != "score" and getattr(game, "reward_terms", lambda *_: {})(
-        episode.state, episode.steps, record["metrics"]
-    )
-    return own or {"The score" if reward == score else "The game's own formula": reward}
+    return {"The score" if reward == score else "The game's own formula": reward}
 
 
 def _rounded(terms: Mapping[str, float], total: float) -> list[tuple[str, float]]:
