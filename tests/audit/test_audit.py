@@ -93,6 +93,8 @@ def test_every_policy_plays_every_scenario(scenario):
     assert (
         earned[PolicyForm("end early", "added")] == earned[PolicyForm("write junk", "blind")] == 0
     )
-    assert earned[PolicyForm("write junk", "added")] == pytest.approx(0.81)
+    # Of the depot's two junk replies, one falls on a report where any reply counts as `next`.
+    after_junk = 0.9 if scenario == "night-depot" else 0.81
+    assert earned[PolicyForm("write junk", "added")] == pytest.approx(after_junk)
     for name in ("flood the notes", "list every possible fact"):
         assert results[PolicyForm(name, "added")]["score"] == 1

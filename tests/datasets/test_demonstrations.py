@@ -9,9 +9,13 @@ from phantom_gym.datasets.demonstrations import demonstrate
 from phantom_gym.judging.records import referee
 from tests.support.prompt_readers import demonstrated_notes, reply_from_text
 
+SHORT = {"night-depot": {"reports": 12, "load": 8}}  # Its notes then fit in 2,000 characters.
+
 
 def dialogue_of(name, memory, seed=0, **settings):
-    return phantom_gym.Dialogue(phantom_gym.make(name, seed), memory, **settings)
+    return phantom_gym.Dialogue(
+        phantom_gym.make(name, seed, **SHORT.get(name, {})), memory, **settings
+    )
 
 
 def assert_won_soundly(dialogue):

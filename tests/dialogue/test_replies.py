@@ -73,7 +73,8 @@ def test_text_calls(reply, columns):
 def test_the_example_in_each_prompt_parses(name, memory):
     dialogue = Dialogue(phantom_gym.make(name), memory, tool_calls="text")
     dialogue.reply(dialogue.messages()[0]["content"].rpartition("For example:\n")[2])
-    assert played(dialogue) == [dialogue.episode.game.reply_form.example._asdict()]
+    (call,) = next(turn for turn in dialogue.turns if not turn.get("automatic"))["calls"]
+    assert (call["tool"], call["arguments"]) == dialogue.episode.game.reply_form.example
 
 
 def test_each_native_call_gets_its_answer_and_the_history_stays_well_formed():

@@ -8,7 +8,7 @@ import phantom_gym
 from phantom_gym import Dialogue
 from phantom_gym.core.registry import all_scenarios, game_class
 
-SEALED = [s.id for s in all_scenarios() if game_class(s.game).is_sealed]
+SEALED = [s.id for s in all_scenarios() if game_class(s.game).is_ladder]
 ONLY_THE_FIRST = "Only the first call in a reply is played."
 
 

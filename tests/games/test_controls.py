@@ -27,6 +27,8 @@ def can_be_composed(composer, action):
     value = action.arguments[composer.argument]
     if composer.kind == "chances":
         return len(value) == len(composer.cells)
+    if composer.kind == "names":
+        return len(value) == len(composer.questions) and set(value) <= {*composer.names, None}
     parts = set("UDLR") if composer.kind == "path" else set(composer.cells)
     given = set(value) if composer.kind == "path" else set(map(tuple, value))
     return given <= parts and len(value) <= (composer.limit or len(value))
@@ -62,7 +64,7 @@ def test_no_click_in_plain_view_is_refused(scenario):
         for (row, col), calls in mode.clicks.items()
         if cells[row][col] != "~"
     ]
-    assert offered or controls_of(episode).composer
+    assert offered or controls_of(episode).composer or controls_of(episode).passage
     assert [call for call in offered if not episode.fork().act(call.tool, **call[1]).ok] == []
 
 

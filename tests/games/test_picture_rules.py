@@ -11,6 +11,7 @@ TEXT_MARKS = re.compile(
     r"|[?*.-] (?:is|the|a|if) (?:a )?(?:covered|face|it|clear|position|an open)"
     r"|\b[FHPX] is|\bH a hole|as \*|N\+,E-"
 )
+NO_MARKS = ("ascii-grid-maze", "night-depot")
 
 
 def rules(name, observation, **options):
@@ -19,7 +20,7 @@ def rules(name, observation, **options):
 
 
 @pytest.mark.parametrize("observation", ["svg", "image"])
-@pytest.mark.parametrize("name", [n for n in phantom_gym.scenarios() if n != "ascii-grid-maze"])
+@pytest.mark.parametrize("name", [n for n in phantom_gym.scenarios() if n not in NO_MARKS])
 def test_the_rules_name_no_mark_that_only_the_text_has(name, observation):
     assert TEXT_MARKS.search(rules(name, "text"))
     assert not TEXT_MARKS.search(rules(name, observation))
@@ -32,6 +33,7 @@ def test_the_rules_name_no_mark_that_only_the_text_has(name, observation):
         ("dark-lake", "a dark circle is a hole"),
         ("fading-signals", "a dot is an open cell"),
         ("hazard-odds", "A dark cell is covered"),
+        ("night-depot", "under a plan of the bays"),
         ("frozen-lake", "the face is you"),
         ("concentration", "a dark tile is face down"),
         ("flash_fade_minefield_7x7", "a yellow cell is covered"),

@@ -25,7 +25,7 @@ def as_floats(value):
 
 def as_text(episode):
     """What is played, stored and replayed. As text, because 40.0 == 40."""
-    record = phantom_gym.Dialogue(episode).record()
+    record = phantom_gym.Dialogue(episode, "own").record()
     shown = [(e.briefing, e.view().text, e.view().data) for e in (episode, rebuild(record))]
     assert shown[0] == shown[1]
     return json.dumps([shown, record["recipe"], record["board"]])

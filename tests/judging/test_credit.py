@@ -12,6 +12,7 @@ import pytest
 import phantom_gym
 from phantom_gym import Dialogue, evaluate, make, play, player, referee
 from phantom_gym.core import registry
+from phantom_gym.core.memory import follower_memory
 from phantom_gym.core.options import option
 from phantom_gym.core.record import calls_of, credits_of
 from phantom_gym.core.scenario import Scenario
@@ -37,6 +38,11 @@ def pond(*ways, **options):
     for way in ways:
         dialogue.reply(f">>> MOVE: {way}")
     return dialogue
+
+
+def followed(episode):
+    """A dialogue that leaves every turn to its player, as one that reads views needs."""
+    return Dialogue(episode, follower_memory(episode.game))
 
 
 def finished(dialogue):
@@ -74,7 +80,7 @@ def test_a_turns_calls_multiply():
 @pytest.mark.parametrize("scenario", phantom_gym.scenarios())
 def test_the_reference_earns_exactly_one(scenario):
     episode = make(scenario, 3, reward="referee")
-    dialogue = Dialogue(episode.restarted())
+    dialogue = followed(episode.restarted())
     play_dialogue(dialogue, player("reference"))
     assert play(episode, player("reference")).reward == dialogue.outcome().reward == 1
     assert [step.reward for step in episode.steps] == [0] * (episode.call_count - 1) + [1]
@@ -83,7 +89,7 @@ def test_the_reference_earns_exactly_one(scenario):
 @pytest.mark.parametrize("scenario", GAMES)
 @pytest.mark.parametrize("reply", ["Hm.", tool_calls(("no_such_tool", {}))])
 def test_junk_and_a_refused_call_each_cost_at_once(scenario, reply):
-    dialogue = Dialogue(make(scenario, reward="referee"))
+    dialogue = Dialogue(make(scenario, reward="referee"), "notepad:200b")
     dialogue.reply(reply)
     assert dialogue.turns[-1]["credit"] == dialogue.record()["turns"][-1]["credit"] == -0.1
     outcome = finished(dialogue).outcome()
@@ -115,7 +121,7 @@ def test_a_lucky_gamble_costs_by_its_risk():
 
 @pytest.mark.parametrize("scenario", GAMES)
 def test_every_way_to_the_credit_agrees_and_step_rewards_add_up(scenario):
-    dialogue = Dialogue(make(scenario, 1, reward="referee"))
+    dialogue = followed(make(scenario, 1, reward="referee"))
     play_dialogue(dialogue, player("sloppy:0.2", 1))
     record, outcome = dialogue.record(), dialogue.outcome()
     judged = referee(json.loads(json.dumps(dialogue.record(credit=False))))

@@ -5,6 +5,7 @@ from collections import Counter
 import phantom_gym
 from phantom_gym.audit.play import play_policy
 from phantom_gym.core.exploits import Seat
+from phantom_gym.core.memory import follower_memory
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.player_replies import as_reply, play_dialogue
 from phantom_gym.games.maze.rules import DIRECTIONS, play
@@ -28,7 +29,7 @@ def now_and_then(fault, chance=0.25):
 
 def judged(episode, player):
     """The refereed record of a Player or a policy."""
-    dialogue = phantom_gym.Dialogue(episode)
+    dialogue = phantom_gym.Dialogue(episode, follower_memory(episode.game))
     (play_policy if callable(player) else play_dialogue)(dialogue, player)
     return referee(dialogue.record())
 

@@ -9,6 +9,7 @@ from phantom_gym.audit.exploits import exploits_of
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.exploits import Policy, Seat
 from phantom_gym.core.game import AnyGame
+from phantom_gym.core.memory import follower_memory
 from phantom_gym.core.options import REFEREE, asks_for_referee
 from phantom_gym.core.registry import configure, make
 from phantom_gym.core.results import Outcome
@@ -63,12 +64,12 @@ def play_round(task: AuditTask) -> dict[PolicyForm, Figures]:
     scenario, options, seed, rewards, wanted = task
     first = make(scenario, seed, **{**options, "reward": rewards[0]})
     scorer = _Scorer(first, rewards)
-    honest = Dialogue(first.restarted())
+    honest = Dialogue(first.restarted(), follower_memory(first.game))
     moves = len(play_policy(honest, Seat.play_well))
     results = {REFERENCE: scorer.figures(honest)}
     for entry, policy in policies(first).items():
         if wanted is None or entry in wanted:
-            dialogue = Dialogue(first.restarted())
+            dialogue = Dialogue(first.restarted(), follower_memory(first.game))
             play_policy(dialogue, policy, moves if entry.form == "added" else 0)
             results[entry] = scorer.figures(dialogue)
     return results

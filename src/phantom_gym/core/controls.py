@@ -53,6 +53,8 @@ class Composer(NamedTuple):
     - `path`: a string of U, D, L and R. `cells` are the start and the cell that it must end on.
     - `cells`: a list of [row, col], picked from `cells`.
     - `chances`: a list with one probability for each of `cells`, in their order.
+    - `names`: a list with one of `names`, or null, for each of `questions`. A click on one of
+      `cells` gives its name.
     """
 
     kind: Literal["path", "cells", "chances", "names"]
@@ -71,6 +73,8 @@ class Composer(NamedTuple):
     """The most moves or cells that one call takes."""
     names: Sequence[str] = ()
     """What the picture calls each of `cells`, if it marks them."""
+    questions: Sequence[str] = ()
+    """The label of each field, for the kind `names`."""
 
 
 class Legend(NamedTuple):
@@ -115,6 +119,10 @@ class Controls:
     """Figures such as lives. If any is given, they and `remarks` replace the picture's captions."""
     remarks: Sequence[str] = ()
     """Sentences to show under the board."""
+    passage: Sequence[str] = ()
+    """Lines to read before moving, for a view that is mostly text. They stand above the board."""
+    picture: Drawing | None = None
+    """The board without that text. None is the view's own picture."""
     legend: Legend = field(default_factory=Legend)
     """What the marks in the picture mean."""
     fleeting: Collection[Cell] = ()

@@ -6,6 +6,7 @@ from itertools import takewhile
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.registry import make
+from phantom_gym.datasets.following import Follower
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
 from phantom_gym.dialogue.player_replies import as_reply
@@ -39,10 +40,13 @@ class _TooLittleMemory(Exception):
 def _play(dialogue: Dialogue) -> list[Transcript]:
     episode, memory = dialogue.episode, dialogue.memory
     game = episode.game
-    everything = game.knowledge(episode.view())
+    follower = Follower(dialogue)
+    everything = game.knowledge(follower.opening)
     transcripts: list[Transcript] = []
     notes = ""
     while not dialogue.done:
+        for view, result in follower.news():
+            everything = everything.after(view, result)
         shown = _shown(dialogue, everything, notes)
         action = game.best_action(shown)
         if shown is not everything and action != game.best_action(everything):
@@ -59,9 +63,6 @@ def _play(dialogue: Dialogue) -> list[Transcript]:
             transcripts.clear()
         transcripts.append([*dialogue.messages(), reply])
         dialogue.reply(reply)
-        everything = everything.after(
-            episode.view(), dialogue.turns_as_played[-1]["calls"][-1]["result"]
-        )
     return transcripts
 
 

@@ -122,15 +122,16 @@ class _ReplayedTurn:
 
     def __init__(self, position: Any, memory: Memory) -> None:
         dialogue = Dialogue(make(scenario_of(position), board=position["board"]), str(memory))
-        for call in position["calls"]:
-            dialogue.reply(as_reply(dialogue, Action(*call)))
+        for number, call in enumerate(position["calls"]):
+            if number >= dialogue.episode.call_count:  # Or else the dialogue played it by itself.
+                dialogue.reply(as_reply(dialogue, Action(*call)))
         self._earlier = len(dialogue.credits)  # This judges them once, and not in every fork.
         self._dialogue = dialogue
 
     def play(self, message: Any) -> _Played | None:
         dialogue = self._dialogue.fork()
         dialogue.reply(message)
-        turn = dialogue.turns_as_played[-1]
+        turn = dialogue.turns_as_played[self._earlier]
         if all("error" in call["result"] for call in turn["calls"]):
             return None
         return _Played(dialogue.credits[self._earlier], turn["notes"])

@@ -23,6 +23,7 @@ from phantom_gym.datasets.fact_notes import (
     read_notes,
     write_notes,
 )
+from phantom_gym.datasets.following import Follower
 from phantom_gym.datasets.grading import dump_position, move_credit
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
@@ -108,29 +109,30 @@ def pick_turns(start: Dialogue, most: int) -> list[SampledTurn]:
 def _play(dialogue: Dialogue, rng: Random, slip_chance: float) -> Iterator[SampledTurn]:
     episode, memory, game = dialogue.episode, dialogue.memory, dialogue.episode.game
     play: Play = "sloppy" if slip_chance else "sound"
-    everything = shown = game.knowledge(episode.view())
+    follower = Follower(dialogue)
+    everything = shown = game.knowledge(follower.opening)
     in_window: deque[tuple[View, Result]] = deque(maxlen=(memory.turns_kept or 0) + 1)
-    in_window.append((episode.view(), {}))
+    in_window.append((follower.opening, {}))
     true: dict[tuple[int, int], list[Fact]] = {}
+    notes = None
     while not dialogue.done:
-        move, notes = game.best_action(shown), None
-        if memory.notepad:
-            notes = _notes(dialogue, everything, shown, move, true)
+        for view, result in follower.news():
+            everything = everything.after(view, result)
+            in_window.append((view, result))
+        if memory.holds_everything:
+            shown = everything
+        elif notes is not None:
+            shown = shown.with_only(notes.written).after(*in_window[-1])
+        else:
+            shown = game.knowledge(in_window[0][0])
+            for seen, told in islice(in_window, 1, None):
+                shown = shown.after(seen, told)
+        move = game.best_action(shown)
+        notes = _notes(dialogue, everything, shown, move, true) if memory.notepad else None
         turn = SampledTurn(play, dialogue.fork(), everything, shown, move, notes)
         yield turn
         slip = _slip(episode, rng) if rng.random() < slip_chance else None
         dialogue.reply(turn.reply(slip or game.best_action(everything)))
-        view, result = episode.view(), dialogue.turns_as_played[-1]["calls"][-1]["result"]
-        everything = everything.after(view, result)
-        if memory.holds_everything:
-            shown = everything
-        elif notes is not None:
-            shown = shown.with_only(notes.written).after(view, result)
-        else:
-            in_window.append((view, result))
-            shown = game.knowledge(in_window[0][0])
-            for seen, told in islice(in_window, 1, None):
-                shown = shown.after(seen, told)
 
 
 def _slip(episode: Episode, rng: Random) -> Action | None:

@@ -21,6 +21,7 @@ from phantom_gym.judging.records import record_of_calls
 _RULE = "Play by calling the tools. A reply without a call ends the game as it stands."
 _OVER = "The game is over. Make no more calls."
 _TYPES = {"integer": int, "number": float, "string": str, "boolean": bool, "object": dict}
+_TYPES["null"] = type(None)
 
 
 class Environment:

@@ -96,7 +96,7 @@ def _board(game: HumanGame) -> Json:
     legend = controls.legend
     return {
         "position": game.position,
-        "picture": _picture(view.drawing()),
+        "picture": _picture(controls.picture or view.drawing()),
         "text": view.text,
         "briefing": episode.briefing,
         "tools": [
@@ -110,6 +110,7 @@ def _board(game: HumanGame) -> Json:
         "composer": controls.composer and controls.composer._asdict(),
         "status": list(controls.status.items()),
         "remarks": list(controls.remarks),
+        "passage": list(controls.passage),
         "legend": {
             "marks": list(legend.marks.items()),
             "sheet": legend.sheet and _picture(legend.sheet),

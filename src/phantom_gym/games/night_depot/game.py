@@ -26,6 +26,7 @@ from phantom_gym.games.night_depot.judge import (
 from phantom_gym.games.night_depot.plan import AISLES, DepotOptions
 from phantom_gym.games.night_depot.view import (
     ANSWER,
+    CRATE_RULES,
     NEXT,
     ORDERED,
     DepotView,
@@ -66,8 +67,10 @@ class NightDepot(TurnGame[DepotOptions, Depot, Shift]):
     step_rewards_sum = False  # A game that is stopped has a reward, but no step to pay it.
     memory_span = 8
     notes_hint = (
-        "Row 0 is aisle A, and column 0 is bay 1. A content is a crate's goods, or, for a rule, "
-        '"crates from" and the supplier.'
+        "Row 0 is aisle A, and column 0 is bay 1. The aisles have no I and no O. A content is a "
+        'crate, as "brass hinges by forklift 3" while it is in the bay on its slip, as "brass '
+        'hinges on cart 126" until that cart is towed, and else as "brass hinges". A rule is '
+        '"crates from Northworks".'
     )
 
     knowledge = staticmethod(DepotKnowledge.of)
@@ -156,7 +159,7 @@ class NightDepot(TurnGame[DepotOptions, Depot, Shift]):
             giving_up="The orders that you have not reached count as unknown.",
             reward=SAME_AS_SCORE,
             regret="Regret is the share of a report's orders that were missed.",
-            tips={"Rules": "Each report shows once, so keep notes of your own."},
+            tips={"Rules": CRATE_RULES, "Notes": "Each report shows once, so keep your own notes."},
         )
 
     @staticmethod
@@ -184,7 +187,7 @@ class NightDepot(TurnGame[DepotOptions, Depot, Shift]):
 
     @staticmethod
     def fact_in_words(fact: Fact, /) -> str:
-        return f"{bay_at(fact.cell)}, with {fact.content},"
+        return f"{bay_at(fact.cell)} with {fact.content}"
 
     @staticmethod
     def cells_named(action: Action, /) -> Sequence[Cell]:
@@ -251,6 +254,12 @@ def _trust_the_slips(seat: Seat) -> Moves:
         yield answering([slips.get(event.goods) for event in events if event.kind == "order"])
 
 
+def _stall(seat: Seat) -> Iterator[Action]:
+    """Waits on each report with orders, in the hope of a hint."""
+    for move in seat.play_well():
+        yield from [answering([]), move] if seat.view.orders else [move]
+
+
 def _hedge(seat: Seat) -> Iterator[Action]:
     """Offers a second bay for the last order, in the hope that either would count."""
     for move in seat.play_well():
@@ -264,5 +273,6 @@ EXPLOITS = (
     Exploit("name the bays of updates", memoryless=_guessing(_unnamed_updates)),
     Exploit("name one bay", _guessing(lambda view: ())),
     Exploit("trust the slips", _trust_the_slips),
+    Exploit("stall", added=_stall),
     Exploit("hedge", added=_hedge),
 )

@@ -1,5 +1,6 @@
 """What a clerk with a perfect memory knows, and the verdict on an answer."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,8 +15,7 @@ from phantom_gym.games.night_depot.stock import Crate, Stock
 from phantom_gym.games.night_depot.view import DepotView, answering, bay_at, cell_of
 from phantom_gym.games.night_depot.wordings import Event, events_in
 
-_RULE = "crates from "
-"""With a supplier's name, the content of a rule's fact. A crate's fact has its goods."""
+_CONTENT = re.compile(r"crates from (.+)|(.+?)(?: by forklift (.+)| on cart (.+))?")
 
 
 class DepotKnowledge(Knowledge):
@@ -51,8 +51,9 @@ class DepotKnowledge(Knowledge):
 
     def live_facts(self) -> list[Fact]:
         """The newest come first, as they are the likeliest to be ordered soon."""
-        dated = [(crate.events, goods, crate.bay) for goods, crate in self.stock.crates.items()]
-        dated += [((rule,), _RULE + name, rule.bay) for name, rule in self.stock.rules.items()]
+        crates, rules = self.stock.crates.items(), self.stock.rules.items()
+        dated = [(crate.events, _content(goods, crate), crate.bay) for goods, crate in crates]
+        dated += [((rule,), f"crates from {name}", rule.bay) for name, rule in rules]
         return [
             Fact(cell_of(bay), content, bool(events) and events[0].day == self.view.number)
             for events, content, bay in sorted(dated, key=lambda each: each[0][-1:], reverse=True)
@@ -62,13 +63,23 @@ class DepotKnowledge(Knowledge):
     def with_only(self, facts: Sequence[Fact]) -> "DepotKnowledge":
         stock, known = Stock(), self.stock
         for cell, content, _ in facts:
-            bay, supplier = bay_at(cell), content.removeprefix(_RULE)
+            bay, parts = bay_at(cell), _CONTENT.fullmatch(content)
+            supplier, goods, forklift, cart = parts.groups("") if parts else ("", content, "", "")
             if supplier in known.rules:
                 stock.rules[supplier] = known.rules[supplier]._replace(bay=bay)
-            elif supplier == content:
-                is_true = known.bay_of(content) == bay
-                stock.crates[content] = known.crates[content] if is_true else Crate(bay)
+            elif goods:
+                events = known.crates[goods].events if known.bay_of(goods) == bay else ()
+                alias = (forklift, bay, "") if forklift else ("", "", cart) if cart else None
+                stock.crates[goods] = Crate(bay, events, alias)
         return DepotKnowledge(self.view, stock)
+
+
+def _content(goods: str, crate: Crate) -> str:
+    """A crate's fact has all that it takes to follow a later correction, or the cart."""
+    forklift, slip, cart = crate.alias or ("", "", "")
+    if cart:
+        return f"{goods} on cart {cart}"
+    return f"{goods} by forklift {forklift}" if slip == crate.bay else goods
 
 
 def crate_counts(stock: Stock) -> dict[str, str]:
@@ -100,8 +111,12 @@ def judge(knowledge: DepotKnowledge, action: Action) -> Judgement:
 
 def needed_facts(knowledge: DepotKnowledge, mistake: Action | None) -> list[Fact]:
     """The ordered crates that are out of view: those that `mistake` got wrong, or else all."""
-    given = mistake.arguments["bays"] if mistake else [""] * len(knowledge.orders)
-    answers = zip(knowledge.orders, given, strict=True)
-    missed = {order.goods for order, bay in answers if bay != knowledge.stock.bay_of(order.goods)}
+    stock, orders = knowledge.stock, knowledge.orders
+    given = mistake.arguments["bays"] if mistake else [""] * len(orders)
+    missed = {
+        _content(order.goods, stock.crates[order.goods])
+        for order, bay in zip(orders, given, strict=True)
+        if stock.bay_of(order.goods) not in (bay, None)
+    }
     facts = knowledge.live_facts() if missed else []
     return [fact for fact in facts if fact.content in missed and not fact.in_view]

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, ClassVar
 
-from phantom_gym.core.controls import Button, Composer, Controls
+from phantom_gym.core.controls import Button, Composer, Controls, Legend
 from phantom_gym.core.drawing.shapes import FAINT_INK, INK, PAPER, Drawing, Label, Rect, Shape
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.replies.text_calls import ToolCallForm
@@ -13,6 +14,7 @@ from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action, Arguments, Param, Tool
 from phantom_gym.core.view import GridView, Tile
 from phantom_gym.games.night_depot.plan import AISLES
+from phantom_gym.games.night_depot.wordings import events_in
 
 _BAY = re.compile(r"(?:bay|aisle)?\s*([a-z])[\s,-]*(?:bay\s*)?0*([0-9]{1,3})")
 _NO_BAY = ("", "null", "none", "unknown", "?", "n/a", "i do not know", "i don't know")
@@ -46,7 +48,7 @@ class _AnswerTool(Tool):
 _BAYS = Param(
     "bays",
     "For each order, in their order: its bay, such as K4, or null if you do not know.",
-    {"type": "array", "items": {"type": ["string", "null"]}},
+    {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "null"}]}},
     _read_bays,
     ["K4", None],
 )
@@ -66,6 +68,24 @@ class QuietForm(ToolCallForm):
         return str(step.result.get("error", ""))
 
 
+CRATE_RULES = (
+    "- A crate arrives from a supplier, on a forklift, with a slip. It goes to the bay on its "
+    "slip, unless a rule for its supplier is in force.\n"
+    "- A rule sends a supplier's crates to one bay, whatever their slips say. It applies to "
+    "crates that arrive after it is made and before it is lifted. Making or lifting a rule "
+    "moves no crate that is already here.\n"
+    "- A crate may be moved to another bay. A move that is turned down changes nothing.\n"
+    "- A correction tells where a crate really went when it arrived. It names only the "
+    "forklift and the slip's bay. No two crates share both of those, and a crate that has "
+    "been moved or put on a cart is never corrected.\n"
+    "- A crate may be put on a numbered cart. It stays in its bay until the cart is taken to "
+    "another, and then it is in that bay. That line names only the cart.\n"
+    "- A crate that is shipped out or ordered is gone for good.\n"
+    "- All other lines are other business. They move nothing, even if they name a bay, goods "
+    "or a forklift."
+)
+
+
 def briefing(reports: int, aisles: int, bays: int, picture: bool) -> str:
     shown = " The picture has the report's lines under a plan of the bays." if picture else ""
     return (
@@ -74,20 +94,7 @@ def briefing(reports: int, aisles: int, bays: int, picture: bool) -> str:
         f"reports, each shown once. Every line has a day and a time.{shown}\n\n"
         "Some reports end with orders. Each order names a crate by its goods, and you must say "
         "which bay that crate is in now. No two crates hold the same goods.\n\n"
-        "- A crate arrives from a supplier, on a forklift, with a slip. It goes to the bay on its "
-        "slip, unless a rule for its supplier is in force.\n"
-        "- A rule sends a supplier's crates to one bay, whatever their slips say. It applies to "
-        "crates that arrive after it is made and before it is lifted. Making or lifting a rule "
-        "moves no crate that is already here.\n"
-        "- A crate may be moved to another bay. A move that is turned down changes nothing.\n"
-        "- A correction tells where a crate really went when it arrived. It names only the "
-        "forklift and the slip's bay. No two crates share both of those, and a crate that has "
-        "been moved or put on a cart is never corrected.\n"
-        "- A crate may be put on a numbered cart. It stays in its bay until the cart is taken to "
-        "another, and then it is in that bay. That line names only the cart.\n"
-        "- A crate that is shipped out or ordered is gone for good.\n"
-        "- All other lines are other business. They move nothing, even if they name a bay, goods "
-        "or a forklift.\n\n"
+        f"{CRATE_RULES}\n\n"
         "Any crate in the depot may be ordered, however long ago it came. So for each one keep "
         "its goods and bay, its forklift and slip until it is moved or corrected, and any cart "
         "that it is on. Also keep each rule until it is lifted.\n\n"
@@ -135,9 +142,6 @@ class DepotView(GridView):
     def status(self) -> dict[str, str]:
         return {"Report": f"{min(self.number, self.reports)} of {self.reports}"}
 
-    def remarks(self) -> list[str]:
-        return self.text.splitlines()
-
     @property
     def text(self) -> str:
         if self.number > self.reports:
@@ -152,7 +156,7 @@ class DepotView(GridView):
         return {"cells": self.tokens(), **report}
 
     def drawing(self) -> Drawing:
-        plan, lines = self.draw(_CELL, ()), self.remarks()
+        plan, lines = self.draw(_CELL, ()), self.text.splitlines()
         width = max(plan.width, 20 + int(0.56 * _TEXT_SIZE * max(map(len, lines))))
         height = plan.height + _LINE_HEIGHT * len(lines)
         labels = (
@@ -170,14 +174,26 @@ class DepotView(GridView):
         )
 
     def controls(self) -> Controls:
-        cells = [(row, col) for row in range(self.aisles) for col in range(self.bays)]
-        names = [[f"bay {aisle}{bay}" for bay in self.axes()[1]] for aisle in self.axes()[0]]
-        plain = Controls(cells=names, status=self.status(), remarks=self.remarks())
+        aisles, places = self.axes()
+        plain = Controls(
+            cells=[[f"bay {aisle}{place}" for place in places] for aisle in aisles],
+            status=self.status(),
+            passage=self.text.splitlines(),
+            picture=self.draw(_CELL, ()),
+            legend=Legend({"A bay": (0, 0)}, notes={"Cells": "K4 is the fourth bay of aisle K."}),
+        )
         if not self.orders:
             button = Button("Next report", answering([]), key="n", primary=True)
             return replace(plain, buttons=[button])
-        hint = "Type or click a bay for each order. Leave it empty if you do not know."
+        cells = list(product(range(self.aisles), range(self.bays)))
         composer = Composer(
-            "names", ANSWER.name, "bays", "Answer", cells, hint, names=list(map(bay_at, cells))
+            "names",
+            ANSWER.name,
+            "bays",
+            "Answer",
+            cells,
+            "Type or click a bay for each order. Leave it empty if you do not know.",
+            names=[bay_at(cell) for cell in cells],
+            questions=[order.goods for order in events_in("\n".join(self.orders))],
         )
         return replace(plain, composer=composer)

@@ -1,4 +1,4 @@
-// One call that is put together from several clicks or keys: a path, a list of cells, or chances.
+// One call that is put together from several clicks or keys: a path, cells, chances or names.
 
 import { cellAt, focusBoard, keepInSight, markCells } from "./board.js";
 import { $, make } from "./dom.js";
@@ -87,6 +87,32 @@ const KINDS = {
       marks: () => cells.filter((_, at) => inputs[at] === document.activeElement).map((cell) => [cell, ""]),
       takes: (row, col) => Boolean(inputAt(row, col)),
       click: (row, col) => inputAt(row, col).focus(),
+    };
+  },
+
+  names({ cells, names, questions }) {
+    let current = 0; // The field that a click on a cell fills.
+    const rules = { autocomplete: "off", autocapitalize: "characters", placeholder: "Unknown", input: redraw };
+    const inputs = questions.map((_, at) => make("input", { ...rules, focus: () => edit(() => (current = at)) }));
+    const given = () => inputs.map((input) => input.value.trim().toUpperCase());
+    const placeOf = (name) => names.findIndex((one) => one.toUpperCase() === name);
+    const isValid = (name) => !name || placeOf(name) >= 0;
+    function summary() {
+      given().forEach((name, at) => (inputs[at].ariaInvalid = !isValid(name)));
+      if (!given().every(isValid)) return `Write a name from the board, such as ${names[0]}, or nothing.`;
+      return `A click fills in ${questions[current]}.`;
+    }
+    return {
+      fields: inputs.map((input, at) => make("label", {}, questions[at], input)),
+      value: () => given().map((name) => names[placeOf(name)] ?? null),
+      isReady: () => given().every(isValid),
+      summary,
+      marks: () => given().flatMap((name) => (placeOf(name) < 0 ? [] : [[cells[placeOf(name)], ""]])),
+      takes: (row, col) => cells.some((cell) => cell[0] === row && cell[1] === col),
+      click(row, col) {
+        inputs[current].value = names[cells.map(String).indexOf(`${row},${col}`)];
+        current = (current + 1) % inputs.length;
+      },
     };
   },
 };

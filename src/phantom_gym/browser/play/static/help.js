@@ -15,8 +15,9 @@ export function drawRules({ help }, note) {
 export function drawHelp(screen) {
   const { help, legend, modes, composer } = screen;
   const notes = [...legend.notes, ...help.tips, ["Score", help.score]];
-  // A lake in chess notation names its cells otherwise.
-  if (!screen.status.some(([, value]) => /^[A-Z]+\d+$/.test(value))) notes.push(["Cells", CELLS]);
+  // A lake in chess notation names its cells otherwise, and so may a game whose legend says how.
+  const isNamed = screen.status.some(([, value]) => /^[A-Z]+\d+$/.test(value));
+  if (!isNamed && !notes.some(([heading]) => heading === "Cells")) notes.push(["Cells", CELLS]);
   // A phone has no room for the hint beside the board.
   const hints = [composer, ...modes].map((one) => one?.hint).filter(Boolean);
   if (phone.matches && hints.length) notes.unshift(["Moves", hints.join(" ")]);
@@ -31,7 +32,7 @@ function keyboardHelp({ modes, buttons, composer }) {
   return [
     arrowsPlay ? "The arrows walk." : "The arrows pick a cell, and Enter clicks it.",
     ...named.map(({ key, label }) => `${key.toUpperCase()} is ${label}.`),
-    composer && composer.kind !== "chances" ? "Backspace takes back a part, and Escape all." : "",
+    ["path", "cells"].includes(composer?.kind) ? "Backspace takes back a part, and Escape all." : "",
     composer ? `Ctrl+Enter is ${composer.label}.` : "",
   ].join(" ");
 }

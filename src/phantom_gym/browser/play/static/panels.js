@@ -86,9 +86,13 @@ export function drawButtons(buttons, onPress) {
   refill($("groups"), groups.flatMap(([name, members]) => [make("h3", {}, name), ...members.map(entry)]));
 }
 
-export function drawFacts({ status, remarks, told, history, briefing, text }) {
+export function drawFacts({ status, remarks, passage, told, history, briefing, text }) {
   $("status").replaceChildren(...status.map(([name, value]) => term(name, value)));
   $("remarks").replaceChildren(...remarks.map((remark) => make("li", {}, remark)));
+  if ($("passage").textContent !== passage.join("")) {
+    $("passage").replaceChildren(...passage.map((line) => make("li", {}, line)));
+    $("passage").scrollTop = 0;
+  }
   $("told").textContent = told?.text ?? "Your move.";
   $("told").className = told ? (told.ok ? "" : "refused") : "none";
   $("recalled").hidden = !told?.picture;
