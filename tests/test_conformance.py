@@ -13,6 +13,7 @@ import phantom_gym.adapters.gymnasium  # noqa: F401 (registers the ids)
 from phantom_gym.adapters.trl import EnvironmentFactory
 from phantom_gym.core.record import credits_of
 from phantom_gym.core.tools import Action
+from phantom_gym.games.night_depot import exact
 from phantom_gym.judging.records import record_of_calls
 from tests.support.clients import mcp_http
 from tests.support.inspect_eval import inspect_eval, records_in
@@ -32,10 +33,13 @@ OPTIONS = {
     "dark-lake": {"level": 2},
     "fading-signals": {"level": 1},
     "hazard-odds": {"signal": "range"},
+    "night-depot": {"reports": 8, "load": 20},
     "cascading_deduction_11x11": SMALL_GRID | {"reward": "referee"},
 }
 LADDERS = ("shifting-pairs", "dark-lake", "fading-signals")
 """No memory mode is named for these, so each interface must come to the notepad by itself."""
+DEPOT = "night-depot"
+"""Under a notepad it leaves every turn to the player. A test of its own tries another mode."""
 
 
 class Expected(NamedTuple):
@@ -46,9 +50,9 @@ class Expected(NamedTuple):
     views: list[str]
 
     def reply(self, turn, native=False):
-        """A ladder's notes say which game and turn come next, as its prompt holds no history."""
+        """Notes say which game and turn come next, as a notepad prompt holds no history."""
         game, (tool, arguments) = self.episode.game, self.actions[turn]
-        notes = f"{self.episode.seed} {turn + 1}" if game.is_ladder else None
+        notes = f"{self.episode.seed} {turn + 1}" if game.is_sealed else None
         if native:
             return tool_calls((tool, arguments | ({"notes": notes} if notes else {})))
         return game.reply_form.write(self.actions[turn], notes)
@@ -122,7 +126,9 @@ def from_records(records):
 
 
 def memory_of(scenario):
-    return {} if scenario in LADDERS else {"memory": "full"}
+    if scenario in LADDERS:
+        return {}
+    return {"memory": "notepad:200b" if scenario == DEPOT else "full"}
 
 
 def set_of(scenario):
@@ -188,7 +194,8 @@ def through_verifiers(scenario, url, folder):
 
 
 def through_gymnasium(scenario, url, folder):
-    env, seen = gymnasium.make(f"phantom_gym/{scenario}-v0", **OPTIONS[scenario]), []
+    settings = OPTIONS[scenario] | memory_of(scenario)
+    env, seen = gymnasium.make(f"phantom_gym/{scenario}-v0", **settings), []
     for game in expected(scenario):
         opening, _ = env.reset(seed=game.episode.seed)
         replies = map(game.reply, range(len(game.actions)))
@@ -200,7 +207,7 @@ def through_gymnasium(scenario, url, folder):
 
 
 def through_trl(scenario, url, folder):
-    factory = EnvironmentFactory(**set_of(scenario)[1])
+    factory = EnvironmentFactory(**set_of(scenario)[1] | {"memory": None})
     env, seen = factory(), []
     for row, game in zip(factory.dataset("eval"), expected(scenario), strict=True):
         shown = [env.reset(**row)]
@@ -252,7 +259,9 @@ def test_an_interface_agrees_with_the_python_api(interface, scenario, tmp_path, 
         if interface in ("openenv", "mcp"):
             assert board is None
         else:
-            has_notepad = scenario in LADDERS and interface != "trl"  # TRL keeps the history.
+            has_notepad = (
+                game.episode.game.is_sealed and interface != "trl"
+            )  # TRL keeps the history.
             assert ending["memory"] == ("notepad:200b" if has_notepad else "full")
             assert board == game.episode.board
         outcome = game.episode.outcome()
@@ -267,13 +276,30 @@ def test_an_interface_agrees_with_the_python_api(interface, scenario, tmp_path, 
             assert step_rewards in (None, [0] * (len(judged) - 1) + [outcome.reward])
 
 
+@pytest.mark.parametrize("interface", ["runner", "verifiers", "inspect"])
+def test_reports_without_orders_play_themselves_alike(interface, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    monkeypatch.setitem(globals(), "memory_of", lambda scenario: {"memory": "window:2"})
+    with scripted_server(lambda request: exact.reply(request.messages, [])) as server:
+        episodes = INTERFACES[interface](DEPOT, server.url, tmp_path)
+
+    for seed, (_, record, *_) in zip(SEEDS, episodes, strict=True):
+        dialogue = phantom_gym.Dialogue(phantom_gym.make(DEPOT, seed, **OPTIONS[DEPOT]), "window:2")
+        while not dialogue.done:
+            dialogue.reply(exact.reply(dialogue.messages(), []))
+        assert 0 < record["score"] == dialogue.outcome().score < 1
+        assert record["orders"] == dialogue.record()["orders"]
+        assert credits_of(record) == dialogue.credits
+
+
 def test_the_games_above_could_tell_interfaces_apart():
     games = [game for scenario in OPTIONS for game in expected(scenario)]
-    assert len({game.episode.game.name for game in games}) == 8
+    assert len({game.episode.game.name for game in games}) == 9
     assert {game.episode.status for game in games} == {"won", "lost", "truncated"}
     for scenario in OPTIONS:
         assert any(0 < game.episode.outcome().score < 1 for game in expected(scenario))
-    for scenario in (*LADDERS, "hazard-odds"):
+    for scenario in (*LADDERS, "hazard-odds", DEPOT):
         assert {game.episode.status for game in expected(scenario)} == {"won", "lost"}
     outcomes = [game.episode.outcome() for game in games if game.episode.is_refereed]
     assert any(0.01 < outcome.reward < outcome.score for outcome in outcomes)
