@@ -91,6 +91,7 @@ nav:
       - games/dark-lake.md
       - games/fading-signals.md
       - games/hazard-odds.md
+      - games/night-depot.md
       - phantom-grid.md
       - games.md
       - rewards.md

@@ -186,7 +186,9 @@ def through_verifiers(scenario, url, folder):
     outputs = env.evaluate_sync(client, "stand-in", state_columns=["trajectory"])["outputs"]
     for output in outputs:
         credits = [step["extras"]["credit"] for step in output["trajectory"]]
-        assert credits == output["info"]["credit"] == credits_of(output["info"]["record"])
+        record = output["info"]["record"]
+        assert credits == [turn["credit"] for turn in record["turns"] if not turn.get("automatic")]
+        assert output["info"]["credit"] == credits_of(record)
     return from_records(
         output["info"]["record"] | {"reward": output["reward"], "score": output["metrics"]["score"]}
         for output in outputs

@@ -1,5 +1,6 @@
 """The real `phantom-gym play` on a free loopback port, and a person at its page."""
 
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -93,6 +94,14 @@ class Person:
                 for field, chance in zip(fields, arguments["odds"], strict=True):
                     field.fill(str(chance))
                 self.press("State odds")
+            elif tool == "next":
+                self.press("Next report")
+                self.settled()
+            elif tool == "answer":
+                for bay in arguments["bays"]:
+                    self.page.get_by_role("button", name=re.compile(f"bay {bay}$")).click()
+                self.press("Answer")
+                self.settled()
             elif tool == "submit_solution":
                 for place in episode.board["hazards"]:
                     self.cell(*place).click(button="right", force=True)

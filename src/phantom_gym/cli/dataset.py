@@ -18,7 +18,7 @@ def command(
         str | None,
         Option(
             help="Scenarios, games or scenario files, comma-separated. The default is all "
-            "scenarios except the four that bench plays."
+            "scenarios except those of bench and horizon."
         ),
     ] = None,
     demonstrations: Annotated[

@@ -29,7 +29,7 @@ def command(
         Option(
             metavar="NAMES",
             help="Scenarios, games or scenario files, comma-separated. The default is all "
-            "scenarios except the four that bench plays.",
+            "scenarios except those of bench and horizon.",
         ),
     ] = None,
     config: Config = None,

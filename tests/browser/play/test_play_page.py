@@ -119,6 +119,29 @@ def test_a_game_is_won_by_clicks_and_keys(me, server, scenario):
     assert me.page.locator("#metrics dt").count() == len(record["metrics"])
 
 
+@pytest.mark.parametrize("me", ["desktop", "dark phone"], indirect=True)
+def test_orders_are_answered_by_typing_and_clicking(me, server):
+    episode = phantom_gym.make("night-depot", me.seed)
+    me.start("night-depot", me.seed)
+    while len(orders := episode.view().orders) < 3:
+        me.press("Answer" if orders else "Next report")
+        episode.act("answer", bays=[None] * len(orders))
+        me.settled()
+    assert me.text("#passage").splitlines() == episode.view().text.splitlines()
+    fields = me.page.locator("#fields input")
+    fields.nth(0).fill("I4")
+    assert me.page.is_disabled("#send")
+    fields.nth(0).fill(" k4")
+    fields.nth(1).focus()
+    me.cell(1, 11).click()
+    me.press("Answer")
+    assert me.text("#told") == "The answers are noted."
+    me.give_up()
+    (record,) = records(server, "night-depot", me.seed)
+    sent = record["turns"][-1]["calls"][0]["arguments"]["bays"]
+    assert sent == ["K4", "B12"] + [None] * (len(orders) - 2)
+
+
 def test_flags_traps_and_mistakes_and_the_verdicts_on_them(me):
     row, col = phantom_gym.make(GRID, 1).board["hazards"][0]
     me.start(GRID, 1).press("Flag Hazard")

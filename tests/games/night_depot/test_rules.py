@@ -58,6 +58,12 @@ def test_refusals_alone_reach_the_end():
     assert (episode.status, episode.outcome().score) == ("lost", 0)
 
 
+def test_a_second_call_in_a_reply_skips_no_report():
+    dialogue = phantom_gym.Dialogue(phantom_gym.make(NAME, reports=8), "own")
+    dialogue.reply('[{"tool": "next", "arguments": {}}, {"tool": "next", "arguments": {}}]')
+    assert dialogue.episode.view().number == 2
+
+
 def test_nothing_before_the_end_tells_right_from_wrong():
     good = phantom_gym.make(NAME, reports=16)
     bad, reference, guesser = good.fork(), Reference(), phantom_gym.player("random")

@@ -47,7 +47,8 @@ class Environment:
 
     def reset(self, **row: Any) -> str:
         self._episode = None  # If the row is wrong, the last episode must not be paid again.
-        self._episode = self._boards.dialogue(row).episode
+        # The dialogue may have played turns that need no decision. Here the model plays them all.
+        self._episode = self._boards.dialogue(row).episode.restarted()
         self._shown = []
         episode = self._episode
         rules = episode.briefing if self._observation == "text" else episode.picture_briefing

@@ -163,8 +163,10 @@ class DepotView(GridView):
             Label(10, plan.height + _LINE_HEIGHT * row, line, _TEXT_SIZE, INK, "start")
             for row, line in enumerate(lines)
         )
-        shapes = (Rect(0, 0, width, height, PAPER), *plan.shapes[1:], *labels)
-        return Drawing(width, height, shapes, plan.grid)
+        shift = (width - plan.width) // 2
+        bays = (s._replace(x=s.x + shift) for s in plan.shapes if isinstance(s, Rect | Label))
+        shapes = (Rect(0, 0, width, height, PAPER), *bays, *labels)
+        return Drawing(width, height, shapes, plan.grid._replace(x=plan.grid.x + shift))
 
     def paint(self, cell: Cell, token: str, x: int, y: int, size: int) -> Iterator[Shape]:
         fill = self.palette.get(token, self.other_tile).fill

@@ -36,9 +36,9 @@ EVENTS = {
     "correction": (
         "The crate that forklift {forklift} took in with a slip for {slip} really went to {bay}",
         "It turns out that forklift {forklift} left the crate with a slip for {slip} in {bay}",
-        "By mistake, forklift {forklift} put the crate with a slip for {slip} in {bay}",
+        "The crate with a slip for {slip} that forklift {forklift} took in has turned up in {bay}",
         "The crate that came on forklift {forklift} with a slip for {slip} is actually in {bay}",
-        "A check found that forklift {forklift} took its crate with a slip for {slip} to {bay}",
+        "A check found that the crate with a slip for {slip} on forklift {forklift} went to {bay}",
         "Forklift {forklift} misread a slip for {slip}, and that crate in fact went to {bay}",
     ),
     "loading": (
@@ -63,7 +63,7 @@ EVENTS = {
         "Until further notice, new crates from {supplier} go to {bay}, whatever their slips say",
         "The manager has ruled that future crates from {supplier} go to {bay}, despite their slips",
         "Starting now, any crate that arrives from {supplier} goes to {bay}, whatever its slip",
-        "Head office wants every future crate from {supplier} put in {bay}, ignoring the slip",
+        "By a head office rule, future crates from {supplier} go to {bay}, whatever the slip says",
     ),
     "lifting": (
         "The rule for crates from {supplier} is lifted",
@@ -77,7 +77,7 @@ EVENTS = {
         "The crate of {goods} was shipped out",
         "The crate of {goods} left the depot on the night lorry",
         "A courier took the crate of {goods} away for good",
-        "The crate of {goods} was dispatched to the docks",
+        "The crate of {goods} was shipped out through the docks",
         "The crate of {goods} has left the depot by rail",
         "The crew shipped the crate of {goods} to its buyer",
     ),
@@ -118,37 +118,37 @@ OTHER_BUSINESS = (
     "{supplier} has a new telephone number, which is pinned up in the {room}",
     "A visitor from {supplier} is expected on {weekday} and will need a parking pass",
     "{name} broke up {few} empty crates in the yard and stacked the wood for recycling",
-    "{name} oiled the wheels of the tea cart, which had been squeaking all week",
+    "{name} took the tea cart round, and left it in the {room}",
     "{name} reminded the crew that nobody may climb on a crate to reach a shelf",
-    "{name} walked the fence with a torch and found all {few} gates locked",
+    "{name} walked the fence with a torch and found the {gate} gate locked",
     "Door {few} was slow to close, and {name} cleaned the grit out of its track",
     "The smoke alarm in the {room} was tested and could be heard from the yard",
     "{name} took a break of {some} minutes in the {room}",
     "{name} would like to swap shifts on {weekday}, and has put a note on the board",
-    "The heater in the {room} is rattling again, and a fitter is due on {weekday}",
+    "The {machine} in the {room} is {fault} again, and a fitter is due on {weekday}",
     "{name} counted {many} spare pallets in the yard, of which {few} need mending",
-    "The printer in the {room} jammed, and {name} needed {some} minutes to clear it",
-    "The first aid box in the {room} was restocked with {many} plasters",
-    "A lorry driver stopped at the gate to ask the way, and {name} drew him a map",
+    "The {machine} in the {room} broke down, and {name} fixed it in {some} minutes",
+    "The cupboard in the {room} was restocked with {supplies}",
+    "A lorry driver asked the way at the {gate} gate, and {name} drew a map",
     "The standby generator ran for {some} minutes as a test and started first time",
     "{name} emptied the bins in the {room} and took the cardboard to the baler",
     "The camera over door {few} had misted up, so {name} wiped the lens",
-    "A fox set off the yard lights, and {name} watched it leave under the fence",
-    "The weighbridge was checked against the test weights and was out by {few} kilos",
-    "{name} finished the refresher course on safe lifting with {many} points",
-    "The stock of packing tape is down to {some} rolls, and more is promised for {weekday}",
+    "A {animal} set off the lights at the {gate} gate, and {name} watched it leave",
+    "A new {machine} for the {room} has been approved, and should come on {weekday}",
+    "{name} passed a test on {topic} with {many} points",
+    "Only {some} packs of {supplies} are left, and more are promised for {weekday}",
     "The radio that {name} carries kept cutting out, and was swapped for a spare",
     "The drain outside door {few} was blocked with leaves until {name} raked it clear",
-    "The clock in the {room} runs {few} minutes fast, and nobody can reach it",
-    "{name} showed a new starter the fire exits and the way to the {room}",
+    "{name} noticed that the {machine} in the {room} is {fault}, and unplugged it",
+    "{name} gave the crew a talk on {topic} in the {room}",
     "The window of the {room} had been left open, and {name} shut it",
-    "The drinks machine swallowed {few} coins, and {name} has asked for a refund",
+    "{name} asked the day shift to leave more {supplies} in the {room}",
     "The computer in the {room} restarted for an update and was back in {some} minutes",
     "{name} filed {many} old delivery notes and shredded the duplicates",
-    "The union meeting has been put off until {weekday}, and will be held in the {room}",
+    "A meeting about {topic} will be held in the {room} on {weekday}",
     "{name} checked {some} fire extinguishers and found every seal intact",
     "Roadworks on the ring road may delay the day shift by {some} minutes on {weekday}",
-    "A pigeon got in through door {few}, and {name} coaxed it out with a biscuit",
+    "A {animal} got in through door {few}, and {name} coaxed it out again",
     "The cleaners have finished the {room} and ask everyone to wipe their boots",
     "{name} changed the film on the wrapping machine and ran {few} test turns",
     "The ramp at door {few} was slippery, so {name} spread some sand on it",
@@ -185,6 +185,12 @@ FILLINGS = {
     "name": _words("Ada Bruno Carmen Dev Elif Femi Greta Hassan Ines Jonas Keiko Luis Mira Noor"),
     "room": ("canteen", "office", "workshop", "gatehouse", "locker room", "packing room"),
     "weekday": _words("Monday Tuesday Wednesday Thursday Friday Saturday"),
+    "gate": _words("north south east west main side"),
+    "animal": _words("fox cat pigeon hedgehog badger rabbit crow dog"),
+    "machine": _words("heater printer kettle fan fridge telephone radio shredder intercom"),
+    "fault": _words("rattling humming overheating sparking buzzing failing"),
+    "supplies": _words("plasters gloves labels batteries earplugs pens towels staples masks"),
+    "topic": ("safe lifting", "first aid", "fire drills", "ladder safety", "night driving"),
     "few": tuple(map(str, range(2, 7))),
     "some": tuple(map(str, range(8, 21))),
     "many": tuple(map(str, range(30, 96))),
@@ -192,10 +198,9 @@ FILLINGS = {
 """What fills the blanks that only the other business has."""
 
 BLANK = re.compile(r"\{(\w+)\}")
-_BAY, _NAME = "[A-Z][0-9]+", "[A-Z][a-z]+"
-_WORDS = "[a-z]+(?: [a-z]+){0,2}"
-_SHAPES = {"bay": _BAY, "slip": _BAY, "goods": _WORDS, "room": _WORDS}
-_SHAPES |= dict.fromkeys(("supplier", "name", "weekday"), _NAME)
+_BAY = "[A-Z][0-9]+"
+_SHAPES = {"bay": _BAY, "slip": _BAY, "goods": "[a-z]+(?: [a-z]+){1,2}", "supplier": "[A-Z][a-z]+"}
+_SHAPES |= {blank: "|".join(words) for blank, words in FILLINGS.items()}
 _DATED = re.compile(r"Day\s+([0-9]{1,4}),\s+([0-9]{2}):([0-9]{2}):\s+([^.:]{1,200})\.")
 
 Dated = tuple[str, str, str, str]
