@@ -11,7 +11,7 @@ from openenv.core import env_server as openenv
 
 import phantom_gym
 from phantom_gym.server.app import uvicorn_config
-from phantom_gym.server.listening import address, listen
+from phantom_gym.server.settings import address, listen
 
 TOOLS = [tool.name for tool in phantom_gym.make("directional_trap_8x8").tools]
 

@@ -9,7 +9,7 @@ from typer import Option
 from phantom_gym.cli.flags import GameOptions, Port, json_object
 from phantom_gym.core.registry import all_scenarios
 from phantom_gym.core.text import terminal_text
-from phantom_gym.server.listening import address, listen
+from phantom_gym.server.settings import address, listen
 
 
 def command(

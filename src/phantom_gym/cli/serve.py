@@ -11,8 +11,7 @@ from phantom_gym.cli.flags import Port
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.extras import require_extra
 from phantom_gym.core.registry import scenarios
-from phantom_gym.server.listening import address, listen
-from phantom_gym.server.settings import ServerSettings
+from phantom_gym.server.settings import ServerSettings, address, listen
 
 
 def command(

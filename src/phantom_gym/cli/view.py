@@ -9,7 +9,7 @@ from typer import Argument
 from phantom_gym.cli.flags import Port
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.text import terminal_text
-from phantom_gym.server.listening import address, listen
+from phantom_gym.server.settings import address, listen
 
 
 def command(

@@ -25,11 +25,7 @@ from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError
 from phantom_gym.server.environment import SessionLimit, VisualMemoryEnvironment
 from phantom_gym.server.guard import RequestGuard
 from phantom_gym.server.mcp_stream import McpStream
-from phantom_gym.server.models import (
-    VisualMemoryAction,
-    VisualMemoryObservation,
-    VisualMemoryState,
-)
+from phantom_gym.server.models import VisualMemoryAction, VisualMemoryObservation, VisualMemoryState
 from phantom_gym.server.origins import OriginGuard
 from phantom_gym.server.settings import ENV_NAME, ServerSettings
 from phantom_gym.server.workers import Workers, load_games

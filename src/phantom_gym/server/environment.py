@@ -7,7 +7,7 @@ through an in-memory MCP client, which takes far longer than the move.
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from openenv.core.env_server.exceptions import SessionCapacityError
 from openenv.core.env_server.interfaces import Environment
@@ -22,11 +22,7 @@ from phantom_gym.core.errors import Unreadable, UsageError, quote, unknown
 from phantom_gym.core.replies.form import parse_json
 from phantom_gym.core.tools import Arguments
 from phantom_gym.server.guard import step_handler
-from phantom_gym.server.models import (
-    VisualMemoryAction,
-    VisualMemoryObservation,
-    VisualMemoryState,
-)
+from phantom_gym.server.models import VisualMemoryAction, VisualMemoryObservation, VisualMemoryState
 from phantom_gym.server.session import Feedback, Session
 from phantom_gym.server.settings import ENV_NAME
 from phantom_gym.server.workers import Workers
@@ -92,11 +88,15 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
             raise UsageError(
                 f"episode_id must be a string of under 256 characters; got {quote(episode_id)}."
             )
-        formats = _read_formats(given.get("formats") or [])
+        formats = given.get("formats") or []
+        formats = formats if isinstance(formats, list) else [formats]
+        for name in formats:
+            if name not in _FORMATS:
+                raise UsageError(unknown("format", name, _FORMATS))
         feedback = await self._session.reset(
             seed, given.get("scenario"), given.get("options"), given.get("verdicts")
         )
-        self._formats, self._episode_id = formats, episode_id
+        self._formats, self._episode_id = frozenset(formats), episode_id
         return VisualMemoryObservation(**await self._fields(feedback))
 
     async def step_async(
@@ -131,9 +131,7 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
         try:
             arguments = _read_arguments(action)
         except Unreadable as problem:
-            why = "it is not well-formed" if session.is_sealed else problem
-            error = f"The call could not be read: {why}. No step was used."
-            feedback, kind = await session.unreadable(error), ToolErrorType.INVALID_ARGS
+            feedback, kind = await session.unreadable(str(problem)), ToolErrorType.INVALID_ARGS
         else:
             feedback, kind = await session.call(tool, arguments), ToolErrorType.EXECUTION_ERROR
         fields = await self._fields(feedback)
@@ -173,22 +171,21 @@ class VisualMemoryEnvironment(Environment):  # type: ignore[misc]
         return fields
 
 
-class _ToolRoute:
+class _ToolRoute(NamedTuple):
     """What OpenEnv's own `/mcp` route calls. That route goes round `step`."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    session: Session
 
     def is_connected(self) -> bool:
         return True
 
     async def list_tools(self) -> list[dict[str, Any]]:
-        return _tool_entries(self._session, "inputSchema")
+        return _tool_entries(self.session, "inputSchema")
 
     async def call_tool(self, name: object, arguments: object) -> dict[str, Any]:
         if not isinstance(name, str) or not isinstance(arguments, dict | None):
             raise UsageError("A call needs a `name` that is a string and `arguments` an object.")
-        return (await self._session.call(name, arguments or {})).fields()
+        return (await self.session.call(name, arguments or {})).fields()
 
 
 def _tool_entries(session: Session, schema_key: str) -> list[dict[str, Any]]:
@@ -211,11 +208,3 @@ def _read_arguments(action: VisualMemoryAction) -> Arguments:
     if given and action.arguments:
         raise Unreadable("it has both arguments and arguments_json")
     return given or action.arguments or {}
-
-
-def _read_formats(formats: object) -> frozenset[str]:
-    names = formats if isinstance(formats, list) else [formats]
-    for name in names:
-        if name not in _FORMATS:
-            raise UsageError(unknown("format", name, _FORMATS))
-    return frozenset(map(str, names)) - {"text"}

@@ -30,20 +30,19 @@ class RequestGuard:
     """An ASGI middleware. It leaves an HTTP request's JSON in `scope["parsed"]`."""
 
     def __init__(self, app: ASGIApp, idle_timeout: float) -> None:
-        self._app = app
-        self._idle_timeout = idle_timeout
+        self.app = app
+        self.idle_timeout = idle_timeout
         self._lock = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
-            socket = _GuardedSocket(scope["path"], receive, send, self._yield, self._idle_timeout)
-            await socket.serve(self._app, scope)
+            await _GuardedSocket(self, scope, receive, send).serve()
         elif scope["type"] == "http":
             await self._serve_http(scope, receive, send)
         else:
-            await self._app(scope, receive, send)
+            await self.app(scope, receive, send)
 
-    async def _yield(self) -> None:
+    async def take_turn(self) -> None:
         """Lets the loop run between requests. With the lock, busy connections go on one at a time,
         so a round of the loop stays short however many they are."""
         async with self._lock:
@@ -53,7 +52,7 @@ class RequestGuard:
         first = await receive()  # The limit on its size has gathered the whole body.
         if first["type"] != "http.request" or first.get("more_body"):
             return
-        await self._yield()
+        await self.take_turn()
         body = first.get("body", b"").removeprefix(codecs.BOM_UTF8)
         if body and scope["method"] == "POST":
             try:
@@ -65,42 +64,32 @@ class RequestGuard:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self._app(scope, replay, send)
+        await self.app(scope, replay, send)
 
 
 class _GuardedSocket:
     """One WebSocket, as its handler sees it. A message is read once the last has its answer."""
 
-    def __init__(
-        self,
-        path: str,
-        receive: Receive,
-        send: Send,
-        yield_: Callable[[], Awaitable[None]],
-        idle_timeout: float,
-    ) -> None:
-        self._is_rpc = path.endswith("/mcp")
-        self._receive = receive
-        self._send = send
-        self._yield = yield_
-        self._idle_timeout = idle_timeout
+    def __init__(self, guard: RequestGuard, scope: Scope, receive: Receive, send: Send) -> None:
+        self._guard, self._scope, self._receive, self._send = guard, scope, receive, send
+        self._is_rpc = scope["path"].endswith("/mcp")
         self._clock = asyncio.get_running_loop().time
-        self._deadline = self._clock() + idle_timeout
+        self._deadline = self._clock() + guard.idle_timeout
         self._is_closed = False
 
-    async def serve(self, app: ASGIApp, scope: Scope) -> None:
+    async def serve(self) -> None:
         step_handler.set(None)
         # Cancelling OpenEnv's handler makes it free the slot and close the socket.
         with suppress(TimeoutError):
             async with asyncio.timeout_at(self._deadline) as self._timer:
-                await app(scope, self._next_for_handler, self._deliver)
+                await self._guard.app(self._scope, self._next_for_handler, self._deliver)
 
     async def _next_for_handler(self) -> Message:
         while not self._is_closed:
-            await self._yield()  # Before the read, so that it overlaps the client's thinking.
+            await self._guard.take_turn()  # Before the read, to overlap the client's thinking.
             message = await self._receive()
-            if self._clock() + self._idle_timeout > self._deadline:
-                self._deadline = self._clock() + self._idle_timeout + _SLACK_SECONDS
+            if self._clock() + self._guard.idle_timeout > self._deadline:
+                self._deadline = self._clock() + self._guard.idle_timeout + _SLACK_SECONDS
                 self._timer.reschedule(self._deadline)
             if message["type"] != "websocket.receive":
                 return message
@@ -130,7 +119,7 @@ class _GuardedSocket:
 
     async def _deliver(self, message: Message) -> None:
         if message["type"] == "websocket.close" and self._timer.expired():
-            problem = f"The session was closed after {self._idle_timeout:g} s of silence."
+            problem = f"The session was closed after {self._guard.idle_timeout:g} s of silence."
             text = self._error(problem, WSErrorCode.SESSION_ERROR)
             await self._deliver({"type": "websocket.send", "text": text})
         try:

@@ -7,13 +7,9 @@ from openenv.core.env_server.types import Action, Observation, State
 from pydantic import Field
 
 
-def _is_none(value: object) -> bool:
-    return value is None
-
-
 def _optional() -> Any:
     """A field that is left off the wire when empty: OpenEnv's MCP client goes by the keys."""
-    return Field(None, exclude_if=_is_none)
+    return Field(None, exclude_if=lambda value: value is None)
 
 
 class VisualMemoryAction(Action, use_attribute_docstrings=True):  # type: ignore[misc,call-arg]

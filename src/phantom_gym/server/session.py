@@ -84,15 +84,7 @@ class Session:
         own = self._episode.tools if self._episode else game_class(FLAGSHIP).tools
         if not self._in_lobby:
             return own
-        return (
-            *_SESSION_TOOLS.values(),
-            *(tool for tool in own if tool.name not in _SESSION_TOOLS),
-        )
-
-    @property
-    def is_sealed(self) -> bool:
-        """Whether the loaded game forbids repeating anything that the player wrote."""
-        return self._episode is not None and self._episode.game.is_sealed
+        return (*_SESSION_TOOLS.values(), *(t for t in own if t.name not in _SESSION_TOOLS))
 
     @property
     def info(self) -> Result:
@@ -140,17 +132,29 @@ class Session:
 
     async def call(self, tool: str, arguments: Arguments) -> Feedback:
         """Makes one call. A refused one has its reason under `error`; nothing is raised."""
+        name = tool.strip().lower()
         async with self._lock:
-            return await self._call(tool, arguments)
+            try:
+                if self._in_lobby and name in _SESSION_TOOLS:
+                    return await self._lobby_call(name, _SESSION_TOOLS[name].read(arguments))
+                if self._episode is None:
+                    names = [known.name for known in self.tools]
+                    raise Refusal(_NO_GAME if name in names else unknown("tool", tool, names))
+            except (Refusal, UsageError) as problem:
+                return self.without_move({"error": str(problem)})
+            return await self._play(self._episode, tool, arguments)
 
     async def svg_of(self, view: View) -> str:
         """The picture of a view of the loaded game."""
         assert self._episode is not None
         return await self._workers.draw(self._episode, view)
 
-    async def unreadable(self, error: str) -> Feedback:
+    async def unreadable(self, why: str) -> Feedback:
         """Answers a call that could not be read. It costs no step, but the referee counts it."""
         async with self._lock:
+            if self._episode is not None and self._episode.game.is_sealed:
+                why = "it is not well-formed"  # Such a game repeats nothing that the player wrote.
+            error = f"The call could not be read: {why}. No step was used."
             feedback = self.without_move({"error": error})
             if feedback.done:
                 return feedback
@@ -162,25 +166,13 @@ class Session:
         done = self._episode is not None and self._episode.done
         return Feedback(result, 0.0, done, self._practice)
 
-    async def _call(self, tool: str, arguments: Arguments) -> Feedback:
-        name = tool.strip().lower()
-        try:
-            if self._in_lobby and name in _SESSION_TOOLS:
-                return await self._lobby_call(name, _SESSION_TOOLS[name].read(arguments))
-            if self._episode is None:
-                names = [known.name for known in self.tools]
-                raise Refusal(_NO_GAME if name in names else unknown("tool", tool, names))
-        except (Refusal, UsageError) as problem:
-            return self.without_move({"error": str(problem)})
-        return await self._play(self._episode, tool, arguments)
-
     def _open_lobby(self, seed: int) -> None:
         self._in_lobby = True
         self._wants_verdicts = False
         self._seed = seed
         self._practice = False
         self._episode: Episode | None = None
-        self._dealt: tuple[Episode, str] | None = None
+        self._briefing = ""
         self._credit_log: CreditLog | None = None
         self._outcome: dict[str, Any] | None = None
         self._refused_text = self._result_text = 0
@@ -198,7 +190,7 @@ class Session:
     async def _begin(self, episode: Episode, briefing: str) -> Feedback:
         if self._episode is not None and self._episode.last_step is not None:
             self._practice = True
-        self._dealt, self._episode = (episode, briefing), episode.fork()
+        self._episode, self._briefing = episode, briefing
         self._outcome = None
         self._refused_text = self._result_text = 0
         wants_credit = is_refereed(episode.game.scenario, episode.options)
@@ -217,9 +209,9 @@ class Session:
         if name == "load_scenario":
             seed = check_seed(arguments.get("seed", self._seed))
             return await self._begin(*await self._deal(arguments["scenario_id"], seed, {}))
-        if self._dealt is None:
+        if self._episode is None:
             raise Refusal(_NO_GAME)
-        return await self._begin(*self._dealt)
+        return await self._begin(self._episode.restarted(), self._briefing)
 
     async def _play(self, episode: Episode, tool: str, arguments: Arguments) -> Feedback:
         was_over, step = episode.done, episode.act(tool, **arguments)

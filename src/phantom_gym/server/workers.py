@@ -9,7 +9,8 @@ from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 from uuid import UUID, uuid4
 from weakref import WeakValueDictionary
 
@@ -18,16 +19,17 @@ from loky.process_executor import ProcessPoolExecutor, ShutdownExecutorError
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.executors import process_pool
+from phantom_gym.core.game import AnyGame
 from phantom_gym.core.memory import Full
 from phantom_gym.core.record import Call, calls_of
 from phantom_gym.core.registry import configure, game_class, game_names, make, registered_scenario
 from phantom_gym.core.results import Outcome
-from phantom_gym.core.tools import Arguments
 from phantom_gym.core.view import View
 from phantom_gym.judging.credit import CreditKeeper
 from phantom_gym.judging.records import record_of_calls
 
 T = TypeVar("T")
+_Replay = Callable[[], Episode]
 
 _MAX_KEEPERS = 2048
 
@@ -62,12 +64,6 @@ class WorkerPool:
             self._executor = None
 
 
-class _Pools(NamedTuple):
-    jobs: WorkerPool
-    referee: WorkerPool
-    """One process, since it keeps each game's referee from call to call."""
-
-
 @dataclass
 class CreditLog:
     """The calls of a game with `reward="referee"`, and the credits of those judged so far."""
@@ -82,15 +78,17 @@ class Workers:
 
     def __init__(self, count: int = 0) -> None:
         self._count = count
-        self._default = _Pools(WorkerPool(count + 1, count, load_games), WorkerPool(1, 1))
-        self._custom = _Pools(WorkerPool(count + 1, count), WorkerPool(1, 1))
+        self._plain = WorkerPool(count + 1, count, load_games)
+        self._custom = WorkerPool(count + 1, count)
+        # One process each, since it keeps a game's referee from call to call.
+        self._referees = {self._plain: WorkerPool(1, 1), self._custom: WorkerPool(1, 1)}
 
     async def start(self) -> None:
         """Starts the usual workers, so that the first player does not wait for them."""
-        await self._default.jobs.run(None, int)
+        await self._plain.run(None, int)
 
     def close(self) -> None:
-        for pool in (*self._default, *self._custom):
+        for pool in (self._plain, self._custom, *self._referees.values()):
             pool.close()
 
     async def deal(
@@ -98,70 +96,53 @@ class Workers:
     ) -> tuple[Episode, str]:
         """A new episode and its rules, whose wording can take a search too."""
         game = configure(registered_scenario(scenario), options)
-        board, briefing = await self._run(scenario, options, _generate, scenario, seed, options)
+        board, briefing = await self._run(game, options, _generate, scenario, seed, options)
         return Episode(game, board, seed, options), briefing
 
     async def score(self, episode: Episode) -> Outcome:
         if not _is_custom(episode.options):  # It takes less than the trip to a worker.
             return episode.outcome()
-        return await self._run_for(episode, _score, _Moves.of(episode))
+        return await self._run(episode.game, episode.options, _score, _replay_of(episode))
 
     async def draw(self, episode: Episode, view: View) -> str:
-        return (
-            await self._run_for(episode, _draw, view) if _is_custom(episode.options) else view.svg
-        )
+        if not _is_custom(episode.options):
+            return view.svg
+        return await self._run(episode.game, episode.options, _draw, view)
 
     async def judge(self, episode: Episode) -> list[dict[str, Any]]:
         """The referee's judgement of each call."""
-        return await self._run_for(episode, _judge, _Moves.of(episode))
+        return await self._run(episode.game, episode.options, _judge, _replay_of(episode))
 
     async def credits(self, episode: Episode, log: CreditLog) -> list[float]:
         """Every call's credit, also that of a call that was cancelled while being judged."""
         done = len(log.credits)
         while len(log.credits) < len(log.calls):
-            start = None if done else _Moves.of(episode.restarted())
+            start = None if done else _replay_of(episode.restarted())
             order = (log.key, start, done, log.calls[done:], episode.done)
-            if (credits := await self._run_for(episode, _credit, *order)) is not None:
+            credits = await self._run(episode.game, episode.options, _credit, *order)
+            if credits is not None:
                 log.credits[done:] = credits
             done = 0  # If the worker has lost its referee, a new one follows the whole game.
         return log.credits
 
-    async def _run_for(self, episode: Episode, job: Callable[..., T], *arguments: Any) -> T:
-        return await self._run(episode.game.scenario.id, episode.options, job, *arguments)
-
     async def _run(
-        self, scenario: str, options: Mapping[str, Any], job: Callable[..., T], *arguments: Any
+        self, game: AnyGame, options: Mapping[str, Any], job: Callable[..., T], *arguments: Any
     ) -> T:
         if not self._count:
             return job(*arguments)
-        pools = self._custom if _is_custom(options) or job is _judge else self._default
-        pool = pools.referee if job is _credit else pools.jobs
-        return await pool.run((job, scenario, frozenset(options)), job, *arguments)
+        pool = self._custom if _is_custom(options) or job is _judge else self._plain
+        pool = self._referees[pool] if job is _credit else pool
+        return await pool.run((job, game.scenario.id, frozenset(options)), job, *arguments)
 
 
 def _is_custom(options: Mapping[str, Any]) -> bool:
     return any(name != "reward" for name in options)
 
 
-class _Moves(NamedTuple):
+def _replay_of(episode: Episode) -> _Replay:
     """A game on its way to a worker. An `Episode` would load its board, which can take a search."""
-
-    scenario: str
-    options: Mapping[str, Any]
-    board: Any
-    calls: list[tuple[str, Arguments]]
-
-    @classmethod
-    def of(cls, episode: Episode) -> "_Moves":
-        calls = [step[:2] for step in episode.steps]
-        return cls(episode.game.scenario.id, episode.options, episode.native_board, calls)
-
-    def replay(self) -> Episode:
-        game = configure(registered_scenario(self.scenario), self.options)
-        episode = Episode(game, self.board, 0, self.options)
-        for tool, arguments in self.calls:
-            episode.act(tool, **arguments)
-        return episode
+    calls = [step[:2] for step in episode.steps]
+    return partial(_replay, episode.game.scenario.id, episode.options, episode.native_board, calls)
 
 
 # The rest runs in the workers.
@@ -184,27 +165,34 @@ def _generate(scenario: str, seed: int, options: Mapping[str, Any]) -> tuple[Any
     return board, game.briefing(board)
 
 
+def _replay(scenario: str, options: Mapping[str, Any], board: Any, calls: list[Any]) -> Episode:
+    episode = Episode(configure(registered_scenario(scenario), options), board, 0, options)
+    for tool, arguments in calls:
+        episode.act(tool, **arguments)
+    return episode
+
+
 def _draw(view: View) -> str:
     return view.svg
 
 
-def _score(moves: _Moves) -> Outcome:
-    return moves.replay().outcome()
+def _score(replay: _Replay) -> Outcome:
+    return replay().outcome()
 
 
-def _judge(moves: _Moves) -> list[dict[str, Any]]:
-    calls = calls_of(record_of_calls(moves.replay()))
+def _judge(replay: _Replay) -> list[dict[str, Any]]:
+    calls = calls_of(record_of_calls(replay()))
     played = ("tool", "arguments", "result", "reward")  # The client has seen these.
     return [{k: v for k, v in call.items() if k not in played} for call in calls]
 
 
 def _credit(
-    key: UUID, start: _Moves | None, done: int, calls: list[Call], is_over: bool
+    key: UUID, start: _Replay | None, done: int, calls: list[Call], is_over: bool
 ) -> list[float] | None:
     """The credits of the calls after the first `done`, or None if no referee here is that far."""
     keeper = _keepers.pop(key, None)
     if start is not None:
-        keeper = CreditKeeper(start.replay(), Full())
+        keeper = CreditKeeper(start(), Full())
     if keeper is None or len(keeper.credits) != done:
         return None
     credits = [keeper.take([call]) for call in calls]
