@@ -9,7 +9,7 @@ from engine import TRAP, our_steps, reference_moves
 from timing import NOISE, Row, eval_usage, interleaved
 
 import phantom_gym
-from phantom_gym.games.phantom.scenarios import SCENARIOS
+from phantom_gym.games.phantom.rules.options import SCENARIOS
 from phantom_gym.judging.records import referee
 from tests.support.phantom import enlarged
 

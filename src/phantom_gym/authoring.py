@@ -2,7 +2,7 @@
 
 from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.controls import Button, Composer, Controls, Explanation, Legend, Mode, Told
-from phantom_gym.core.drawing.shapes import Circle, Drawing, Label, Line, Polygon, Rect, draw_board
+from phantom_gym.core.drawing import Circle, Drawing, Label, Line, Polygon, Rect, draw_board
 from phantom_gym.core.errors import Refusal, Unreadable, UsageError
 from phantom_gym.core.exploits import IGNORE_UPDATES, Exploit, Seat, keep_facts
 from phantom_gym.core.facts import Fact

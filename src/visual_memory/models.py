@@ -1,6 +1,6 @@
 """The action, observation and state of the OpenEnv server."""
 
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import require_extra
 
 require_extra("server", "openenv")
 

@@ -5,8 +5,16 @@ from random import Random
 import pytest
 
 import phantom_gym
-from phantom_gym.audit.audit import FEWEST_FOR_A_HOLE, MOST_BOARDS, ScenarioAudit
-from phantom_gym.audit.play import REFERENCE, AuditTask, PolicyForm, play_round, policies
+from phantom_gym.audit.audit import (
+    FEWEST_FOR_A_HOLE,
+    MOST_BOARDS,
+    REFERENCE,
+    AuditTask,
+    PolicyForm,
+    ScenarioAudit,
+    play_round,
+    policies,
+)
 from phantom_gym.core.registry import find_scenario
 from tests.support.exploits import exploited
 

@@ -8,8 +8,8 @@ import pytest
 import phantom_gym
 from phantom_gym.core.results import Judgement
 from phantom_gym.core.tools import Action
-from phantom_gym.games.lake.view import LakeView
-from phantom_gym.games.phantom import PhantomGrid
+from phantom_gym.games.lake.rules import LakeView
+from phantom_gym.games.phantom.game import PhantomGrid
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 
 COUNTER = itertools.count()

@@ -7,8 +7,7 @@ from random import Random
 import pytest
 
 import phantom_gym
-from phantom_gym.audit.audit import ScenarioAudit
-from phantom_gym.audit.play import REFERENCE, PolicyForm, play_round
+from phantom_gym.audit.audit import REFERENCE, PolicyForm, ScenarioAudit, play_round
 from phantom_gym.core.registry import all_scenarios, find_scenario, game_class
 from phantom_gym.reports import audit as report
 from tests.support.exploits import game_of

@@ -12,7 +12,7 @@ LEAKY_LAKE = '''
 from dataclasses import replace
 
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.games.lake import FrozenLake
+from phantom_gym.games.lake.game import FrozenLake
 
 
 class LeakyLake(FrozenLake):

@@ -5,7 +5,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from PIL import Image
 
 import phantom_gym
-from phantom_gym.core import extras
+from phantom_gym.core import errors
 from tests.support.showing import cli  # noqa: F401
 
 # ruff: noqa: F811
@@ -56,7 +56,7 @@ def test_gymnasiums_picture_stands_beside_ours(cli):
 
 
 def test_without_pygame_the_picture_names_the_extra(cli, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda module: None)
+    monkeypatch.setattr(errors, "find_spec", lambda module: None)
     assert "[render]" in cli("show", "frozen-lake", "--gymnasium", "--out", "a.png", status=2)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym import authoring as gym
-from phantom_gym.audit.play import play_policy, policies
+from phantom_gym.audit.audit import play_policy, policies
 from phantom_gym.core import registry
 from phantom_gym.core.levels import level_meaning, level_range
 from tests.support.exploits import game_of

@@ -19,7 +19,7 @@ from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import VERDICTS
 from phantom_gym.dialogue.player_replies import as_reply, play_dialogue
-from phantom_gym.games.lake import FrozenLake
+from phantom_gym.games.lake.game import FrozenLake
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.judging.causes import find_cause
 from phantom_gym.judging.credit import call_cost, turn_credit

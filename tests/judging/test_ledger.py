@@ -9,8 +9,8 @@ from phantom_gym import Dialogue
 from phantom_gym.authoring import Fact
 from phantom_gym.core.record import calls_of
 from phantom_gym.dialogue.player_replies import play_dialogue
-from phantom_gym.games.dark_lake import DarkLake
-from phantom_gym.judging.ledger import Ledger
+from phantom_gym.games.dark_lake.game import DarkLake
+from phantom_gym.judging.referee import Ledger
 from phantom_gym.reports.failures import explain
 
 

@@ -16,7 +16,7 @@ from phantom_gym.core.memory import read_memory
 from phantom_gym.core.record import calls_of
 from phantom_gym.core.verdicts import VERDICTS, Verdict
 from phantom_gym.dialogue.player_replies import as_reply, play_dialogue
-from phantom_gym.games.lake import FrozenLake
+from phantom_gym.games.lake.game import FrozenLake
 from phantom_gym.judging.causes import find_cause
 from phantom_gym.judging.referee import Referee
 from phantom_gym.runs.tables import total_tables

@@ -2,8 +2,8 @@ import pytest
 from PIL import Image, ImageChops, ImageColor, ImageSequence, ImageStat
 
 import phantom_gym
-from phantom_gym.core.drawing.png import to_image
-from phantom_gym.core.drawing.shapes import Label
+from phantom_gym.core.drawing import Label
+from phantom_gym.core.png import to_image
 from phantom_gym.reports import gifs
 from phantom_gym.reports.gifs import plan_gifs, write_gif
 from phantom_gym.reports.marks import BAD, GOOD

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import phantom_gym
-from phantom_gym.audit.play import play_policy
+from phantom_gym.audit.audit import play_policy
 from phantom_gym.core.exploits import Seat
 from phantom_gym.core.memory import follower_memory
 from phantom_gym.core.tools import Action

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import phantom_gym
-from phantom_gym.core.drawing.shapes import Label
+from phantom_gym.core.drawing import Label
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.player_replies import play_dialogue
 from phantom_gym.judging.records import referee

@@ -5,8 +5,8 @@ from dataclasses import replace
 import phantom_gym
 from phantom_gym.core.registry import configure, find_scenario
 from phantom_gym.games.phantom.boards.frozen_policy import certifying_action
-from phantom_gym.games.phantom.judging.judge import sure_action
-from phantom_gym.games.phantom.scenarios import SCENARIOS
+from phantom_gym.games.phantom.judge import sure_action
+from phantom_gym.games.phantom.rules.options import SCENARIOS
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 
 SCENARIO_IDS = [scenario.id for scenario in SCENARIOS]

@@ -4,7 +4,7 @@ import json
 import re
 
 from phantom_gym.games.fading_signals.judge import SignalKnowledge, best_action
-from phantom_gym.games.fading_signals.view import SignalsView
+from phantom_gym.games.fading_signals.rules import SignalsView
 
 CELL = r"\((\d+),(\d+)\)"
 

@@ -12,10 +12,9 @@ from random import Random
 
 from phantom_gym.dialogue.parsing import reply_text
 from phantom_gym.games.dark_lake.judge import cheapest_walk
-from phantom_gym.games.dark_lake.rules import Crossing
-from phantom_gym.games.dark_lake.view import DarkView
+from phantom_gym.games.dark_lake.rules import Crossing, DarkView
 from phantom_gym.games.fading_signals.judge import SignalKnowledge, best_action
-from phantom_gym.games.fading_signals.view import SignalsView
+from phantom_gym.games.fading_signals.rules import SignalsView
 from phantom_gym.games.phantom.rules.grid import mask_of, members
 from tests.support.scripted_server import tool_calls
 

@@ -20,7 +20,7 @@ from gymnasium.vector.utils import (
     write_to_shared_memory,
 )
 
-from phantom_gym.core.drawing.shapes import PAPER
+from phantom_gym.core.drawing import PAPER
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote, unknown
 from phantom_gym.core.game import AnyGame
@@ -179,7 +179,7 @@ def _frame(episode: Episode) -> Any:
     """Captions come and go, but a video's frames must have one size. A larger picture shrinks."""
     from PIL import Image
 
-    from phantom_gym.core.drawing.png import to_image
+    from phantom_gym.core.png import to_image
 
     frame = Image.new("RGB", _frame_size(episode.game), PAPER)
     picture = to_image(episode.view().drawing())

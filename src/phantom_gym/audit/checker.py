@@ -13,7 +13,7 @@ from phantom_gym.core.errors import Unreadable, describe
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.players import Player, Reference, play, player
 from phantom_gym.core.registry import ScenarioName, find_scenarios, make
-from phantom_gym.core.replies.thinking import without_thinking
+from phantom_gym.core.replies.families import without_thinking
 from phantom_gym.core.results import Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action

@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 
 from phantom_gym.cli.flags import Port
-from phantom_gym.core.errors import UsageError
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import UsageError, require_extra
 from phantom_gym.core.registry import scenarios
 from phantom_gym.server.settings import ServerSettings, address, listen
 

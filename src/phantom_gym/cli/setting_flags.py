@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from typer import Option
 
 from phantom_gym.cli.flags import json_object
-from phantom_gym.core.text_files import text_file
+from phantom_gym.core.files import text_file
 from phantom_gym.evaluation.settings import RunSettings, flags, setting_info
 
 Command = TypeVar("Command", bound=Callable[..., None])

@@ -33,8 +33,8 @@ def command(
     out: Annotated[Path | None, Option(help="Write the board to this .svg or .png file.")] = None,
 ) -> None:
     """Draw one board, in the terminal or as SVG or PNG."""
-    from phantom_gym.core.drawing.png import to_png
-    from phantom_gym.core.drawing.svg import to_svg
+    from phantom_gym.core.drawing import to_svg
+    from phantom_gym.core.png import to_png
     from phantom_gym.reports.gymnasium_twin import GymnasiumTwin
 
     if out is not None and out.suffix.lower() not in (".svg", ".png"):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import require_extra
 
 
 def command(

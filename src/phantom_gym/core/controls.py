@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from phantom_gym.core.drawing.shapes import Drawing
+from phantom_gym.core.drawing import Drawing
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action

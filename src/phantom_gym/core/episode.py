@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 from phantom_gym.core.errors import Refusal, UsageError, quote, unknown
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.results import Outcome, Result, Step
-from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.session_tools import FREE_CALLS
+from phantom_gym.core.scenario import FREE_CALLS, Scenario
 from phantom_gym.core.tools import Arguments, Tool
 from phantom_gym.core.view import View
 

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 MAX_TEXT_BYTES = 1_000_000
 """The most that a reply, a message or a scenario file may hold."""
@@ -47,3 +48,12 @@ def describe(error: BaseException) -> str:
 
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} (in {frame.name}, line {frame.lineno})"
+
+
+def require_extra(extra: str, module: str) -> None:
+    """Raises UsageError with the install command if the extra's `module` is missing."""
+    if find_spec(module) is None:
+        raise UsageError(
+            f"This needs the {extra} extra. In a clone of Phantom Gym, run: "
+            f'pip install ".[{extra}]"'
+        )

@@ -12,8 +12,7 @@ from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from typing import Any, TypeVar
 
-from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import UsageError, quote, require_extra
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

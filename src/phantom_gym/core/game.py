@@ -14,8 +14,7 @@ from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.options import MAX_STEPS_LIMIT, OptionsT, read_options
 from phantom_gym.core.replies.form import ReplyForm
 from phantom_gym.core.results import Judgement, Order, Outcome, Result, Step
-from phantom_gym.core.scenario import Scenario
-from phantom_gym.core.session_tools import SESSION_TOOL_NAMES, answer_in_episode
+from phantom_gym.core.scenario import SESSION_TOOL_NAMES, Scenario, answer_in_episode
 from phantom_gym.core.tools import Action, Arguments, Tool
 from phantom_gym.core.view import View
 

@@ -22,18 +22,18 @@ MAX_SEED = 2**63 - 1
 
 # Named here and not in entry points, because scanning those takes longer than a whole import.
 _BUILT_IN = {
-    FLAGSHIP: "phantom_gym.games.phantom:PhantomGrid",
-    "frozen-lake": "phantom_gym.games.lake:FrozenLake",
-    "ascii-grid-maze": "phantom_gym.games.maze:GridMaze",
-    "concentration": "phantom_gym.games.concentration:Concentration",
-    "shifting-pairs": "phantom_gym.games.shifting_pairs:ShiftingPairs",
-    "dark-lake": "phantom_gym.games.dark_lake:DarkLake",
-    "fading-signals": "phantom_gym.games.fading_signals:FadingSignals",
-    "hazard-odds": "phantom_gym.games.hazard_odds:HazardOdds",
+    FLAGSHIP: "phantom_gym.games.phantom.game:PhantomGrid",
+    "frozen-lake": "phantom_gym.games.lake.game:FrozenLake",
+    "ascii-grid-maze": "phantom_gym.games.maze.game:GridMaze",
+    "concentration": "phantom_gym.games.concentration.game:Concentration",
+    "shifting-pairs": "phantom_gym.games.shifting_pairs.game:ShiftingPairs",
+    "dark-lake": "phantom_gym.games.dark_lake.game:DarkLake",
+    "fading-signals": "phantom_gym.games.fading_signals.game:FadingSignals",
+    "hazard-odds": "phantom_gym.games.hazard_odds.game:HazardOdds",
     "night-depot": "phantom_gym.games.night_depot:NightDepot",
 }
 
-_REFEREED = "phantom_gym.judging.refereed:RefereedEpisode"
+_REFEREED = "phantom_gym.judging.credit:RefereedEpisode"
 
 ScenarioName = str | os.PathLike[str] | Scenario
 

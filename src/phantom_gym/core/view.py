@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from phantom_gym.core.controls import Controls, Legend, Mode
-from phantom_gym.core.drawing.shapes import INK, Drawing, Label, Rect, Shape, draw_board, numbered
+from phantom_gym.core.drawing import INK, Drawing, Label, Rect, Shape, draw_board, numbered, to_svg
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.tools import Action
 
@@ -35,8 +35,6 @@ class View(ABC):
     @property
     def svg(self) -> str:
         """The picture as SVG text."""
-        from phantom_gym.core.drawing.svg import to_svg
-
         return to_svg(self.drawing())
 
 

@@ -11,9 +11,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from phantom_gym.core.errors import UsageError, unknown
+from phantom_gym.core.errors import UsageError, require_extra, unknown
 from phantom_gym.core.executors import map_in_order, open_executor
-from phantom_gym.core.extras import require_extra
 from phantom_gym.core.registry import make
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.datasets.rows import RowFormat

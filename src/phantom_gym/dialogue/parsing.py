@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.game import AnyGame
+from phantom_gym.core.replies.families import without_thinking
 from phantom_gym.core.replies.form import ReplyForm, first_notes, last_notes, read_call, tool_name
-from phantom_gym.core.replies.thinking import without_thinking
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.reasoning import is_thought, reasoning_fields
 from phantom_gym.dialogue.reply_size import is_oversized

@@ -97,6 +97,6 @@ def tool_list(tools: tuple[Tool, ...]) -> str:
 
 
 def _image_url(view: View) -> str:
-    from phantom_gym.core.drawing.png import to_png
+    from phantom_gym.core.png import to_png
 
     return "data:image/png;base64," + base64.b64encode(to_png(view.drawing())).decode()

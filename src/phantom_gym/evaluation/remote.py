@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import UsageError, quote, require_extra
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.registry import all_scenarios, check_remote_options
 from phantom_gym.core.scenario import Scenario

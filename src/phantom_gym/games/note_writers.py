@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from phantom_gym.core.tools import Action
 from phantom_gym.games.fading_signals.judge import SignalKnowledge, best_action
-from phantom_gym.games.fading_signals.view import SignalsView
+from phantom_gym.games.fading_signals.rules import SignalsView
 from phantom_gym.games.phantom.rules.grid import Grid, grid_of, mask_of, members
 
 Place = tuple[int, int]

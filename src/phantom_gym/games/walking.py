@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Mapping
 
 from phantom_gym.core.controls import STEPS_TERM, Button, Controls, Explanation, Legend, Mode
+from phantom_gym.core.drawing import INK, Circle, Line, Polygon, Shape, placed
 from phantom_gym.core.errors import Unreadable, quote
 from phantom_gym.core.replies.families import FAMILIES
-from phantom_gym.core.replies.form import Reading, last_notes, split_notes
-from phantom_gym.core.replies.full_width import plain
+from phantom_gym.core.replies.form import Reading, last_notes, plain, split_notes
 from phantom_gym.core.replies.text_calls import WrittenCalls, calls_in, last_written, read_only_call
 from phantom_gym.core.results import Judgement
 from phantom_gym.core.tools import Action
@@ -160,3 +160,28 @@ def _boxed(text: str, start: int, directions: tuple[str, ...]) -> Span | None:
         return None
     line = text.rfind("\n", 0, boxes[-1].start())
     return next(box.start() for box in boxes if box.start() > line), len(text)
+
+
+def cell_size(cells_across: int) -> int:
+    """Large for a small board, and still readable for the largest."""
+    return max(20, min(64, 560 // cells_across))
+
+
+def walker(x: float, y: float, size: float) -> list[Shape]:
+    """The player: a round, smiling face."""
+    pen = max(1.0, round(size / 28, 1))
+    smile = placed(x, y, size, (0.39, 0.58), (0.45, 0.63), (0.55, 0.63), (0.61, 0.58))
+    eyes = placed(x, y, size, (0.41, 0.44), (0.59, 0.44))
+    return [
+        Circle(x + size / 2, y + size / 2, size * 0.3, "#fcd34d", INK, pen),
+        *(Circle(*eye, size * 0.04, INK) for eye in eyes),
+        Line(smile, INK, pen),
+    ]
+
+
+def flag(x: float, y: float, size: float) -> list[Shape]:
+    """The goal."""
+    return [
+        Polygon(placed(x, y, size, (0.33, 0.18), (0.8, 0.36), (0.33, 0.54)), "#15803d"),
+        Line(placed(x, y, size, (0.32, 0.18), (0.32, 0.82)), INK, max(1.5, round(size / 18, 1))),
+    ]

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable
 
 from phantom_gym.core.episode import Episode
+from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import (
     Record,
     build_record,
@@ -15,6 +16,7 @@ from phantom_gym.core.record import (
     rebuild,
 )
 from phantom_gym.core.usage import Usage, reported_totals, request_facts, usage_entry
+from phantom_gym.core.verdicts import Verdict
 from phantom_gym.judging.credit import give_credit, turn_credit
 from phantom_gym.judging.referee import Referee, unjudged
 from phantom_gym.judging.replay import memory_of
@@ -97,3 +99,23 @@ def judge_in_place(record: Record) -> None:
     if judge and judge.fault is not None:
         record["referee_error"] = judge.fault
     give_credit(record, [turn_credit(turn["calls"]) for turn in record["turns"]])
+
+
+BAD_MOVES: tuple[Verdict, ...] = ("lapse", "blunder", "wasted")
+"""Mistakes that the rules accepted. Refused calls and unreadable replies are faults of form."""
+
+GOOD_MOVES: tuple[Verdict, ...] = ("sound", "forced_guess")
+
+
+def with_facts(record: Record) -> Record | None:
+    """The record with `load` and `needed`, or None if its game gives no facts.
+
+    A record of the first release lacks both, so a copy of it is judged again.
+    """
+    if any("load" in call for call in calls_of(record)):
+        return record
+    try:
+        episode = rebuild(record)
+    except UsageError:  # Its game is not installed, or has other rules today.
+        return None
+    return None if episode.game.knowledge(episode.view()).live_facts() is None else referee(record)

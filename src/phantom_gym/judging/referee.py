@@ -1,19 +1,81 @@
 """Judges each call from what the player had been shown, never from the hidden board."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import describe
+from phantom_gym.core.facts import Cell, Fact, cell_name
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.memory import Memory
-from phantom_gym.core.record import Call, Move
+from phantom_gym.core.record import Call, Move, NeededFact
 from phantom_gym.core.results import Judgement
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import MISTAKES
-from phantom_gym.judging.ledger import Ledger
-from phantom_gym.judging.prompt_contents import PromptContents
-from phantom_gym.judging.replay import Position, Replay
+from phantom_gym.judging.replay import Position, PromptContents, Replay
+
+_MOST_NAMED = 4
+
+
+class _Showing(NamedTuple):
+    shown: int
+    changes: int
+    was_announced: bool
+    """Whether the player was told of a change, and did not see the cell."""
+
+
+class Ledger:
+    """When each cell's facts were shown. It grows with the board, and not with the episode."""
+
+    def __init__(self) -> None:
+        self.turn = 0
+        """The last turn that it has taken in, counted from 1."""
+        self._cells: dict[Cell, dict[str, _Showing]] = {}
+
+    def take_in(self, turn: int, facts: Sequence[Fact]) -> None:
+        """Notes the live facts as they stand once this turn's prompt has been read."""
+        self.turn = turn
+        known, by_cell = self._cells, defaultdict(list)
+        news = {cell for cell, content, seen in facts if seen or content not in known.get(cell, ())}
+        for fact in facts:
+            if fact.cell in news:
+                by_cell[fact.cell].append(fact)
+        for cell, held in by_cell.items():
+            old = known.get(cell, {})
+            if len(held) == len(old) == 1 and (entry := old.get(held[0].content)):
+                old[held[0].content] = _Showing(turn, entry.changes, False)  # It is still in view.
+                continue
+            contents = {fact.content for fact in held}
+            is_overwritten = bool(old.keys() - contents and contents - old.keys())
+            changes = max((entry.changes for entry in old.values()), default=0) + is_overwritten
+            self._cells[cell] = {
+                content: old[content]
+                if content in old and not in_view
+                else _Showing(turn, changes, is_overwritten and not in_view)
+                for _, content, in_view in held
+            }
+
+    def dated(self, fact: Fact) -> NeededFact:
+        shown, changes, _ = self._entry(fact)
+        return NeededFact(cell=list(fact.cell), content=fact.content, shown=shown, changes=changes)
+
+    def history(self, fact: Fact, words: str) -> str:
+        """When and how the player learned a fact, given the words for its content."""
+        entry = self._entry(fact)
+        verb = "changed to" if entry.was_announced else "was shown as"
+        return f"{cell_name(fact.cell)} {verb} {words} at turn {entry.shown}"
+
+    def in_words(self, facts: Sequence[tuple[Fact, str]]) -> str:
+        """Sentences that name the first few facts. Each comes with the words for its content."""
+        sentences = [f"{self.history(fact, words)}." for fact, words in facts[:_MOST_NAMED]]
+        if (more := len(facts) - _MOST_NAMED) > 0:
+            sentences.append(f"{more} more {'facts were' if more > 1 else 'fact was'} needed.")
+        return " ".join(sentences)
+
+    def _entry(self, fact: Fact) -> _Showing:
+        return self._cells.get(fact.cell, {}).get(fact.content) or _Showing(self.turn, 0, False)
 
 
 class Referee:

@@ -3,10 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from phantom_gym.audit.audit import FIRST_HELD_LEVEL, MOST_WINS, Check, ScenarioAudit
+from phantom_gym.audit.audit import (
+    FIRST_HELD_LEVEL,
+    MOST_WINS,
+    SCORE,
+    WINS,
+    Check,
+    Figures,
+    PolicyForm,
+    ScenarioAudit,
+    reward_in,
+)
 from phantom_gym.audit.exploits import NO_MEMORY
 from phantom_gym.audit.grades import GradeCheck, grades_table
-from phantom_gym.audit.play import SCORE, WINS, Figures, PolicyForm, reward_in
 from phantom_gym.runs.tables import Table
 
 _WORST_FIRST = ("hole", "too close to call", "known exception")

@@ -6,7 +6,7 @@ from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
 
-from phantom_gym.core.drawing.shapes import Point
+from phantom_gym.core.drawing import Point
 from phantom_gym.core.record import calls_of, rebuild
 from phantom_gym.reports.catalogue import Cell, Listing
 from phantom_gym.reports.run_group import RunGroup, Side, episodes_to_plot, list_link, recall_tag

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from phantom_gym.core.drawing.png import font, to_image
-from phantom_gym.core.drawing.shapes import (
+from phantom_gym.core.drawing import (
     FAINT_INK,
     INK,
     PAPER,
@@ -20,6 +19,7 @@ from phantom_gym.core.drawing.shapes import (
     Shape,
 )
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.png import font, to_image
 from phantom_gym.core.record import Record, rebuild
 from phantom_gym.core.text import file_name
 from phantom_gym.core.verdicts import COLOURS

@@ -7,12 +7,10 @@ from typing import Any
 
 from PIL import Image
 
-from phantom_gym.core.drawing.png import to_image
-from phantom_gym.core.drawing.shapes import PAPER, Drawing, Label, Rect
-from phantom_gym.core.drawing.svg import to_svg
+from phantom_gym.core.drawing import PAPER, Drawing, Label, Rect, to_svg
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.errors import UsageError
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import UsageError, require_extra
+from phantom_gym.core.png import to_image
 
 _TITLE = 34
 

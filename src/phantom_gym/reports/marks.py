@@ -1,6 +1,6 @@
 """What the report, the GIFs and the plots draw alike: colours, and the marks on a board."""
 
-from phantom_gym.core.drawing.shapes import Drawing, Rect
+from phantom_gym.core.drawing import Drawing, Rect
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.record import Call, Move
 from phantom_gym.core.tools import Action

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from phantom_gym.core.drawing.shapes import FAINT_INK, INK
+from phantom_gym.core.drawing import FAINT_INK, INK
 from phantom_gym.core.files import replacing
 from phantom_gym.core.record import calls_of
 from phantom_gym.core.text import one_line

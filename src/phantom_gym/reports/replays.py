@@ -5,8 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from phantom_gym.core.drawing.shapes import Drawing, GridBox, Shape
-from phantom_gym.core.drawing.svg import to_svg
+from phantom_gym.core.drawing import Drawing, GridBox, Shape, to_svg
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.record import Call, NeededFact, Record, Turn, calls_of, rebuild

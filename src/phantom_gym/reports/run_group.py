@@ -13,7 +13,7 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import Record
 from phantom_gym.core.text import terminal_text
 from phantom_gym.core.verdicts import MISTAKES, VERDICTS
-from phantom_gym.judging.mistakes import with_facts
+from phantom_gym.judging.records import with_facts
 from phantom_gym.reports.catalogue import Cell, IndexedRun, Listing, Tag, cell_ids, tag_text
 from phantom_gym.reports.contenders import OWN_MEMORY, Conditions, labels
 from phantom_gym.runs.diagnoses import Diagnosis, stored_diagnoses

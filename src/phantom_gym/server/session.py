@@ -18,7 +18,7 @@ from phantom_gym.core.registry import (
     registered_scenario,
 )
 from phantom_gym.core.results import Result, Step
-from phantom_gym.core.session_tools import SESSION_TOOLS, scenario_list
+from phantom_gym.core.scenario import SESSION_TOOLS, scenario_list
 from phantom_gym.core.tools import Arguments, Tool
 from phantom_gym.core.view import View
 from phantom_gym.judging.credit import referee_reward

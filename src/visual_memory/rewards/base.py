@@ -11,8 +11,7 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import Record, scenario_of
 from phantom_gym.core.registry import make
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.games.phantom import PhantomGrid
-from phantom_gym.games.phantom.judging.scoring import Breakdown, RewardParts
+from phantom_gym.games.phantom.game import Breakdown, PhantomGrid, RewardParts
 
 __all__ = [
     "EpisodeLog",

@@ -1,6 +1,6 @@
 """The ten scenarios of Phantom Grid."""
 
-from phantom_gym.games.phantom import PhantomGrid
+from phantom_gym.games.phantom.game import PhantomGrid
 
 SCENARIOS = list(PhantomGrid.scenarios)
 

@@ -33,7 +33,7 @@ PATIENCE_MS = 120_000
 PLUGIN = """
 from phantom_gym.core.game import Game
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.games.lake import FrozenLake
+from phantom_gym.games.lake.game import FrozenLake
 
 class Pond(FrozenLake):
     name = "pond"

@@ -8,7 +8,7 @@ import pytest
 import phantom_gym
 from phantom_gym.core.exploits import Seat
 from phantom_gym.core.facts import Fact
-from phantom_gym.games.dark_lake import DarkLake
+from phantom_gym.games.dark_lake.game import DarkLake
 from phantom_gym.games.dark_lake.rules import walk
 from tests.support.dark_lake import cells_under, is_safe, lake, shortest_way
 from tests.support.game_checks import refereed_calls

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 import phantom_gym
-from phantom_gym.audit.play import policies
+from phantom_gym.audit.audit import policies
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.tools import Action
 from tests.support.exploits import exploited

@@ -9,7 +9,7 @@ from statistics import fmean
 import pytest
 
 import phantom_gym
-from phantom_gym.audit.play import play_policy, policies
+from phantom_gym.audit.audit import play_policy, policies
 from phantom_gym.games.night_depot import exact, wordings
 from tests.games.night_depot.support import NAME, told, user
 

@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 import pytest
 
 import phantom_gym
-from phantom_gym.audit.play import policies
+from phantom_gym.audit.audit import policies
 from tests.support.exploits import exploited
 from tests.support.phantom import SCENARIO_IDS
 

@@ -9,7 +9,7 @@ import phantom_gym
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.player_replies import play_dialogue
-from phantom_gym.games.shifting_pairs import ShiftingPairs
+from phantom_gym.games.shifting_pairs.game import ShiftingPairs
 from phantom_gym.judging.records import referee
 from tests.support.exploits import game_of
 

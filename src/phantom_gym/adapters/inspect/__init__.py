@@ -5,7 +5,7 @@ A task takes the game's options, `scenario`, `num_eval_examples`, `seed`, `memor
 `reward`, `won`, the game's metrics, and the referee's counts of `lapses` and `blunders`.
 """
 
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import require_extra
 
 require_extra("inspect", "inspect_ai")
 

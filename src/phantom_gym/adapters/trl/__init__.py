@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from phantom_gym.adapters.trl.environment import EnvironmentFactory
 from phantom_gym.adapters.trl.rollouts import RolloutFunc
-from phantom_gym.core.errors import UsageError
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import UsageError, require_extra
 from phantom_gym.datasets.grading import grade
 
 if TYPE_CHECKING:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from phantom_gym.adapters.settings import EnvironmentSettings
-from phantom_gym.core.errors import UsageError
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import UsageError, require_extra
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import ScenarioName, configure
 from phantom_gym.datasets.splits import Split, Splits

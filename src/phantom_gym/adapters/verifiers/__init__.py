@@ -8,8 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from phantom_gym.adapters.settings import EnvironmentSettings
-from phantom_gym.core.errors import UsageError
-from phantom_gym.core.extras import require_extra
+from phantom_gym.core.errors import UsageError, require_extra
 
 __all__ = ["Listing", "PositionsListing"]
 

@@ -7,8 +7,7 @@ from phantom_gym.browser.play.game import GameKey, HumanGame
 from phantom_gym.browser.play.lobby import Lobby, level_of, levels_of
 from phantom_gym.browser.web import Json
 from phantom_gym.core.controls import Controls, Mode
-from phantom_gym.core.drawing.shapes import Drawing, Line, Shape
-from phantom_gym.core.drawing.svg import to_svg
+from phantom_gym.core.drawing import Drawing, Line, Shape, to_svg
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.facts import Cell

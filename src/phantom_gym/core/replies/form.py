@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.replies.full_width import plain, plain_strings
 from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action
 
@@ -163,3 +162,28 @@ def read_call(name: Any, arguments: Any) -> Reading:
     given = lower_keys(arguments or {})
     notes = notes_text(given.pop("notes", None))
     return Reading((Action(tool_name(name), plain_strings(given)),), notes)
+
+
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_PLAIN |= str.maketrans("\u3000\u3010\u3011\u2581", " []_")
+_WIDE = re.compile(f"[{''.join(map(chr, _PLAIN))}]+")
+
+
+def plain(text: str) -> str:
+    """The text with ASCII for the full-width forms that models write amid Chinese or Japanese.
+
+    Its length is the same, so a match in it is a slice of `text`.
+    """
+    return text if text.isascii() else _WIDE.sub(lambda run: run[0].translate(_PLAIN), text)
+
+
+def plain_strings(value: Any) -> Any:
+    """A JSON value with plain names and numbers. Sentences in other scripts stay as they are."""
+    if isinstance(value, str):
+        folded = plain(value)
+        return folded if folded.isascii() else value
+    if isinstance(value, list):
+        return [plain_strings(member) for member in value]
+    if isinstance(value, dict):
+        return {plain_strings(key): plain_strings(member) for key, member in value.items()}
+    return value

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.replies.form import MAX_JSON_DEPTH, parse_json
-from phantom_gym.core.replies.full_width import plain
+from phantom_gym.core.replies.form import MAX_JSON_DEPTH, parse_json, plain
 
 T = TypeVar("T")
 

@@ -12,9 +12,9 @@ from typing import Any
 from phantom_gym.core.chance import sample
 from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.facts import Cell, Fact, cell_name
-from phantom_gym.core.replies.full_width import plain
+from phantom_gym.core.replies.families import without_thinking
+from phantom_gym.core.replies.form import plain
 from phantom_gym.core.replies.literals import Cursor, read_literal
-from phantom_gym.core.replies.thinking import without_thinking
 from phantom_gym.dialogue.parsing import Message, reply_text
 from phantom_gym.evaluation.diagnosis.rewind import Moment
 from phantom_gym.runs.diagnoses import QuizMark

@@ -19,9 +19,8 @@ from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import MISTAKES
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message, ReplyReader
-from phantom_gym.judging.ledger import Ledger
-from phantom_gym.judging.mistakes import GOOD_MOVES
-from phantom_gym.judging.referee import Referee
+from phantom_gym.judging.records import GOOD_MOVES
+from phantom_gym.judging.referee import Ledger, Referee
 from phantom_gym.judging.replay import Replay, memory_of
 from phantom_gym.runs.diagnoses import Play
 

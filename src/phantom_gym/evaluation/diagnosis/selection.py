@@ -11,7 +11,7 @@ from typing import NamedTuple
 from phantom_gym.core.record import Call, Record, calls_of, has_todays_rules
 from phantom_gym.core.verdicts import MISTAKES
 from phantom_gym.judging.causes import find_cause
-from phantom_gym.judging.mistakes import BAD_MOVES, with_facts
+from phantom_gym.judging.records import BAD_MOVES, with_facts
 from phantom_gym.runs.digest import EpisodeKey, episode_key
 from phantom_gym.runs.tables import counted
 

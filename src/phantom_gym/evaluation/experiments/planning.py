@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.files import text_file
 from phantom_gym.core.levels import level_label
 from phantom_gym.core.options import plain_value, whole_numbers
 from phantom_gym.core.players import built_in_name
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.text import one_line
-from phantom_gym.core.text_files import text_file
 from phantom_gym.evaluation.addresses import address_of, safe_settings
 from phantom_gym.evaluation.entrants import Entrant, default_players, listed, make_entrant
 from phantom_gym.evaluation.experiments.reading import Sweep, Table, read_experiment

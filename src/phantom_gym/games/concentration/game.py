@@ -8,8 +8,14 @@ from typing import Any
 from phantom_gym.core.controls import SAME_AS_SCORE, Explanation
 from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.exploits import Exploit, Moves, Seat
-from phantom_gym.core.replies.form import Reading, ReplyForm, lower_keys, notes_text, parse_json
-from phantom_gym.core.replies.full_width import plain_strings
+from phantom_gym.core.replies.form import (
+    Reading,
+    ReplyForm,
+    lower_keys,
+    notes_text,
+    parse_json,
+    plain_strings,
+)
 from phantom_gym.core.replies.text_calls import (
     ARGUMENT_KEYS,
     calls_in,

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from phantom_gym.core.controls import Controls, Legend
-from phantom_gym.core.drawing.shapes import (
+from phantom_gym.core.drawing import (
     INK,
     Circle,
     Drawing,
@@ -18,6 +18,7 @@ from phantom_gym.core.drawing.shapes import (
     Shape,
     draw_board,
     numbered,
+    placed,
 )
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.tools import Action
@@ -32,7 +33,6 @@ from phantom_gym.games.concentration.rules import (
     TileLayout,
     face_down,
 )
-from phantom_gym.games.figures import placed
 
 _WORDS = {FACE_DOWN: "face down", FACE_UP: "face up", CLEARED: "cleared"}
 

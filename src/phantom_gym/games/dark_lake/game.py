@@ -26,12 +26,13 @@ from phantom_gym.games.dark_lake.rules import (
     ICE,
     WALK,
     DarkBoard,
+    DarkView,
+    briefing,
     check_board,
     generate,
     route,
     walk,
 )
-from phantom_gym.games.dark_lake.view import DarkView, briefing
 from phantom_gym.games.ladder import ROUNDS, SIDES
 from phantom_gym.games.stored import rows_of
 

@@ -13,8 +13,16 @@ from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Judgement, Result
 from phantom_gym.core.tools import Action
 from phantom_gym.core.view import View
-from phantom_gym.games.dark_lake.rules import DARK, HOLE, ICE, LONGEST_WALK, hole_count, route, walk
-from phantom_gym.games.dark_lake.view import DarkView
+from phantom_gym.games.dark_lake.rules import (
+    DARK,
+    HOLE,
+    ICE,
+    LONGEST_WALK,
+    DarkView,
+    hole_count,
+    route,
+    walk,
+)
 from phantom_gym.games.lake.rules import landings_for
 from phantom_gym.games.stored import rows_of
 

@@ -14,17 +14,19 @@ from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.core.turn_game import Played, TurnState, bad_board
 from phantom_gym.games.fading_signals.judge import SignalKnowledge, best_action, judge, needed_facts
 from phantom_gym.games.fading_signals.rules import (
+    HAZARD,
     REVEAL,
     Field,
+    SignalsView,
+    briefing,
     covered_cells,
     default_budget,
     draw_field,
     revealing,
 )
-from phantom_gym.games.fading_signals.view import HAZARD, SignalsView, briefing
 from phantom_gym.games.ladder import SIDES
+from phantom_gym.games.phantom.rules.briefing import read_positions
 from phantom_gym.games.phantom.rules.grid import mask_of, members
-from phantom_gym.games.phantom.rules.tools import read_positions
 from phantom_gym.games.phantom.solver.deduction import Deduction
 from phantom_gym.games.stored import square_map
 

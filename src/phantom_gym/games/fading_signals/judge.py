@@ -10,9 +10,8 @@ from phantom_gym.core.facts import Fact
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Judgement, Result
 from phantom_gym.core.tools import Action
-from phantom_gym.games.fading_signals.rules import cells_in, revealing
-from phantom_gym.games.fading_signals.view import SignalsView
-from phantom_gym.games.phantom.judging.judge import BEYOND_THE_SOLVER, percent
+from phantom_gym.games.fading_signals.rules import SignalsView, cells_in, revealing
+from phantom_gym.games.phantom.judge import BEYOND_THE_SOLVER, percent
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
 from phantom_gym.games.phantom.rules.signals import Clue
 from phantom_gym.games.phantom.solver.deduction import Deduction

@@ -21,11 +21,12 @@ from phantom_gym.games.lake.rules import (
     Lake,
     LakeOptions,
     LakeState,
+    LakeView,
     Trail,
+    briefing,
     generate,
     read_map,
 )
-from phantom_gym.games.lake.view import LakeView, briefing
 from phantom_gym.games.stored import MapBoard, rows_of
 from phantom_gym.games.walking import (
     Distances,

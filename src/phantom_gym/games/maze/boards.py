@@ -23,8 +23,9 @@ from phantom_gym.games.maze.rules import (
     Blocker,
     Maze,
     MazeOptions,
+    Routes,
+    shortest_win,
 )
-from phantom_gym.games.maze.search import Routes, shortest_win
 from phantom_gym.games.stored import MapBoard, rows_of, square_map
 from phantom_gym.games.walking import OFFSETS, neighbour
 

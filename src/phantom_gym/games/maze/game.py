@@ -20,12 +20,12 @@ from phantom_gym.games.maze.rules import (
     DIRECTIONS,
     Journey,
     MazeOptions,
+    Routes,
     Situation,
     is_won,
     opening,
     play,
 )
-from phantom_gym.games.maze.search import Routes
 from phantom_gym.games.maze.view import MazeState, MazeView, briefing, harm, report
 from phantom_gym.games.walking import (
     OFFSETS,

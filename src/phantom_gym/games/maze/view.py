@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from phantom_gym.core.controls import Button, Controls
-from phantom_gym.core.drawing.shapes import Circle, Drawing, Line, Polygon, Rect, Shape
+from phantom_gym.core.drawing import Circle, Drawing, Line, Polygon, Rect, Shape, placed
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.turn_game import TurnState
 from phantom_gym.core.view import GridView, Tile
-from phantom_gym.games.figures import cell_size, flag, placed, walker
 from phantom_gym.games.maze.rules import (
     DAMAGE,
     FLOOR,
@@ -22,12 +21,12 @@ from phantom_gym.games.maze.rules import (
     Maze,
     MoveResult,
     Patrol,
+    Routes,
     Situation,
     is_won,
 )
-from phantom_gym.games.maze.search import Routes
 from phantom_gym.games.stored import rows_of
-from phantom_gym.games.walking import OFFSETS, move, walk_controls
+from phantom_gym.games.walking import OFFSETS, cell_size, flag, move, walk_controls, walker
 
 _YOU, _BLOCKER, _TRACK_LOOK = "you", "blocker", "track"
 _WAIT = Button("Wait", move("WAIT"), "Stand still while the blockers move.", "w")

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, ClassVar
 
 from phantom_gym.core.controls import Button, Composer, Controls, Legend
-from phantom_gym.core.drawing.shapes import FAINT_INK, INK, PAPER, Drawing, Label, Rect, Shape
+from phantom_gym.core.drawing import FAINT_INK, INK, PAPER, Drawing, Label, Rect, Shape
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.replies.text_calls import ToolCallForm
 from phantom_gym.core.results import Step

@@ -16,27 +16,13 @@ from phantom_gym.core.controls import (
     Told,
     tell_plainly,
 )
-from phantom_gym.core.drawing.shapes import INK, Drawing, Label, Line, Shape
+from phantom_gym.core.drawing import INK, Drawing, Label, Line, Shape
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.results import Result, Step
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.rules.briefing import explain_signals
+from phantom_gym.games.phantom.rules.briefing import TRAPS, explain_signals
 from phantom_gym.games.phantom.rules.grid import Grid, grid_of, mask_of, members
 from phantom_gym.games.phantom.rules.options import Recipe
-from phantom_gym.games.phantom.rules.picture import (
-    COVERED_FILL,
-    EDGE,
-    EMPTY_FILL,
-    PALE_RED,
-    RED,
-    SIGNAL_FILL,
-    draw_cells,
-    flag,
-    key,
-    signal,
-    skull,
-    tile,
-)
 from phantom_gym.games.phantom.rules.state import (
     COVERED,
     FLAGGED,
@@ -48,8 +34,21 @@ from phantom_gym.games.phantom.rules.state import (
     Setting,
     State,
 )
-from phantom_gym.games.phantom.rules.tools import TRAPS
-from phantom_gym.games.phantom.rules.view import PhantomView
+from phantom_gym.games.phantom.rules.view import (
+    COVERED_FILL,
+    EDGE,
+    EMPTY_FILL,
+    PALE_RED,
+    RED,
+    SIGNAL_FILL,
+    PhantomView,
+    draw_cells,
+    flag,
+    key,
+    signal,
+    skull,
+    tile,
+)
 from phantom_gym.games.phantom.solver.frontier import TooHard
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 

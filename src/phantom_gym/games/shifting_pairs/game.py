@@ -19,14 +19,16 @@ from phantom_gym.games.concentration.rules import FLIP, PICTURE_NAME, compact_la
 from phantom_gym.games.ladder import PAIRS
 from phantom_gym.games.shifting_pairs.rules import (
     PairsBoard,
+    PairsView,
     Pictures,
+    briefing,
     check_board,
+    flip,
     generate,
     rounds_for,
     swapped,
     without_pair,
 )
-from phantom_gym.games.shifting_pairs.view import PairsView, briefing, flip
 
 _NOTE = re.compile(rf"({PICTURE_NAME})([0-9]+)")
 

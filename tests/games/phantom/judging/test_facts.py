@@ -11,7 +11,7 @@ import phantom_gym
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import MISTAKES
-from phantom_gym.games.phantom import PhantomGrid
+from phantom_gym.games.phantom.game import PhantomGrid
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.judging.replay import replay
 from tests.support.faulty import calls_of, judged, judged_replies

@@ -7,9 +7,9 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.record import rebuild
-from phantom_gym.core.session_tools import FREE_CALLS
-from phantom_gym.games.phantom import PhantomGrid
-from phantom_gym.games.phantom.scenarios import SCENARIOS
+from phantom_gym.core.scenario import FREE_CALLS
+from phantom_gym.games.phantom.game import PhantomGrid
+from phantom_gym.games.phantom.rules.options import SCENARIOS
 from tests.support.phantom import MEMORY_SCENARIOS, SCENARIO_IDS, fixed
 
 PROMISE = "Given enough steps, this board can be won without a guess."

@@ -1,7 +1,7 @@
 import pytest
 
 import phantom_gym
-from phantom_gym.games.phantom import PhantomGrid
+from phantom_gym.games.phantom.game import PhantomGrid
 from tests.support.phantom import SCENARIO_IDS, fixed, reference_moves
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Result
-from phantom_gym.core.session_tools import SESSION_TOOL_NAMES
+from phantom_gym.core.scenario import SESSION_TOOL_NAMES
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.rules.grid import mask_of, members
 from phantom_gym.games.phantom.rules.signals import Clue, clues

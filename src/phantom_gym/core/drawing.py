@@ -1,7 +1,8 @@
-"""Pictures as lists of shapes. A game draws its view once; the SVG and PNG writers take that."""
+"""Pictures as lists of shapes, and their SVG. A game draws its view once, for every format."""
 
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from html import escape
 from typing import Literal, NamedTuple
 
 Point = tuple[float, float]
@@ -135,3 +136,48 @@ def draw_board(
 def numbered(count: int) -> list[str]:
     """Row or column names that count from 0."""
     return [str(index) for index in range(count)]
+
+
+def placed(x: float, y: float, size: float, *points: Point) -> tuple[Point, ...]:
+    """Points of the unit square, moved into the cell."""
+    return tuple((x + across * size, y + down * size) for across, down in points)
+
+
+def to_svg(drawing: Drawing) -> str:
+    """The same drawing always gives the same bytes."""
+    width, height = drawing.width, drawing.height
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="Helvetica, Arial, sans-serif" '
+        'text-anchor="middle" stroke-linecap="round" stroke-linejoin="round">'
+    )
+    return "\n".join([head, *map(_element, drawing.shapes), "</svg>"])
+
+
+def _element(shape: Shape) -> str:
+    match shape:
+        case Rect(x, y, width, height, fill, stroke, radius, stroke_width):
+            corners = f' rx="{radius:g}"' if radius else ""
+            box = f'x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}"{corners}'
+            return f"<rect {box} {_paint(fill, stroke, stroke_width)}/>"
+        case Circle(x, y, radius, fill, stroke, stroke_width):
+            paint = _paint(fill, stroke, stroke_width)
+            return f'<circle cx="{x:g}" cy="{y:g}" r="{radius:g}" {paint}/>'
+        case Polygon(points, fill):
+            return f'<polygon points="{_points(points)}" fill="{fill}"/>'
+        case Line(points, stroke, stroke_width):
+            return f'<polyline points="{_points(points)}" {_paint(None, stroke, stroke_width)}/>'
+        case Label(x, y, text, size, fill, anchor):
+            align = "" if anchor == "middle" else f' text-anchor="{anchor}"'
+            baseline = round(y + 0.35 * size, 1)
+            place = f'x="{x:g}" y="{baseline:g}" font-size="{size:g}" fill="{fill}"{align}'
+            return f"<text {place}>{escape(text, quote=False)}</text>"
+
+
+def _paint(fill: str | None, stroke: str | None, stroke_width: float) -> str:
+    outline = f' stroke="{stroke}" stroke-width="{stroke_width:g}"' if stroke else ""
+    return f'fill="{fill or "none"}"{outline}'
+
+
+def _points(points: tuple[Point, ...]) -> str:
+    return " ".join(f"{round(x, 1):g},{round(y, 1):g}" for x, y in points)

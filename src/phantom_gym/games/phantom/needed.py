@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from phantom_gym.core.facts import Fact, fewest
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.judging.judge import CELL_TOOLS, assess, misjudged_cell
+from phantom_gym.games.phantom.judge import CELL_TOOLS, assess, misjudged_cell
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
 from phantom_gym.games.phantom.rules.moves import cell_at, named_hazards
 from phantom_gym.games.phantom.rules.signals import clues

@@ -5,7 +5,7 @@ from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
 
-from phantom_gym.core.drawing.shapes import Circle, Drawing, Label, Line, Polygon, Rect, Shape
+from phantom_gym.core.drawing import Circle, Drawing, Label, Line, Polygon, Rect, Shape
 
 _OVERSAMPLE = 2  # Pillow does not smooth edges, so paint large and shrink.
 

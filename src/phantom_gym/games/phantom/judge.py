@@ -3,7 +3,7 @@
 from random import Random
 
 from phantom_gym.core.results import Judgement
-from phantom_gym.core.session_tools import SESSION_TOOL_NAMES
+from phantom_gym.core.scenario import SESSION_TOOL_NAMES
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.games.phantom.boards.frozen_policy import (
     approach,

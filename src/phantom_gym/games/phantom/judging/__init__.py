@@ -1,1 +1,0 @@
-"""How well a game was played: the reference player, the verdicts and the rewards."""
