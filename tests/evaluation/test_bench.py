@@ -17,7 +17,7 @@ from phantom_gym.core.levels import level_meaning
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.player_replies import as_reply
 from phantom_gym.games.dark_lake import game as dark_lake
-from phantom_gym.models.loading import litellm
+from phantom_gym.models.routes import litellm
 from phantom_gym.reports.comparison import paired_difference
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.store import read_index

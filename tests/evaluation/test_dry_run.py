@@ -9,7 +9,7 @@ import pytest
 import phantom_gym
 from phantom_gym.cli import main
 from phantom_gym.dialogue.player_replies import play_dialogue
-from phantom_gym.models.loading import litellm
+from phantom_gym.models.routes import litellm
 from tests.support.runs import LAKE, clean_workplace, walker  # noqa: F401
 from tests.support.scripted_server import Raw, scripted_server
 

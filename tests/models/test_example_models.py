@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from phantom_gym.models.loading import litellm
+from phantom_gym.models.routes import litellm
 
 ROOT = Path(__file__).parents[2]
 PLACES = ["README.md", ".env.example", "docs/*.md", "examples/**/*.py", "src/**/*.py"]

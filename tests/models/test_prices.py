@@ -7,9 +7,8 @@ import pickle
 import pytest
 
 import phantom_gym
-from phantom_gym.models.loading import litellm
 from phantom_gym.models.prices import find_price, is_price, read_usage
-from phantom_gym.models.routes import Route
+from phantom_gym.models.routes import Route, litellm
 from tests.support.providers import Asked
 from tests.support.runs import LAKE, clean_workplace  # noqa: F401
 from tests.support.scripted_server import Raw, scripted_server

@@ -305,3 +305,17 @@ def test_a_server_that_refuses_streaming_is_asked_without(field, status, words):
 def test_streaming_can_be_turned_off(model):
     asked = Asked(reply, model, streaming=False)
     assert asked.outcome.message["content"] == MOVE and not streams(asked.requests[0])
+
+
+@pytest.mark.parametrize("stop", ["error", "Other"])
+def test_a_stop_string_is_no_finish_reason(stop):
+    choice = {"message": {"content": MOVE}, "finish_reason": "stop", "stop_reason": stop}
+    asked = Asked(lambda request: Raw({"choices": [choice]}), stop=[stop])
+    assert (asked.outcome.message["content"], len(asked.requests)) == (MOVE, 1)
+
+
+def test_the_first_piece_of_a_nested_text_is_kept():
+    pieces = [{"name": "flag_cell", "arguments": '{"row": 1,'}, {"arguments": ' "col": 2}'}]
+    events = [*(chunk({"function_call": piece}) for piece in pieces), chunk({}, "stop")]
+    asked = Asked(lambda request: Raw(iter(events)))
+    assert json.loads(asked.outcome.message["function_call"]["arguments"]) == {"row": 1, "col": 2}

@@ -16,8 +16,8 @@ from phantom_gym.dialogue.player_replies import as_reply
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan
 from phantom_gym.evaluation.settings import RunSettings
-from phantom_gym.models.loading import litellm
 from phantom_gym.models.prices import Price
+from phantom_gym.models.routes import litellm
 from phantom_gym.runs.record_file import Index
 from phantom_gym.runs.suites.scorecard import token_limit
 from phantom_gym.runs.tables import dollars

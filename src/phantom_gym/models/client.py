@@ -93,7 +93,7 @@ class Model:
         retries = model_args.get("num_retries")
         self._retries = errors.DEFAULT_RETRIES if retries is None else retries
         self._caches = fitting.asks_for_caching(self.route, model_args)
-        self._omitted = fitting.known_refusals(self.route)
+        self._omitted = set(fitting.KNOWN_REFUSALS.get(self.route.provider, ()))
         if not model_args.get("streaming", True):
             self._omitted.add("stream")
         self._window = 0
@@ -187,11 +187,12 @@ class Model:
         return completion
 
     async def _request(self, pending: _PendingReply) -> Completion:
-        from phantom_gym.models.sender import send  # It loads httpx.
+        from phantom_gym.models.sender import Sender  # It loads httpx.
 
         await _wait_in_line()
         started = time.monotonic()
-        answer, problem, may_be_billed, limit = await send(self.route, *self._prepared(pending))
+        sender = Sender(self.route, *self._prepared(pending))
+        answer, problem, may_be_billed, limit = await sender.send()
         usage = priced_usage(self.route, self.price, self._model_args, answer)
         counted = bool(usage["prompt_tokens"])
         sent = {"max_tokens": limit, "system_as_user": fitting.SYSTEM_ROLE in pending.omitted}

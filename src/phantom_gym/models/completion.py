@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from io import StringIO
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import quote
@@ -38,11 +37,8 @@ def read_completion(answer: Any) -> Completion:
         if not fields["choices"]:
             raise EmptyReply("a chat completion with no choices")
         choice, usage = fields["choices"][0], read_usage(fields)
-        message, reason, native = (
-            choice.get("message"),
-            choice.get("finish_reason"),
-            native_reason(choice),
-        )
+        message, reason = choice.get("message"), choice.get("finish_reason")
+        native = native_reason(choice)
     else:
         message, native = fields, None
         reason, usage = _about_message(fields) if isinstance(fields, Mapping) else (None, {})
@@ -114,7 +110,7 @@ def chat_completion(events: list[Json]) -> Json:
         raise FailedTry.without_reply(answer)
     reason = choice.get("finish_reason") or "stop"
     reason = "tool_calls" if calls and reason == "stop" else reason
-    return answer | {"choices": [{"message": _joined(message), "finish_reason": reason}]}
+    return answer | {"choices": [{"message": message, "finish_reason": reason}]}
 
 
 def ollama_chunk(event: Json) -> Json:
@@ -149,23 +145,15 @@ def _add_delta(message: Json, calls: dict[Any, Json], delta: Json) -> None:
 def _merge(whole: Json, piece: Mapping[str, Any]) -> None:
     for name, value in piece.items():
         if isinstance(value, str) and name in TEXT_FIELDS:
-            if not isinstance(whole.get(name), StringIO):
-                whole[name] = StringIO()
-            whole[name].write(value)
+            text = whole.pop(name, None) or ""
+            text += value  # With no other reference to it, it grows in place.
+            whole[name] = text
         elif isinstance(value, dict) and isinstance(whole.get(name), dict):
             _merge(whole[name], value)
         elif isinstance(value, list) and isinstance(whole.get(name), list):
             whole[name] += value
         elif value or (value is not None and name not in whole):
             whole[name] = value
-
-
-def _joined(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _joined(part) for name, part in value.items()}
-    if isinstance(value, list):
-        return [_joined(part) for part in value]
-    return value.getvalue() if isinstance(value, StringIO) else value
 
 
 def _without_parts(message: Json) -> Json:

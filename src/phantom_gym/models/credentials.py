@@ -11,8 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from phantom_gym.core.errors import UsageError
-from phantom_gym.models.loading import litellm
-from phantom_gym.models.routes import Route
+from phantom_gym.models.routes import Route, litellm
 
 _log = logging.getLogger(__name__)
 
@@ -121,16 +120,16 @@ def _keys_in(value: Any, secret: bool = False) -> Iterator[str]:
     elif isinstance(value, str) and secret:
         yield from (value.strip(), value.strip().rpartition(" ")[2])  # As in "Bearer KEY".
     elif isinstance(value, str):
-        parts = [part for login in _URL_LOGIN.findall(value) for part in login.split(":", 1)[-1:]]
-        parts += [
-            v for _, query in _URL_QUERY.findall(value) for v in _URL_QUERY_VALUE.findall(query)
-        ]
+        parts = [login.split(":", 1)[-1] for login in _URL_LOGIN.findall(value)]
+        for _, query in _URL_QUERY.findall(value):
+            parts += _URL_QUERY_VALUE.findall(query)
         yield from (*parts, *map(unquote, parts))
 
 
 def key_variable(route: Route) -> str:
     """The name of the variable that holds the provider's key, or that should."""
-    names = _key_variables(route)
+    company = route.provider.removesuffix("_chat")
+    names = _KEY_VARIABLES.get(company, f"{company.upper()}_API_KEY").split()
     return next(filter(_is_set, names), names[0])
 
 
@@ -141,7 +140,7 @@ def check_key(name: str, route: Route, arguments: Mapping[str, Any]) -> None:
         raise UsageError(
             f"{name} needs Google Cloud's SDK. Install it: pip install 'litellm[google]'."
         )
-    if _own_server(arguments):
+    if arguments.get("api_base"):
         return
     if route.provider == "azure" and not _is_set("AZURE_API_BASE"):
         raise UsageError(
@@ -156,49 +155,36 @@ def key_arguments(route: Route, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """A stand-in for a missing key. Without one, LiteLLM fails or sends OpenAI's key instead."""
     if _has_credentials(route, arguments):
         return {}
-    is_exposed = _own_server(arguments) or route.provider in litellm().openai_compatible_providers
+    is_exposed = "api_base" in arguments or route.provider in litellm().openai_compatible_providers
     return {"api_key": "none"} if is_exposed else {}
 
 
 def find_key(route: Route, arguments: Mapping[str, Any]) -> str:
     """The key for a provider that takes a plain one, or an empty string."""
-    key = (
-        arguments.get("api_key") or os.environ.get(key_variable(route)) or _found(route, arguments)
-    )
-    return str(key).strip()
+    key = arguments.get("api_key") or os.environ.get(key_variable(route))
+    return str(key or _found(route, arguments)).strip()
 
 
 def has_own_sign_in(route: Route) -> bool:
     return route.provider.startswith(_OWN_SIGN_IN)
 
 
-def _own_server(arguments: Mapping[str, Any]) -> str | None:
-    return arguments.get("api_base")
-
-
 def _is_set(variable: str) -> bool:
     return bool(os.environ.get(variable, "").strip())
-
-
-def _key_variables(route: Route) -> list[str]:
-    company = route.provider.removesuffix("_chat")
-    return _KEY_VARIABLES.get(company, f"{company.upper()}_API_KEY").split()
 
 
 def _has_credentials(route: Route, arguments: Mapping[str, Any]) -> bool:
     """Whether LiteLLM has something to authorise a request with, or a search of its own for it."""
     if has_own_sign_in(route) or arguments.keys() & _CREDENTIAL_ARGUMENTS:
         return True
-    if any(map(_is_set, _key_variables(route))):
-        return True
-    return bool(_found(route, arguments))
+    return _is_set(key_variable(route)) or bool(_found(route, arguments))
 
 
 def _found(route: Route, arguments: Mapping[str, Any]) -> str:
     """The key that LiteLLM finds under a name of its own, or makes up for a local server."""
     if route.provider in _KEY_VARIABLES:
         return ""
-    key = litellm().get_llm_provider(str(route), api_base=_own_server(arguments))[2]
+    key = litellm().get_llm_provider(str(route), api_base=arguments.get("api_base"))[2]
     return str(key or "").strip()
 
 

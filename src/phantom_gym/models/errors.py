@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import socket
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,6 +22,14 @@ DEFAULT_RETRIES = 9
 _backoff = wait_exponential(multiplier=0.25, max=15)
 _LONGEST_WAIT = 600
 _LONGEST_WORDS = 20_000
+_STATUS_OF_TYPE = {
+    "invalid_request_error": "400",
+    "authentication_error": "401",
+    "billing_error": "402",
+    "rate_limit_error": "429",
+    "rate_limit_exceeded": "429",
+}
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 
 
 class ContextOverflow(Exception):
@@ -78,6 +85,12 @@ class FailedTry(Exception):
         return cls(said, status, body, headers or {}, kind)
 
     @classmethod
+    def from_error(cls, error: BaseException) -> "FailedTry":
+        status = getattr(error, "status_code", None)
+        status = status if isinstance(status, int) else None
+        return cls(str(error), status, kind=type(error).__name__)
+
+    @classmethod
     def without_reply(cls, body: Any) -> "FailedTry":
         failure = cls.of(body, 200)
         failure.said = f"an answer without a reply: {failure.said}"
@@ -95,18 +108,6 @@ class FailedTry(Exception):
         return _text(
             error.get("failed_generation") or error.get("finishMessage") or (quoted and quoted[1])
         )
-
-
-_STATUS_OF_TYPE = {
-    "invalid_request_error": "400",
-    "authentication_error": "401",
-    "billing_error": "402",
-    "rate_limit_error": "429",
-    "rate_limit_exceeded": "429",
-}
-
-
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 
 
 def rule_for(failure: FailedTry, *, answered: bool = True, opening: bool = False) -> Rule:
@@ -178,24 +179,14 @@ def playable_reason(
 def _holds_output(message: Mapping[str, Any]) -> bool:
     content = message.get("content")
     thinks = isinstance(content, list) and any(map(is_thought, content))
-    fields = any(message.get(name) for name in ("tool_calls", *REASONING_FIELDS))
+    fields = any(message.get(name) for name in ("tool_calls", "function_call", *REASONING_FIELDS))
     return thinks or fields or bool(reply_text(message).strip())
-
-
-def status_of(error: BaseException) -> int | None:
-    status = getattr(error, "status_code", None)
-    return status if isinstance(status, int) else None
 
 
 def is_overflow(error: BaseException) -> bool:
     """Whether an exception from any client says that the prompt does not fit."""
-    rule = rule_for(FailedTry(str(error), status_of(error), kind=type(error).__name__))
+    rule = rule_for(FailedTry.from_error(error))
     return Remedy.OVERFLOW in (rule.remedy, rule.at_last)
-
-
-def is_unreachable(error: BaseException) -> bool:
-    """Whether nothing listens at the address, or its name is unknown."""
-    return any(isinstance(c, ConnectionRefusedError | socket.gaierror) for c in causes_of(error))
 
 
 def failure_of(attempt: RetryCallState) -> FailedTry:
@@ -241,21 +232,10 @@ def _error_in(body: Any) -> Mapping[str, Any]:
     if not isinstance(body, Mapping):
         return {}
     error = body.get("error")
-    if isinstance(error, Mapping):
-        return error
-    return {"message": error, **body}
+    return error if isinstance(error, Mapping) else {"message": error, **body}
 
 
 def _text(value: Any) -> str:
     return (
         value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) if value else ""
     )
-
-
-def causes_of(error: BaseException | None) -> list[BaseException]:
-    """The exception, and those that led to it."""
-    causes: list[BaseException] = []
-    while error is not None and error not in causes:
-        causes.append(error)
-        error = error.__cause__ or error.__context__
-    return causes

@@ -30,10 +30,11 @@ _REFUSED = {
 }
 """What a request can do without, and how a provider says that it refuses it."""
 
-_KNOWN_REFUSALS = {
+KNOWN_REFUSALS = {
     "mistral": {"stream_options", _USER_AFTER_TOOL},
     "bedrock": {"stream"},  # Some of its models take tools only in a plain request.
 }
+"""What is left out of every request to a provider."""
 _TAKES_REASONING = ("cerebras", "groq")
 """These refuse `reasoning_content`, and take the same text as `reasoning`."""
 _HOSTS_OF_CLAUDE = ("openrouter", "bedrock", "vertex_ai", "azure_ai")
@@ -44,11 +45,6 @@ _SMALLEST_WINDOW = 16_384
 _WIDEST_FOR_A_REPLY = 262_144
 _ROOM_FOR_A_REPLY = 8_192
 _TOKENS_IN_A_PICTURE = 2_000
-
-
-def known_refusals(route: Route) -> set[str]:
-    """What to leave out of every request to this provider."""
-    return set(_KNOWN_REFUSALS.get(route.provider, ()))
 
 
 def refused_part(failure: FailedTry, omitted: Collection[str]) -> str | None:
@@ -173,7 +169,5 @@ def may_widen(arguments: Mapping[str, Any], window: int) -> bool:
 
 
 def _reply_limit(arguments: Mapping[str, Any]) -> int:
-    limits = (
-        arguments.get(name) for name in ("max_tokens", "max_completion_tokens", "num_predict")
-    )
+    limits = map(arguments.get, ("max_tokens", "max_completion_tokens", "num_predict"))
     return max(0, *(limit if isinstance(limit, int) else 0 for limit in limits))

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from phantom_gym.core.text import one_line
-from phantom_gym.models.loading import litellm
-from phantom_gym.models.routes import Route
+from phantom_gym.models.routes import Route, litellm
 
 _PLAIN_RATES = ("input_cost_per_token", "output_cost_per_token")
 _RATE = re.compile(

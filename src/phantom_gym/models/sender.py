@@ -5,18 +5,17 @@ import copy
 import json
 import os
 import re
+import socket
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, NamedTuple
 
 import httpx
 
-from phantom_gym.models import errors
 from phantom_gym.models.completion import Json, chat_completion, ollama_chunk
 from phantom_gym.models.credentials import find_key, has_own_sign_in
 from phantom_gym.models.error_rules import UNREACHABLE
-from phantom_gym.models.errors import FailedTry, TooLong
-from phantom_gym.models.loading import litellm
-from phantom_gym.models.routes import OPENAI_COMPATIBLE, Route
+from phantom_gym.models.errors import FailedTry, TooLong, bad_ending
+from phantom_gym.models.routes import OPENAI_COMPATIBLE, Route, litellm
 from phantom_gym.models.transport import AnswerScan, ReplyTransport
 
 _TAKES_HANDLER = (
@@ -50,14 +49,11 @@ class SentRequest(NamedTuple):
     max_tokens: int | None
 
 
-async def send(route: Route, messages: list[Json], arguments: Mapping[str, Any]) -> SentRequest:
-    """Sends the request once. `arguments` are LiteLLM's, and hold `timeout` and `stream`."""
-    litellm()  # Before any of its modules is imported.
-    return await _Sender(route, messages, dict(arguments)).send()
+class Sender:
+    """Sends a request once. `arguments` are LiteLLM's, and hold `timeout` and `stream`."""
 
-
-class _Sender:
     def __init__(self, route: Route, messages: list[Json], arguments: Json) -> None:
+        litellm()  # Before any of its modules is imported.
         from litellm.llms.custom_httpx.http_handler import get_async_httpx_client
 
         self._route, self._messages, self._arguments = route, messages, arguments
@@ -93,7 +89,7 @@ class _Sender:
 
     def _problem(self, raised: Exception | None) -> FailedTry | TooLong | None:
         scan, on_wire = self._wire.scan, self._wire.problem
-        if on_wire is None and (ending := errors.bad_ending(*scan.endings)):
+        if on_wire is None and (ending := bad_ending(*scan.endings)):
             ending.body = scan.events[-1].get("candidates")
             return ending
         error = on_wire or raised
@@ -249,10 +245,8 @@ class _Sender:
         provider, given = self._route.provider, self._arguments
         if provider in _TAKES_HANDLER:
             return AsyncHTTPHandler(transport=self._wire)
-        if (
-            provider not in ("openai", *litellm().openai_compatible_providers)
-            or "azure" in provider
-        ):
+        speaks_openai = provider in ("openai", *litellm().openai_compatible_providers)
+        if not speaks_openai or "azure" in provider:
             return None
         base = self._base or litellm().get_llm_provider(str(self._route))[3]
         if provider == "openai":
@@ -264,10 +258,12 @@ class _Sender:
         return AsyncOpenAI(api_key=key, base_url=base, http_client=http, max_retries=0)
 
 
-def _failure(error: Exception, timeout: float) -> FailedTry:
+def _failure(error: BaseException, timeout: float) -> FailedTry:
     """From an exception of httpx or of LiteLLM, which keeps the first cause in its chain."""
-    causes, kind = errors.causes_of(error), type(error).__name__
-    if errors.is_unreachable(error):
+    causes, kind = [error], type(error).__name__
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    if any(isinstance(cause, ConnectionRefusedError | socket.gaierror) for cause in causes):
         return FailedTry(f"cannot connect: {error}", kind=UNREACHABLE)
     for cause in causes:
         if isinstance(cause, httpx.HTTPStatusError) and cause.response.is_closed:
@@ -283,18 +279,17 @@ def _failure(error: Exception, timeout: float) -> FailedTry:
         )
     if isinstance(error, httpx.RequestError):
         return FailedTry(f"the connection failed: {str(error) or kind}")
-    said = str(error).partition("Traceback (most recent")[0].removeprefix("litellm.")
-    # LiteLLM calls a stream that it cannot read a bad request.
-    status = None if "unexpected response" in said else errors.status_of(error)
-    return FailedTry(said, status, kind=kind)
+    failure = FailedTry.from_error(error)
+    failure.said = failure.said.partition("Traceback (most recent")[0].removeprefix("litellm.")
+    if "unexpected response" in failure.said:  # LiteLLM calls an unreadable stream a bad request.
+        failure.status = None
+    return failure
 
 
 def _limit_in(body: Any) -> int | None:
     """The limit on the reply's tokens in a request of any provider's form."""
     holders = [body, *body.values()] if isinstance(body, dict) else []
-    limits = (
-        each.get(name) for each in holders if isinstance(each, dict) for name in _LIMIT_FIELDS
-    )
+    limits = (h.get(name) for h in holders if isinstance(h, dict) for name in _LIMIT_FIELDS)
     return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
 
 

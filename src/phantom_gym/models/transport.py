@@ -25,7 +25,7 @@ _DONE = {"type": "[DONE]"}
 _LAST_EVENTS = ("[DONE]", "message_stop", "response.completed", "response.incomplete")
 _ENDING_FIELDS = (
     *("native_finish_reason", "finish_reason", "stop_reason", "finishReason", "done_reason"),
-    *("reason", "blockReason"),
+    *("stopReason", "reason", "blockReason"),
 )
 _COUNTS = {
     "prompt_tokens": (
@@ -91,7 +91,7 @@ class AnswerScan:
 
     def _add(self, event: Json) -> None:
         kind = event.get("type")
-        self._note(event, kind)
+        self.note(event, kind)
         if "error" in (kind, event.get("object")):
             raise FailedTry.of(event, 200)
         if max(self.sizes.values(), default=0) > MAX_TEXT_BYTES:
@@ -100,7 +100,7 @@ class AnswerScan:
         if event is not _DONE:
             self.events.append(event)
 
-    def _note(self, holder: Json, kind: Any) -> None:
+    def note(self, holder: Json, kind: Any = None) -> None:
         for name, value in holder.items():
             if not value:
                 continue
@@ -109,16 +109,18 @@ class AnswerScan:
                     self.sizes[kind, name] += len(value.encode(errors="replace"))
                 elif name in ("model", "modelVersion"):
                     self.model = value
+                elif name == "stop_reason" and "finish_reason" in holder:
+                    continue  # There, as vLLM has it, it is the user's stop string.
                 elif name in _ENDING_FIELDS or (name == "status" and "output" in holder):
                     self.endings += ["blocked", value] if name == "blockReason" else [value]
-                if name == "refusal":
-                    self.endings.append(name)
+                if name == "refusal" or (name, value) == ("type", "refusal"):
+                    self.endings.append("refusal")
             elif isinstance(value, int):
                 self._numbers[name] = value
             elif isinstance(value, dict | list) and name not in _NOT_THE_PROVIDERS:
                 for part in value if isinstance(value, list) else [value]:
                     if isinstance(part, dict):
-                        self._note(part, kind)
+                        self.note(part, kind)
         if holder.get("error"):
             raise FailedTry.of(holder, 200)
 
