@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from phantom_gym.api.bench import bench
     from phantom_gym.api.diagnose import diagnose
     from phantom_gym.api.evaluate import evaluate
+    from phantom_gym.api.horizon import horizon
     from phantom_gym.audit.checker import check_game
     from phantom_gym.datasets.curriculum import Curriculum
     from phantom_gym.datasets.grading import grade
@@ -33,6 +34,7 @@ __all__ = [
     "diagnose",
     "evaluate",
     "grade",
+    "horizon",
     "load_run",
     "make",
     "play",
@@ -47,6 +49,7 @@ _LATE = {
     "Dialogue": "phantom_gym.dialogue.dialogue",
     "Positions": "phantom_gym.datasets.rows",
     "bench": "phantom_gym.api.bench",
+    "horizon": "phantom_gym.api.horizon",
     "check_game": "phantom_gym.audit.checker",
     "diagnose": "phantom_gym.api.diagnose",
     "evaluate": "phantom_gym.api.evaluate",

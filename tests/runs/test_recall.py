@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import binomtest
 
 from phantom_gym.core.record import calls_of
+from phantom_gym.runs.intervals import ShareTally
 from phantom_gym.runs.recall import recall_curves
-from phantom_gym.runs.shares import ShareTally
 from tests.support.runs import played
 
 

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,8 +32,10 @@ __all__ = ["evaluate"]
 
 _log = logging.getLogger(__name__)
 
-Progress = Callable[[int], AbstractContextManager[Callable[[Record], None]]]
-"""Takes the number of episodes to play, and gives a function to call as each one ends."""
+Progress = Callable[[int], AbstractContextManager[Callable[[Record | None], None]]]
+"""Takes the number of episodes to play, and gives a function to call as each one ends.
+
+That is also called with None for each turn of a game that goes on."""
 
 
 class RunResult(NamedTuple):
@@ -52,7 +55,8 @@ def evaluate(
     rollouts: int = 1,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
-    memory: str | None = None,
+    memory: Any = None,
+    memory_timeout: float = 300.0,
     observation: str = "text",
     reward_mode: str = "custom",
     parallel: int = 1,
@@ -74,46 +78,21 @@ def evaluate(
 ) -> Run:
     """Plays `n` boards of each scenario with each player, stores the run, and returns it.
 
-    The keywords are the flags of `phantom-gym eval`. Episodes that end in an error are counted
-    apart, with a warning, and are played again when the run is resumed.
+    Episodes that end in an error are counted apart, with a warning, and are played again when the
+    run is resumed. The keywords are the flags of `phantom-gym eval`, which the reference describes.
+    Those below differ from their flags.
 
     Args:
         players: One player, a list of them, or a dict of them by name. A player is a model's
-            LiteLLM name, a built-in player's name, a `Player` or its class, or a plain or async
-            function that takes messages and tools and returns a reply. The default is
-            `LLM_MODEL`, or else `reference`, `forgetful` and `random`.
+            LiteLLM name, a built-in player's name, a `Player` or its class, a plain or async
+            function that takes messages and tools and returns a reply, or a class with such a
+            method `reply`. The default is `LLM_MODEL`, or else `reference`, `forgetful` and
+            `random`.
         scenarios: One or a list of scenario names, game names or scenario files. The default is
-            all scenarios except the four that `bench` plays.
-        n: The number of boards for each scenario. The default is 1, or 20 if all players are
-            built in.
-        rollouts: How many times each board is played.
-        seed: The seed of the first board. Later boards count up from it.
-        options: Game options. Each applies to the games that have it.
-        memory: What a model keeps between turns: `full`, `perfect`, `window:K`, `notepad:N` or
-            `notepad:Nb`. The default depends on the game.
-        observation: How the board is shown: `text`, `svg` or `image`.
-        reward_mode: `custom` for each game's usual reward, or `openenv` for the step-by-step
-            reward in the games that have it.
-        parallel: How many models play at once.
-        concurrency: How many episodes each player plays at once. The default is 8, or 1 for a
-            plain function.
-        base_url: The address of your own model server.
-        temperature: The sampling temperature. The default is `LLM_TEMPERATURE`, or else the
-            provider's.
-        max_tokens: The most tokens in a reply. The default is `LLM_MAX_TOKENS`, or else the
-            provider's.
-        model_args: More arguments for LiteLLM, such as `reasoning_effort`.
-        system_prompt: Text that goes before the rules. Unlike the flag, it is not a file's name.
-        tool_calls: `native`, or `text` for a model without tool calls.
-        dry_run: Print the first prompt and a cost estimate, and send and write nothing.
-        max_cost: Stop when the run has cost this many US dollars.
-        out: The folder for results. The run is stored in `runs/RUN_ID` inside it.
-        run_id: The run's name. If that run exists, it is resumed.
-        save: Also append the results to `results/RUN_ID.md`.
-        trajectory: Also write the episodes to `trajectories/RUN_ID/MODEL.json`.
-        openenv_url: Repeat each move on this OpenEnv server, and check that it agrees. The
-            default is `OPENENV_URL`.
-        scheduler: Play on the Dask cluster at this address.
+            all scenarios except those that `bench` and `horizon` play.
+        memory: A mode such as `window:3`, a memory system, a list of those, or a dict of them by
+            label. The default depends on the game.
+        system_prompt: The text that goes before the rules, and not a file's name.
 
     Returns:
         The stored run. Its `summary()` gives the statistics, and `episodes()` the records.
@@ -161,6 +140,7 @@ def play_and_save(plan: Plan, progress: Progress) -> RunResult:
     try:
         with open_store(settings.folder) as store:
             with progress(count_missing(plan, store)) as on_episode:
+                store.on_turn = partial(on_episode, None)
                 play_plan(plan, store, on_episode)
             run = store.run()
             return RunResult(run, count_missing(plan, store), store.spent, _write_files(plan, run))
@@ -191,5 +171,5 @@ def _write_files(plan: Plan, run: Run) -> list[Path]:
 
 
 @contextmanager
-def _no_progress(episodes: int) -> Iterator[Callable[[Record], None]]:
+def _no_progress(episodes: int) -> Iterator[Callable[[Record | None], None]]:
     yield lambda record: None

@@ -14,7 +14,7 @@ import phantom_gym
 from phantom_gym.core.errors import UsageError
 
 COMMANDS = {
-    "Start here": ("bench", "diagnose", "view"),
+    "Start here": ("bench", "horizon", "diagnose", "view"),
     "Play the games": ("list", "show", "eval", "play"),
     "Read results": ("report", "compare", "failures", "gif", "plot"),
     "Train and serve": ("dataset", "audit", "serve", "mcp", "space"),
@@ -24,6 +24,7 @@ _HELP = """Grid games that test a language model's memory, spatial reasoning and
 
 Measure a model with `phantom-gym bench -m MODEL`, find out why it failed with `diagnose`, and
 browse its games with `view`. Without a model, `bench` runs built-in players and needs no key.
+Test a memory system with `horizon`.
 """
 
 

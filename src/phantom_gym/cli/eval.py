@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from phantom_gym.cli.flags import Config, Verbose
-from phantom_gym.cli.playing import exit_status, play_and_show, read_plan
+from phantom_gym.cli.playing import exit_status, play_command, players_flag
 from phantom_gym.cli.setting_flags import with_setting_flags
 
 
@@ -14,22 +14,14 @@ from phantom_gym.cli.setting_flags import with_setting_flags
 def command(
     context: typer.Context,
     model: Annotated[
-        list[str] | None,
-        Option(
-            "-m",
-            "--model",
-            metavar="NAMES",
-            help="The models, by their LiteLLM names, or built-in players, comma-separated. The "
-            "default is LLM_MODEL, or else the built-in players reference, forgetful and "
-            "random.",
-        ),
+        list[str] | None, players_flag("LLM_MODEL, or else reference, forgetful and random")
     ] = None,
     scenario: Annotated[
         list[str] | None,
         Option(
             metavar="NAMES",
             help="Scenarios, games or scenario files, comma-separated. The default is all "
-            "scenarios except those of bench and horizon.",
+            "scenarios except those that bench and horizon play.",
         ),
     ] = None,
     config: Config = None,
@@ -40,8 +32,4 @@ def command(
 
     With no flags, three built-in players play the default scenarios, which needs no key.
     """
-    from phantom_gym.cli.terminal import logging_to_stderr
-
-    with logging_to_stderr(verbose):
-        plan = read_plan(context, config, model, scenario, flags)
-        raise exit_status(play_and_show(context, plan))
+    raise exit_status(play_command(context, config, model, scenario, flags, verbose))

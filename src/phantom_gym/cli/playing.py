@@ -1,4 +1,4 @@
-"""What `eval` and `bench` share: playing a plan, showing its results, and saying how to go on."""
+"""What `eval`, `bench` and `horizon` share: playing, showing results, and saying how to go on."""
 
 import gc
 import json
@@ -7,10 +7,10 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -32,29 +32,53 @@ TERMINATED = 143
 """The exit status after SIGTERM."""
 
 
-def read_plan(
+AsJson = Annotated[
+    bool,
+    typer.Option(
+        "--json", help="Print the scorecard as JSON. Other output goes to standard error."
+    ),
+]
+
+
+def players_flag(default: str) -> Any:
+    words = "The models, by their LiteLLM names, or built-in players, comma-separated."
+    return typer.Option("-m", "--model", metavar="NAMES", help=f"{words} The default is {default}.")
+
+
+def play_command(
     context: typer.Context,
     config: Path | None,
     players: list[str] | None,
     scenarios: list[str] | None,
     flags: Mapping[str, Any],
-) -> "Plan":
-    """The plan of the running command, from its flags and its experiment file, if any."""
+    verbose: bool,
+    as_json: bool = False,
+) -> "RunResult":
+    """Plans the running command from its flags and its experiment file, if any, and plays it."""
+    from phantom_gym.cli.terminal import logging_to_stderr
     from phantom_gym.evaluation.experiments.planning import plan_experiment
     from phantom_gym.evaluation.plan import make_plan
     from phantom_gym.evaluation.suite_plan import make_suite_plan
+    from phantom_gym.runs.suites import SUITES
 
-    is_bench = context.command.name == "bench"
+    suite = next((name for name, s in SUITES.items() if s.command == context.command.name), None)
     given = read_flags({name: value for name, value in flags.items() if is_given(context, name)})
     lists = {"players": players, "scenarios": scenarios}
     named = {name: ",".join(values) for name, values in lists.items() if values}
-    if config is not None:
-        return plan_experiment(config, given | named, is_bench)
-    make = make_suite_plan if is_bench else make_plan
-    return make(named.get("players"), named.get("scenarios"), **given)
+    with logging_to_stderr(verbose), redirect_stdout(sys.stderr if as_json else sys.stdout):
+        if config is not None:
+            plan = plan_experiment(config, given | named, suite)
+        elif suite is not None:
+            plan = make_suite_plan(named.get("players"), named.get("scenarios"), suite, **given)
+        else:
+            plan = make_plan(named.get("players"), named.get("scenarios"), **given)
+        result = _play_and_show(context, plan)
+    if as_json:
+        print(json.dumps(result.run.scorecard(), indent=2))
+    return result
 
 
-def play_and_show(context: typer.Context, plan: "Plan") -> "RunResult":
+def _play_and_show(context: typer.Context, plan: "Plan") -> "RunResult":
     """Prints the forecast of a dry run, or else plays and prints the results."""
     from phantom_gym.api.evaluate import RunResult, play_and_save, print_forecast
     from phantom_gym.cli.terminal import episode_progress

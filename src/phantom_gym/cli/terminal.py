@@ -85,15 +85,27 @@ def progress_bar(title: str, total: int | None) -> Iterator[Callable[..., None]]
 
 
 @contextmanager
-def episode_progress(played: Counter[str], episodes: int) -> Iterator[Callable[[Record], None]]:
-    """Gives a function to call as each episode ends. It counts their statuses in `played`."""
+def episode_progress(
+    played: Counter[str], episodes: int
+) -> Iterator[Callable[[Record | None], None]]:
+    """Gives a function to call with each record, and with None for each turn of an open game.
+
+    It counts the records' statuses in `played`.
+    """
+    turns = 0
     with progress_bar("Episodes", episodes) as update:
 
-        def advance(record: Record) -> None:
-            line = "%(player)s, %(scenario)s, seed %(seed)d: %(status)s, score %(score).2f"
-            _log.info(line, record)
-            played[str(record["status"])] += 1
-            errors = f" ({played['error']} errors)" if played["error"] else ""
-            update(advance=1, description=f"Episodes{errors}")
+        def advance(record: Record | None) -> None:
+            nonlocal turns
+            if record is None:
+                turns += 1
+            else:
+                line = "%(player)s, %(scenario)s, seed %(seed)d: %(status)s, score %(score).2f"
+                _log.info(line, record)
+                played[str(record["status"])] += 1
+            counts = {"turns": turns, "errors": played["error"]}
+            figures = ", ".join(f"{count:,} {noun}" for noun, count in counts.items() if count)
+            description = f"Episodes ({figures})" if figures else "Episodes"
+            update(advance=int(record is not None), description=description)
 
         yield advance

@@ -191,6 +191,12 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
         """How the play page explains the score, the reward and the metrics to a person."""
         return Explanation()
 
+    def reward_terms(
+        self, state: StateT, steps: Sequence[Step], metrics: Mapping[str, float]
+    ) -> Mapping[str, float]:
+        """The amounts that add up to the game's own reward, by title. The play page lists them."""
+        return {}
+
     def wrong_marks(self, state: StateT) -> Sequence[Cell]:
         """The cells that the player marked wrongly. The play page crosses them out at the end."""
         return ()

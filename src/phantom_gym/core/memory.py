@@ -184,6 +184,11 @@ def follower_memory(game: Any) -> str:
     return "own" if isinstance(read_memory(game.default_memory), System) else game.default_memory
 
 
+def token_count(text: str) -> float:
+    """A token is four bytes of UTF-8 here, so that no size depends on a tokenizer."""
+    return len(text.encode(errors="replace")) / 4
+
+
 def notes_were_cut(turns: Sequence[Mapping[str, Any]]) -> list[bool]:
     """For each turn of a record, whether the next prompt said that its notes had been cut."""
     later = [*(turn.get("shown", "") for turn in turns[1:]), ""]

@@ -173,7 +173,9 @@ NOTE_WRITERS = {
 }
 """Flawless players of the ladders that read only their prompt, and how each writes its notes."""
 
-BUILT_IN_PLAYERS = (*DEFAULT_PLAYERS, "span:N", "sloppy:P", *NOTE_WRITERS)
+EXACT = "exact"
+PROMPT_READERS = (*NOTE_WRITERS, EXACT)
+BUILT_IN_PLAYERS = (*DEFAULT_PLAYERS, "span:N", "sloppy:P", *PROMPT_READERS)
 MAX_SPAN = 1_000_000
 
 
@@ -202,12 +204,17 @@ def built_in_name(text: str) -> str | None:
         if f"notes:{number}" not in NOTE_WRITERS:
             raise UsageError(unknown("note-writer", text, NOTE_WRITERS))
         return f"notes:{number}"
-    return name if name in DEFAULT_PLAYERS else None
+    return name if name in (*DEFAULT_PLAYERS, EXACT) else None
 
 
 def note_writer(name: str) -> Callable[..., str]:
     """One of NOTE_WRITERS, as a function of messages and tools."""
     return partial(import_module("phantom_gym.games.note_writers").reply, name.partition(":")[2])
+
+
+def exact_module() -> Any:
+    """The player `exact`, with `reply`, `summarise` and `has_sentences`."""
+    return import_module("phantom_gym.games.night_depot.exact")
 
 
 def player(name: str, seed: int = 0) -> Player:
@@ -225,8 +232,8 @@ def built_in(name: str, seed: Seed) -> BuiltIn:
     found = built_in_name(str(name))
     if found is None:
         raise UsageError(unknown("player", name, BUILT_IN_PLAYERS))
-    if found in NOTE_WRITERS:
-        raise UsageError(f"{found} reads prompts, so it plays only in evaluate and bench.")
+    if found in PROMPT_READERS:
+        raise UsageError(f"{found} reads prompts, so it plays only in a run.")
     kind, _, number = found.partition(":")
     if kind == "span":
         return Span(int(number))

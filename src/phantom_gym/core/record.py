@@ -127,6 +127,8 @@ class Record(TypedDict):
     turns: list[Turn]
     orders: NotRequired[list[Order]]
     memory_replies: NotRequired[list[MemoryReply]]
+    restarted: NotRequired[bool]
+    """Whether an earlier try was interrupted, and the player could not go on from there."""
 
 
 def call_entry(tool: str | None, arguments: Arguments, result: Result, reward: float) -> Call:

@@ -5,7 +5,9 @@ next message. A change lists new lines as text, and runs of old ones as [start, 
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
 
+from phantom_gym.core.memory import Full, System, Window, read_memory, token_count
 from phantom_gym.core.record import Change, Record, Remembered
 from phantom_gym.dialogue.parsing import Message
 
@@ -50,3 +52,20 @@ def contexts_of(record: Record) -> Iterator[tuple[int, list[str], Remembered]]:
         if given := turn.get("memory"):
             lines = apply_change(lines, given["context"])
             yield number, lines, given
+
+
+def past_sizes(record: Record) -> Iterator[float]:
+    """The tokens of the past in each prompt that the player answered, if a record can tell them."""
+    mode, turns = read_memory(record["memory"]), record["turns"]
+    if isinstance(mode, System):
+        for number, lines, given in contexts_of(record):
+            if not turns[number - 1].get("automatic"):
+                yield token_count("\n".join(chain(lines, *given["found"])))
+    elif isinstance(mode, Full | Window):
+        # The first turn's text holds the rules too, so it counts as long as the second's.
+        texts = [turn["shown"] for turn in (*turns[1:2], *turns[1:])]
+        ends, kept = [0.0, *accumulate(map(token_count, texts))], mode.turns_kept
+        for place in (place for place, turn in enumerate(turns) if not turn.get("automatic")):
+            yield ends[place] - ends[0 if kept is None else max(0, place - kept)]
+    elif mode.notepad:
+        yield from (token_count(turn["notes"] or "") for turn in turns)

@@ -26,7 +26,8 @@ class Cue(NamedTuple):
 
     added: list[Message]
     """The turn that has just ended. It is empty before the first."""
-    queries: Sequence[str]
+    queries: Sequence[str] | None
+    """None once the game is over, when no prompt follows."""
     turn: int
     """The turn that it is for, counted from 1."""
 
@@ -58,6 +59,11 @@ class Past:
     def notes(self) -> str | None:
         """The notes as the player wrote them, before any cut. None in a mode without notes."""
         return None
+
+    @property
+    def grows(self) -> bool:
+        """Whether a prompt mostly begins with the whole of the last, which is worth caching."""
+        return self.mode.turns_kept is None
 
     def held(self) -> list[Exchange]:
         kept = self.mode.turns_kept
@@ -131,9 +137,13 @@ class SystemsPast(Past):
         added = [] if first is None else [{"role": "user", "content": utf8_safe(first.text)}]
         if self.exchanges and (reply := self.exchanges[-1].message):
             added.append({"role": "assistant", "content": plain_reply(reply)})
-        queries = () if episode.done else episode.game.queries(episode.view())
+        queries = None if episode.done else episode.game.queries(episode.view())
         self.cues.append(Cue(added, queries, turn))
         self._first_try, self._has_moved, self.is_waiting = prompt, False, not episode.done
+
+    @property
+    def grows(self) -> bool:
+        return not self._found
 
     def give(self, context: Sequence[Message], found: list[list[str]]) -> None:
         lines = as_lines(context)

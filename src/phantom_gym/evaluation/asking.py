@@ -2,9 +2,10 @@
 
 import asyncio
 import inspect
+import json
 import logging
 import pickle
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -15,7 +16,9 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.executors import free_worker_slot
-from phantom_gym.dialogue.parsing import Message
+from phantom_gym.core.memory import token_count
+from phantom_gym.core.players import EXACT, exact_module, note_writer
+from phantom_gym.dialogue.parsing import Message, reply_text
 from phantom_gym.evaluation.background import run_blocking, submit
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.playing import error_text
@@ -39,6 +42,9 @@ class ChatRequest(NamedTuple):
     messages: list[Message]
     tools: list[dict[str, Any]]
     keeps_history: bool
+    arguments: Mapping[str, Any] = {}
+    """For a model, in addition to its own."""
+    is_for_memory: bool = False
 
 
 class Asker:
@@ -77,7 +83,7 @@ class Asker:
         self, entrant: Entrant, prompt: ChatRequest, charge: Charge, may_retry: Callable[[], bool]
     ) -> Completion:
         """Gets a reply. Raises ContextOverflow, ProviderFault, or UsageError to stop the run."""
-        if self._cluster is None:
+        if self._cluster is None or entrant.kind == "agent":  # An agent's object stays here.
             return await _ask(entrant, prompt, charge, partial(self._pause, may_retry))
         if entrant.name not in self._packed:
             self._packed[entrant.name] = pack(entrant)
@@ -124,12 +130,19 @@ def pack(entrant: Entrant) -> bytes:
 async def _ask(
     entrant: Entrant, prompt: ChatRequest, charge: Charge, pause: Callable[[float], Awaitable[None]]
 ) -> Completion:
-    agent, (messages, tools, keeps_history) = entrant.agent, prompt
+    agent, (messages, tools, keeps_history, *_) = entrant.agent, prompt
     if entrant.kind == "model":
         completion: Completion = await agent(
-            messages, tools, keeps_history=keeps_history, pause=pause, charge=charge
+            messages,
+            tools,
+            keeps_history=keeps_history,
+            pause=pause,
+            charge=charge,
+            arguments=prompt.arguments,
         )
         return completion
+    if entrant.kind == "built-in":
+        return await asyncio.to_thread(_built_in_reply, agent, prompt)
     retrying = AsyncRetrying(
         sleep=pause,
         retry=retry_if_exception_type(EmptyReply),
@@ -138,6 +151,18 @@ async def _ask(
         reraise=True,
     )
     return await retrying(_call, agent, messages, tools)
+
+
+def _built_in_reply(name: str, request: ChatRequest) -> Completion:
+    """`exact` counts the tokens that a model would have been sent."""
+    messages, tools, *_ = request
+    if name != EXACT:
+        return Completion(note_writer(name)(messages, tools), None, {})
+    exact = exact_module()
+    text = exact.summarise(messages) if request.is_for_memory else exact.reply(messages, tools)
+    sent = sum(map(token_count, [*map(reply_text, messages), json.dumps(tools) if tools else ""]))
+    usage = {"prompt_tokens": round(sent), "completion_tokens": round(token_count(text))}
+    return Completion(text, None, usage)
 
 
 async def _call(agent: Any, messages: list[Message], tools: list[dict[str, Any]]) -> Completion:

@@ -1,17 +1,24 @@
-"""Plays the episode of a model or a reply function, from its last stored reply."""
+"""Plays the episode of a player that reads prompts, from its last stored reply."""
 
 import asyncio
 import math
 import time
 from collections.abc import Mapping
-from typing import Any
+from contextlib import AsyncExitStack
+from typing import Any, cast
 
-from phantom_gym.core.record import Turn
+from phantom_gym.core.memory import Own, System
+from phantom_gym.core.record import MemoryReply, Turn
+from phantom_gym.core.replies.families import without_thinking
+from phantom_gym.core.usage import StoredUsage
 from phantom_gym.dialogue.dialogue import Dialogue
+from phantom_gym.dialogue.parsing import Message, reply_text
 from phantom_gym.evaluation.asking import Asker, ChatRequest, NotSent
 from phantom_gym.evaluation.budget import Budget, Requester
+from phantom_gym.evaluation.memories import built_in_factory
 from phantom_gym.evaluation.plan import Job
 from phantom_gym.evaluation.playing import Finisher, episode_error, finisher, mirrored
+from phantom_gym.evaluation.user_objects import EpisodeAgent, EpisodeMemory, episode_id
 from phantom_gym.models.completion import Completion
 from phantom_gym.models.errors import ContextOverflow
 from phantom_gym.runs.store import RunStore
@@ -30,21 +37,35 @@ async def converse(
     price = job.entrant.price
     guess = price.of(_TOKENS_GUESSED, _TOKENS_GUESSED) if price else 0.0
     with budget.account(*job.key[:2], store.usage(job.key).cost or 0.0, guess) as account:
-        turns = store.stored_turns(job.key)
+        turns, memory_replies = store.stored_replies(job.key)
+        extras: dict[str, Any] = {}
+        if turns and is_unrewindable(job):
+            turns, memory_replies, extras = [], [], {"restarted": True}
         dialogue = await asyncio.to_thread(_restored, job, turns)
         requester = Requester(job.entrant, asker, budget, account)
+        game = _Conversation(job, dialogue, store, requester, len(turns), memory_replies)
         try:
-            await _play(job, dialogue, store, requester, most_turns)
+            await game.play(most_turns)
         except Exception as fault:
             error = episode_error(job, fault)
-        if dialogue.done:
+        if game.is_over:
             budget.finish(account)
         elif error is None:
             if job.key not in store.open_games:
                 return None
             error = PAUSED
     seconds = time.perf_counter() - started + sum(t["usage"].get("seconds", 0) for t in turns)
-    return finisher(job, dialogue, error, store.usage(job.key), seconds)
+    extras |= {"memory_replies": memory_replies} if memory_replies else {}
+    return finisher(job, dialogue, error, store.usage(job.key), seconds, extras)
+
+
+def is_unrewindable(job: Job) -> bool:
+    """Whether the player holds the past itself, so that a stopped episode must start again."""
+    return job.entrant.kind == "agent" or job.setup.chat["memory"] == Own.mode
+
+
+def next_prompt(dialogue: Dialogue) -> ChatRequest:
+    return ChatRequest(dialogue.messages(), dialogue.tools, dialogue.past.grows)
 
 
 def _restored(job: Job, turns: list[Turn]) -> Dialogue:
@@ -53,31 +74,108 @@ def _restored(job: Job, turns: list[Turn]) -> Dialogue:
     return dialogue
 
 
-async def _play(
-    job: Job, dialogue: Dialogue, store: RunStore, requester: Requester, most_turns: float
-) -> None:
-    def take_turn(reply: Completion) -> Turn:
-        dialogue.reply(reply.message, finish_reason=reply.finish_reason, usage=reply.usage)
-        return dialogue.turns_as_played[-1]
+class _Conversation:
+    def __init__(
+        self,
+        job: Job,
+        dialogue: Dialogue,
+        store: RunStore,
+        requester: Requester,
+        turns_stored: int,
+        memory_replies: list[MemoryReply],
+    ) -> None:
+        self._job, self._dialogue, self._store, self._requester = job, dialogue, store, requester
+        self._turns_stored, self._memory_replies = turns_stored, memory_replies
+        self._permitting = asyncio.Lock()  # A memory may make several requests at once.
+        self.is_over = False
 
-    def add_request(usage: Mapping[str, Any], turn: Turn | None) -> None:
-        store.add_request(job.key, len(dialogue.turns_as_played), usage, turn)
-
-    episode, last_turn = dialogue.episode, len(dialogue.turns_as_played) + most_turns
-    async with mirrored(job.setup.openenv_url, episode) as follow:
-        await follow()
-        while not dialogue.done and len(dialogue.turns_as_played) < last_turn:
+    async def play(self, most_turns: float) -> None:
+        job, dialogue = self._job, self._dialogue
+        async with AsyncExitStack() as closing:
+            follow = await closing.enter_async_context(
+                mirrored(job.setup.openenv_url, dialogue.episode)
+            )
+            memory, arguments = self._open(closing), {}
+            if isinstance(dialogue.memory, Own):
+                arguments = {"extra_headers": {"X-Phantom-Episode": episode_id()}}
             try:
-                await requester.budget.permit(
-                    requester.account, episode.budget - episode.state.steps
-                )
-                await requester.send(next_prompt(dialogue), take_turn, add_request)
+                while most_turns > 0:
+                    if memory is not None:
+                        # A built-in system would only pay for a summary that nobody reads.
+                        await memory.catch_up(with_the_end=job.setup.factory is not None)
+                    await follow()
+                    if dialogue.done:
+                        self.is_over = True
+                        return
+                    await self._take_turn(next_prompt(dialogue)._replace(arguments=arguments))
+                    most_turns -= 1
             except NotSent:
                 return
-            except ContextOverflow:
-                dialogue.stop("context_overflow")
-            await follow()
 
+    def _open(self, closing: AsyncExitStack) -> EpisodeMemory | None:
+        """Makes the objects that last for this episode."""
+        job, mode = self._job, self._dialogue.memory
+        if job.entrant.kind == "agent":
+            closing.callback((agent := EpisodeAgent(job.entrant.agent)).close)
+            self._requester.player = job.entrant._replace(agent=agent.reply)
+        if not isinstance(mode, System):
+            return None
+        factory, stored = job.setup.factory or built_in_factory(mode), self._memory_replies
+        memory = EpisodeMemory(factory, self._dialogue, self._ask, stored, job.setup.memory_timeout)
+        closing.push_async_callback(memory.close)
+        return memory
 
-def next_prompt(dialogue: Dialogue) -> ChatRequest:
-    return ChatRequest(dialogue.messages(), dialogue.tools, dialogue.memory.turns_kept is None)
+    async def _take_turn(self, request: ChatRequest) -> None:
+        dialogue = self._dialogue
+        number = len(dialogue.turns_as_played) + 1
+
+        def play(reply: Completion) -> Turn:
+            dialogue.reply(reply.message, finish_reason=reply.finish_reason, usage=reply.usage)
+            return dialogue.turns_as_played[number - 1]
+
+        def store(usage: Mapping[str, Any], turn: Turn | None) -> None:
+            self._store_turns(number - 1 if turn else 0)
+            self._store.add_request(self._job.key, number - (turn is None), usage, turn)
+            self._turns_stored = number if turn else self._turns_stored
+
+        await self._permit()
+        try:
+            await self._requester.send(request, play, store)
+        except ContextOverflow:
+            dialogue.stop("context_overflow")
+
+    async def _ask(
+        self, messages: list[Message], keywords: Mapping[str, Any], turn: int, request: str
+    ) -> str:
+        """A request of the memory's `llm`."""
+
+        def read(reply: Completion) -> MemoryReply:
+            text = without_thinking(reply_text(reply.message))
+            return {
+                "turn": turn,
+                "request": request,
+                "reply": text,
+                "usage": cast(StoredUsage, reply.usage),
+            }
+
+        def store(usage: Mapping[str, Any], reply: MemoryReply | None) -> None:
+            self._store_turns(turn - 1 if reply else 0)
+            self._store.add_request(self._job.key, turn - 1, usage, None, reply)
+            self._memory_replies += [reply] if reply else []
+
+        await self._permit()
+        asked = ChatRequest(messages, [], False, keywords, is_for_memory=True)
+        return (await self._requester.send(asked, read, store))["reply"]
+
+    async def _permit(self) -> None:
+        episode, requester = self._dialogue.episode, self._requester
+        if requester.budget.has_limit:
+            async with self._permitting:
+                left = max(1, episode.budget - episode.state.steps)
+                await requester.budget.permit(requester.account, left)
+
+    def _store_turns(self, count: int) -> None:
+        """Stores the turns that played themselves, once something has been paid for after them."""
+        for turn in self._dialogue.turns_as_played[self._turns_stored : count]:
+            self._turns_stored += 1
+            self._store.add_request(self._job.key, self._turns_stored, None, turn)

@@ -15,7 +15,7 @@ from phantom_gym.core.record import Record
 from phantom_gym.evaluation.asking import Asker, pack
 from phantom_gym.evaluation.background import run_blocking, submit
 from phantom_gym.evaluation.budget import Budget
-from phantom_gym.evaluation.conversation import PAUSED, converse
+from phantom_gym.evaluation.conversation import PAUSED, converse, is_unrewindable
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.experiments.writing import write_experiment
 from phantom_gym.evaluation.plan import Job, Plan, Track
@@ -33,7 +33,7 @@ def check_access(plan: Plan) -> None:
     for entrant in plan.entrants:
         if settings.scheduler is None and entrant.kind == "model":
             entrant.agent.check_key()
-        elif settings.scheduler is not None:
+        elif settings.scheduler is not None and entrant.kind != "agent":
             pack(entrant)
     if settings.openenv_url is not None:
         from phantom_gym.evaluation.remote import check_server
@@ -105,7 +105,8 @@ class _Driver:
             if entrant.kind == "model":
                 rounds = (next(track, ()) for track in self._plan.tracks(entrant, self._store))
                 for job in itertools.islice(itertools.chain.from_iterable(rounds), 1):
-                    await self._converse(job, most_turns=1)  # Its lane goes on from that reply.
+                    if not is_unrewindable(job):
+                        await self._converse(job, most_turns=1)  # Its lane goes on from there.
 
     async def _play_all(self, entrant: Entrant, gate: asyncio.Semaphore) -> None:
         width = self._episodes_at_once(entrant)
@@ -122,7 +123,9 @@ class _Driver:
                     tasks.create_task(self._play_lane(lane, places, tasks))
 
     def _episodes_at_once(self, entrant: Entrant) -> int:
-        if entrant.kind == "built-in":  # On a server, each holds a session.
+        if (
+            entrant.kind == "built-in" and not entrant.reads_prompts
+        ):  # On a server, each holds a session.
             return TASKS_AHEAD if self._settings.openenv_url is None else self._settings.at_once
         shares_state = entrant.kind == "player" and not isinstance(entrant.agent, type)
         if shares_state and not self._plays_on_workers(entrant):
@@ -134,7 +137,7 @@ class _Driver:
     def _plays_on_workers(self, entrant: Entrant) -> bool:
         """Whether workers play its whole episodes. Of a conversation they only send requests."""
         on_cluster = self._settings.scheduler is not None
-        return entrant.kind == "built-in" or (entrant.kind == "player" and on_cluster)
+        return not entrant.reads_prompts and (entrant.kind == "built-in" or on_cluster)
 
     async def _play_lane(
         self, jobs: Iterator[Job], places: asyncio.Semaphore, tasks: asyncio.TaskGroup
@@ -142,6 +145,7 @@ class _Driver:
         for job in jobs:
             async with places:
                 if self._plays_on_workers(job.entrant):
+                    job = job._replace(setup=job.setup._replace(factory=None))  # It has no use.
                     self._store_record(await submit(self._executor, partial(play_on_worker, job)))
                     continue
                 talks = job.entrant.reads_prompts

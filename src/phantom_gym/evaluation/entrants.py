@@ -9,6 +9,7 @@ from phantom_gym.core.players import (
     BUILT_IN_PLAYERS,
     DEFAULT_PLAYERS,
     NOTE_WRITERS,
+    PROMPT_READERS,
     Player,
     built_in_name,
 )
@@ -16,24 +17,24 @@ from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.models.client import Model
 from phantom_gym.models.prices import Price
 
-Kind = Literal["built-in", "model", "player", "function"]
+Kind = Literal["built-in", "model", "player", "function", "agent"]
 
 
 class Entrant(NamedTuple):
     name: str
     kind: Kind
     agent: Any
-    """A built-in player's name, a Model, a Player or its class, or a reply function."""
+    """A built-in player's name, a Model, a Player, a reply function, or a class of agents."""
     model_settings: Mapping[str, Any] = {}
     """For a model: the settings that it is asked with."""
 
     @property
     def reads_prompts(self) -> bool:
-        return self.kind in ("model", "function")
+        return self.agent in PROMPT_READERS if self.kind == "built-in" else self.kind != "player"
 
     @property
     def writes_notes(self) -> bool:
-        """Whether it is a built-in player that reads prompts."""
+        """Whether it is one of the built-in note-writers."""
         return self.kind == "built-in" and self.agent in NOTE_WRITERS
 
     @property
@@ -88,9 +89,13 @@ def make_entrant(given: Any, settings: RunSettings) -> Entrant:
     name = label if isinstance(label, str) else getattr(given, "__name__", type(given).__name__)
     if isinstance(given, Player):
         return Entrant(name, "player", given)
+    if callable(getattr(given, "reply", None)):
+        if not isinstance(given, type):
+            raise UsageError(f"Each episode needs an agent of its own. Pass the class of {name}.")
+        return Entrant(name, "agent", given)
     if callable(given) and not isinstance(given, type):
         return Entrant(name, "function", given)
     raise UsageError(
-        "A player is a name, an object with `begin` and `act`, or a function of messages and "
-        f"tools; got {quote(given)}."
+        "A player is a name, an object with `begin` and `act`, a class with `reply`, or a "
+        f"function of messages and tools; got {quote(given)}."
     )

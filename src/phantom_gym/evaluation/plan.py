@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError, unknown
-from phantom_gym.core.memory import follower_memory, read_memory
+from phantom_gym.core.memory import Own, System, follower_memory, read_memory
+from phantom_gym.core.players import EXACT
 from phantom_gym.core.registry import (
     check_seed,
     configure,
@@ -21,12 +22,13 @@ from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.text import one_line
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.evaluation.entrants import Entrant, listed, read_entrants
+from phantom_gym.evaluation.memories import Factory, NamedMemory, read_memories
 from phantom_gym.evaluation.settings import RunSettings, check_is_no_setting
 from phantom_gym.models.credentials import load_env_file
-from phantom_gym.runs.digest import EpisodeKey
+from phantom_gym.runs.digest import MEMORY_MARK, EpisodeKey
 from phantom_gym.runs.record_file import Index
 from phantom_gym.runs.store import RunStore
-from phantom_gym.runs.suites import PHANTOM_1
+from phantom_gym.runs.suites import HORIZON_1, PHANTOM_1
 
 _log = logging.getLogger(__name__)
 
@@ -48,11 +50,25 @@ class Setup(NamedTuple):
     openenv_url: str | None
     players: tuple[str, ...] | None = None
     """The names of those who play it. None is all the run's players."""
+    memory_label: str | None = None
+    factory: Factory | None = None
+    """The user's own memory system, if it plays with one."""
+    memory_timeout: float = 0.0
 
     @classmethod
     def of(cls, scenario: Scenario, options: Mapping[str, Any], settings: RunSettings) -> "Setup":
         version, chat = game_class(scenario.game).rules_version, settings.shaping("prompts")
-        return cls(scenario.id, scenario, options, version, chat, settings.openenv_url)
+        setup = cls(scenario.id, scenario, options, version, chat, settings.openenv_url)
+        return setup._replace(memory_timeout=settings.memory_timeout)
+
+    def under(self, memory: NamedMemory, is_labelled: bool) -> "Setup":
+        """This entry with that memory, which its label names if `is_labelled`."""
+        return self._replace(
+            label=f"{self.label}{MEMORY_MARK}{memory.label}" if is_labelled else self.label,
+            chat={**self.chat, "memory": memory.mode},
+            memory_label=memory.label,
+            factory=memory.factory,
+        )
 
     def is_played_by(self, entrant: Entrant) -> bool:
         return self.players is None or entrant.name in self.players
@@ -60,6 +76,8 @@ class Setup(NamedTuple):
     def dialogue(self, seed: int, **changes: Any) -> Dialogue:
         episode, chat = make(self.scenario, seed, **self.options), {**self.chat, **changes}
         mode = read_memory(chat.pop("memory") or episode.game.default_memory)
+        if isinstance(mode, System) and chat["observation"] == "image":
+            raise UsageError(f"The memory {mode} keeps only text. Choose another --observation.")
         return Dialogue(episode, mode, **chat)
 
     def following(self, seed: int) -> Dialogue:
@@ -160,11 +178,25 @@ class Plan:
 def make_plan(players: Any, scenarios: Any, **given: Any) -> Plan:
     """Plans a run with one entry for each scenario. `given` holds the run settings."""
     load_env_file()
-    settings = RunSettings.read(**given)
+    settings, memories = read_settings(given)
     chosen = read_scenarios(scenarios)
     shares = share_options([(scenario, settings.options) for scenario in chosen], settings)
     setups = [Setup.of(*pair, settings) for pair in zip(chosen, shares, strict=True)]
-    return plan_entries(players, setups, settings)
+    entrants = read_entrants(players, settings)
+    if not memories and any(entrant.kind == "agent" for entrant in entrants):
+        if any(entrant.reads_prompts and entrant.kind != "agent" for entrant in entrants):
+            raise UsageError("An agent keeps its own memory, and the others do not. Name a memory.")
+        settings, memories = read_settings(given | {"memory": Own.mode})
+    if memories:
+        setups = [setup.under(each, bool(memories[1:])) for setup in setups for each in memories]
+    return plan_entries(entrants, setups, settings)
+
+
+def read_settings(given: Mapping[str, Any]) -> tuple[RunSettings, list[NamedMemory]]:
+    """The settings, and the memories. Only a single memory is a setting of the whole run."""
+    memories = read_memories(given.get("memory"))
+    shared = memories[0].mode if len(memories) == 1 else None
+    return RunSettings.read(**{**given, "memory": shared}), memories
 
 
 def read_scenarios(names: Any) -> list[Scenario]:
@@ -191,7 +223,7 @@ def plan_entries(players: Any, setups: list[Setup], settings: RunSettings) -> Pl
     plan = Plan(settings, entrants, setups, boards)
     if sum(len(plan.fixed_setups(e)) for e in entrants) * boards * settings.rollouts > MAX_EPISODES:
         raise UsageError(f"A run holds at most {MAX_EPISODES:,} episodes. Lower -n or -r.")
-    check_note_writers(entrants, setups)
+    check_built_in_readers(entrants, setups)
     warn_of_unused(entrants, [setup.chat for setup in setups])
     return plan
 
@@ -206,29 +238,35 @@ def checked_entrants(players: Any, settings: RunSettings) -> list[Entrant]:
                 "dollars a token: --model-args "
                 """'{"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}'."""
             )
-        if entrant.kind == "function" and settings.max_cost is not None:
+        if entrant.kind in ("function", "agent") and settings.max_cost is not None:
             raise UsageError(
-                f"max_cost needs a price, and the function {entrant.name} has none. Leave it out."
+                f"max_cost needs a price, and the {entrant.kind} {entrant.name} has none. "
+                "Leave it out."
             )
     return entrants
 
 
-def check_note_writers(entrants: Iterable[Entrant], setups: Sequence[Setup]) -> None:
-    for entrant in (entrant for entrant in entrants if entrant.writes_notes):
+def check_built_in_readers(entrants: Iterable[Entrant], setups: Sequence[Setup]) -> None:
+    """A built-in player that reads prompts knows only some games, and only as text."""
+    for entrant in (each for each in entrants if each.kind == "built-in" and each.reads_prompts):
+        games = HORIZON_1.games if entrant.agent == EXACT else PHANTOM_1.ladders
         for setup in (setup for setup in setups if setup.is_played_by(entrant)):
             memory = read_memory(setup.chat["memory"] or PHANTOM_1.memory)
-            is_readable = setup.chat["observation"] == "text" and (memory.notepad or memory.recalls)
-            if setup.scenario.game not in PHANTOM_1.ladders or not is_readable:
+            lacks_notes = entrant.writes_notes and not (memory.notepad or memory.recalls)
+            if (
+                setup.scenario.game not in games
+                or setup.chat["observation"] != "text"
+                or lacks_notes
+            ):
+                notes = ", with a notepad or perfect memory" * entrant.writes_notes
                 raise UsageError(
-                    f"{entrant.name} plays only {', '.join(PHANTOM_1.ladders)}, as text, with a "
-                    "notepad or perfect memory. Choose those, or another player."
+                    f"{entrant.name} plays only {', '.join(games)}, as text{notes}. Choose that, "
+                    "or another player."
                 )
 
 
 def warn_of_unused(entrants: Sequence[Entrant], chats: Iterable[Mapping[str, Any]]) -> None:
-    players = ", ".join(
-        entrant.name for entrant in entrants if not (entrant.reads_prompts or entrant.writes_notes)
-    )
+    players = ", ".join(entrant.name for entrant in entrants if not entrant.reads_prompts)
     if players and any(c["memory"] is not None or c["observation"] != "text" for c in chats):
         _warn(f"--memory and --observation shape prompts, so they do not affect {players}.")
 

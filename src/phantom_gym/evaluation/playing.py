@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import Any, cast
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, describe
-from phantom_gym.core.players import note_writer, player
+from phantom_gym.core.players import Player, player
 from phantom_gym.core.record import Record
 from phantom_gym.core.registry import game_class
 from phantom_gym.core.usage import NO_USAGE, Usage
@@ -37,26 +38,22 @@ def play_on_worker(job: Job) -> Record:
 async def play_by_views(job: Job) -> Finisher:
     """Plays the episode of a built-in player or a Player."""
     started, error = time.perf_counter(), None
-    start = job.setup.dialogue if job.entrant.writes_notes else job.setup.following
-    dialogue = await asyncio.to_thread(start, job.seed)
+    dialogue = await asyncio.to_thread(job.setup.following, job.seed)
     try:
         async with mirrored(job.setup.openenv_url, dialogue.episode) as follow:
-            await asyncio.to_thread(_play, job, dialogue)
+            await asyncio.to_thread(play_dialogue, dialogue, _player(job))
             await follow()
     except Exception as fault:
         error = episode_error(job, fault)
     return finisher(job, dialogue, error, NO_USAGE, time.perf_counter() - started)
 
 
-def _play(job: Job, dialogue: Dialogue) -> None:
+def _player(job: Job) -> Player:
     agent = job.entrant.agent
-    if job.entrant.writes_notes:
-        while not dialogue.done:
-            dialogue.reply(note_writer(agent)(dialogue.messages(), dialogue.tools))
-    elif job.entrant.kind == "built-in":
-        play_dialogue(dialogue, player(agent, job.seed + (job.rollout << 64)))
-    else:
-        play_dialogue(dialogue, agent() if isinstance(agent, type) else agent)
+    if job.entrant.kind == "built-in":
+        return player(agent, job.seed + (job.rollout << 64))
+    fresh: Player = agent() if isinstance(agent, type) else agent
+    return fresh
 
 
 def episode_error(job: Job, fault: Exception) -> str:
@@ -67,11 +64,16 @@ def episode_error(job: Job, fault: Exception) -> str:
 
 
 def finisher(
-    job: Job, dialogue: Dialogue, error: str | None, usage: Usage, seconds: float
+    job: Job,
+    dialogue: Dialogue,
+    error: str | None,
+    usage: Usage,
+    seconds: float,
+    extras: Mapping[str, Any] = {},
 ) -> Finisher:
     return partial(
         finish_record,
-        dialogue.record(credit=False),
+        cast(Record, {**dialogue.record(credit=False), **extras}),
         player=job.entrant.name,
         entry=job.setup.label,
         rollout=job.rollout,

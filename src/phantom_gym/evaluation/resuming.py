@@ -66,6 +66,12 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
         _require_same(f"{name}: ", recipe, now["recipe"], recipe, settings)
         was, will_be = (fresh["settings"] | entry.get("prompts", {}) for entry in (before, now))
         _require_same(f"{name}: ", was, will_be, settings.shaping("prompts"), settings)
+        factory = next(setup.factory for setup in plan.setups if setup.label == name)
+        if factory and is_edited(before.get("memory_source"), factory):
+            raise UsageError(
+                f"The code of the memory {now['memory']} has been edited since it played in the "
+                f"run {settings.run_id}. Choose another --run-id."
+            )
         now["players"] = list(dict.fromkeys([*before.get("players", ()), *now["players"]]))
         if before.get("prompts_hash") not in (None, now["prompts_hash"]):
             raise UsageError(
@@ -134,6 +140,8 @@ def _scenario(setup: Setup, plan: Plan) -> dict[str, Any]:
         "prompts_hash": _prompts_hash(setup),
         "scenario": setup.scenario.id,
         **({} if setup.scenario in all_scenarios() else {"file": _file_of(setup.scenario)}),
+        **({"memory": setup.memory_label} if setup.memory_label else {}),
+        **({"memory_source": source_hash(setup.factory)} if setup.factory else {}),
         "options": _overrides(setup.options, shared_options),
         "prompts": _overrides(setup.chat, settings.shaping("prompts")),
         "players": [e.name for e in plan.entrants if setup.is_played_by(e)],
@@ -163,6 +171,8 @@ def _prompts_hash(setup: Setup) -> str | None:
     except UsageError:  # A recipe that is nearly impossible has no board for some seeds.
         return None
     form = dialogue.episode.game.reply_form
+    while dialogue.past.is_waiting:
+        dialogue.give([], [])
     dialogue.reply("")
     dialogue.reply(form.write(form.example, "notes" if dialogue.memory.notepad else None))
     texts = [dialogue.tools, [turn["shown"] for turn in dialogue.turns_as_played], dialogue.news]

@@ -90,11 +90,18 @@ class RunSettings(BaseModel):
     memory: Annotated[
         str | None,
         SettingInfo(
-            f"What the model keeps between turns: {memory_choices()}. The default depends on "
-            "the game.",
+            f"What the model keeps between turns: {memory_choices()}. Give several, "
+            "comma-separated, to compare them. The default depends on the game.",
             "prompts",
         ),
     ] = None
+    memory_timeout: Annotated[
+        float,
+        SettingInfo(
+            "How long a memory system may take over one turn, without its model's time.",
+            metavar="SECONDS",
+        ),
+    ] = Field(default=300.0, ge=0.01)
     observation: Annotated[
         str, SettingInfo("How the board is shown: text, svg or image.", "prompts")
     ] = "text"

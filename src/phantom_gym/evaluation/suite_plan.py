@@ -7,16 +7,19 @@ from functools import cached_property
 from typing import Any
 
 from phantom_gym.core.errors import UsageError, quote, unknown
+from phantom_gym.core.memory import Own
 from phantom_gym.core.registry import registered_scenario
 from phantom_gym.evaluation.entrants import Entrant, default_players, listed
+from phantom_gym.evaluation.memories import NamedMemory, named_memory
 from phantom_gym.evaluation.plan import (
     Forecast,
     Job,
     Plan,
     Setup,
     Track,
-    check_note_writers,
+    check_built_in_readers,
     checked_entrants,
+    read_settings,
     share_options,
     warn_of_unused,
 )
@@ -91,36 +94,65 @@ def make_suite_plan(players: Any, games: Any, suite: str = PHANTOM_1.name, **giv
         raise UsageError(unknown("suite", suite, SUITES))
     chosen = SUITES[suite]
     if "scenarios" in given:
-        raise UsageError("bench has no setting scenarios. Give the games to play as ladders.")
-    asked, names = RunSettings.read(**given), _chosen_games(games, chosen)
+        advice = " Give the games to play as ladders." * (len(chosen.games) > 1)
+        raise UsageError(f"{chosen.command} has no setting scenarios.{advice}")
+    (asked, memories), names = read_settings(given), _chosen_games(games, chosen)
     _check_settings(asked, chosen)
-    tasks, usual = chosen.tasks(names, asked.memory), chosen.tasks(chosen.games, None)[0].memory
-    settings = asked.model_copy(update={"memory": asked.memory or usual})
-    wishes = [(registered_scenario(name), settings.options) for name in names]
-    shares = dict(zip(names, share_options(wishes, settings), strict=True))
-    entrants = checked_entrants(
-        default_players(chosen.default_players) if players is None else players, settings
-    )
-    setups = []
-    for label, name, options, memory, is_searched in tasks:
-        setup = Setup.of(registered_scenario(name), {**shares[name], **options}, settings)
-        # A note-writer knows only the ladders.
-        own = tuple(e.name for e in entrants if is_searched or not e.writes_notes)
-        setups.append(
-            setup._replace(label=label, chat={**setup.chat, "memory": memory}, players=own)
+    if memories[1:] and not chosen.compares_memories:
+        raise UsageError(
+            f"{chosen.command} plays one memory. Play a run for each, and compare them."
         )
-    setups[0].dialogue(0)  # A wrong mode fails here.
-    check_note_writers(entrants, setups[:1])
-    other_memory = None if settings.memory == usual else settings.memory
-    warn_of_unused(entrants, [{"memory": other_memory, "observation": settings.observation}])
-    searched = frozenset(task.label for task in tasks if task.is_searched)
-    return SuitePlan(
-        settings, entrants, setups, asked.n or chosen.episodes, chosen, names, searched
-    )
+    entrants = checked_entrants(suite_players(chosen) if players is None else players, asked)
+    usual = named_memory(chosen.tasks(chosen.games, None)[0].memory)
+    wishes = [(registered_scenario(name), asked.options) for name in names]
+    shares = dict(zip(names, share_options(wishes, asked), strict=True))
+    setups, searched = [], set()
+    for memory, own in _players_by_memory(chosen, entrants, memories, usual).items():
+        mode = None if chosen.compares_memories else memory.mode
+        settings = asked.model_copy(update={"memory": mode})
+        for label, name, options, mode, is_searched in chosen.tasks(names, memory.mode):
+            setup = Setup.of(registered_scenario(name), {**shares[name], **options}, settings)
+            setup = setup._replace(
+                label=label,
+                chat={**setup.chat, "memory": None},
+                # A note-writer has nothing to note in a game without a memory.
+                players=tuple(e.name for e in own if mode or not e.writes_notes),
+            )
+            setups.append(setup.under(memory, chosen.compares_memories) if mode else setup)
+            searched |= {label} if is_searched else set()
+        setups[-1].dialogue(0)  # Wrong options or a wrong mode fail here.
+    check_built_in_readers(entrants, setups)
+    other_memory = next((each.mode for each in memories if each != usual), None)
+    warn_of_unused(entrants, [{"memory": other_memory, "observation": asked.observation}])
+    n = asked.n or chosen.episodes
+    return SuitePlan(settings, entrants, setups, n, chosen, names, frozenset(searched))
+
+
+def suite_players(suite: Suite) -> list[str]:
+    """Who plays if nobody is named. A test of memories in CI must not spend on LLM_MODEL."""
+    own = suite.default_players
+    return list(own) if suite.compares_memories else default_players(own)
+
+
+def _players_by_memory(
+    suite: Suite, entrants: list[Entrant], memories: list[NamedMemory], usual: NamedMemory
+) -> dict[NamedMemory, list[Entrant]]:
+    own = named_memory(Own.mode)
+    if not suite.compares_memories:
+        are_agents = all(entrant.kind == "agent" for entrant in entrants)
+        return {memories[0] if memories else own if are_agents else usual: entrants}
+    found: dict[NamedMemory, list[Entrant]] = {}
+    for entrant in entrants:
+        modes = suite.default_memories(entrant.agent)
+        defaults = [usual if mode is None else named_memory(mode) for mode in modes]
+        keeps_its_own = not entrant.reads_prompts or (entrant.kind == "agent" and not memories)
+        for memory in [own] if keeps_its_own else memories or defaults:
+            found.setdefault(memory, []).append(entrant)
+    return found
 
 
 def _check_settings(settings: RunSettings, suite: Suite) -> None:
-    if "level" in settings.options:
+    if "level" in settings.options and suite is PHANTOM_1:
         raise UsageError("bench picks the levels itself. To play one level, use eval -a level=N.")
     if settings.rollouts != 1:
         raise UsageError(

@@ -55,6 +55,7 @@ class _PendingReply:
     omitted: set[str]
     window: int
     """Ollama's `num_ctx`."""
+    arguments: Mapping[str, Any]
     costly_tries: int = 0
 
 
@@ -118,15 +119,20 @@ class Model:
         keeps_history: bool = True,
         pause: Callable[[float], Awaitable[None]] = asyncio.sleep,
         charge: Callable[[dict[str, Any]], None] = lambda usage: None,
+        arguments: Mapping[str, Any] = {},
     ) -> Completion:
         """Raises ContextOverflow, ProviderFault, or UsageError if no episode could be played.
 
         `keeps_history` says that every prompt of this episode begins with the whole of the last.
         `pause` waits before each further try, and may be cancelled. `charge` is given the usage
         of each try that gave no reply but may be billed: an empty one if that is unknown.
+        `arguments` hold for this reply, over the model's own.
         """
+        own = {**self._arguments, **arguments}
+        if headers := arguments.get("extra_headers"):
+            own["extra_headers"] = {**self._arguments.get("extra_headers", {}), **headers}
         pending = _PendingReply(
-            messages, tools, keeps_history, charge, set(self._omitted), self._window
+            messages, tools, keeps_history, charge, set(self._omitted), self._window, own
         )
         retrying = AsyncRetrying(
             sleep=pause,
@@ -175,7 +181,7 @@ class Model:
         """Asks again while a reply is cut off by a window that we chose, and not the user."""
         completion, written = await self._request(pending), -1
         while completion.finish_reason == "length" and fitting.may_widen(
-            self._arguments, pending.window
+            pending.arguments, pending.window
         ):
             if written >= (written := completion.usage["completion_tokens"]):
                 return completion  # More room did not help, so the limit is the model's own.
@@ -228,7 +234,7 @@ class Model:
         messages = fitting.fitted(pending.messages, self.route, omitted, pending.keeps_history)
         if self._caches:
             fitting.mark_for_cache(messages, pending.keeps_history)
-        arguments = fitting.fitted_arguments(self._arguments, omitted)
+        arguments = fitting.fitted_arguments(pending.arguments, omitted)
         timeout = _SECONDS_UNSTREAMED if "stream" in omitted else _SECONDS_OF_SILENCE
         arguments["timeout"] = arguments.get("timeout") or timeout
         if pending.tools:

@@ -10,9 +10,8 @@ from phantom_gym.core.drawing import Point
 from phantom_gym.core.record import calls_of, rebuild
 from phantom_gym.reports.catalogue import Cell, Listing
 from phantom_gym.reports.run_group import RunGroup, Side, episodes_to_plot, list_link, recall_tag
-from phantom_gym.runs.intervals import Estimate
+from phantom_gym.runs.intervals import Estimate, as_percent
 from phantom_gym.runs.recall import AXES, Axis, Curve
-from phantom_gym.runs.shares import as_percent
 from phantom_gym.runs.suites.level_card import Card, ladder_fit
 
 _MOST_ODDS_BOARDS = 200

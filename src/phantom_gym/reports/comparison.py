@@ -17,9 +17,8 @@ from phantom_gym.reports.contenders import (
 )
 from phantom_gym.runs.diagnoses import CAUSES, all_diagnoses, cause_shares
 from phantom_gym.runs.digest import Digest
-from phantom_gym.runs.intervals import Estimate, Rollouts, by_board, estimate_difference
+from phantom_gym.runs.intervals import Estimate, Rollouts, as_percent, by_board, estimate_difference
 from phantom_gym.runs.run import Run
-from phantom_gym.runs.shares import as_percent
 from phantom_gym.runs.statistics import Summary, summarise
 from phantom_gym.runs.tables import Table, shown
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import quote
-from phantom_gym.core.players import NOTE_WRITERS
+from phantom_gym.core.players import PROMPT_READERS
 from phantom_gym.core.text import one_line
 from phantom_gym.evaluation.resuming import shaping_arguments
 
@@ -49,8 +49,8 @@ class Conditions(NamedTuple):
     def memory_modes(self) -> str:
         """The mode that the run asked for, or else those that its games have by default."""
         stored = self.description.get("players", {}).get(self.player, {})
-        is_writer = stored.get("built_in", self.player) in NOTE_WRITERS
-        if stored.get("kind") in ("player", "built-in") and not is_writer:
+        reads_prompts = stored.get("built_in", self.player) in PROMPT_READERS
+        if stored.get("kind") in ("player", "built-in") and not reads_prompts:
             return OWN_MEMORY
         asked, modes = self.description.get("settings", {}).get("memory"), self.memory.values()
         return asked if asked in modes else ", ".join(dict.fromkeys(modes))

@@ -42,7 +42,7 @@ class _Side(NamedTuple):
 
     @property
     def is_control(self) -> bool:
-        return self.card["memory"] == Perfect.mode
+        return bool(self.card["memory"] == Perfect.mode)
 
     @property
     def model(self) -> str:

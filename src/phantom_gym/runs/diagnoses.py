@@ -15,9 +15,8 @@ from phantom_gym.core.memory import read_memory
 from phantom_gym.core.record import Move, NeededFact
 from phantom_gym.core.verdicts import Verdict
 from phantom_gym.runs.digest import EpisodeKey, episode_key
-from phantom_gym.runs.intervals import Estimate
+from phantom_gym.runs.intervals import Estimate, ShareTally, as_percent
 from phantom_gym.runs.run import EPISODES_FILE, Run
-from phantom_gym.runs.shares import ShareTally, as_percent
 from phantom_gym.runs.tables import Table, counted
 
 _log = logging.getLogger(__name__)

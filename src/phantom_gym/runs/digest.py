@@ -5,15 +5,18 @@ from array import array
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import takewhile
+from itertools import chain, takewhile
+from statistics import fmean
 from sys import intern
 from typing import Any, Literal, NamedTuple
 
 from phantom_gym.core.levels import level_label
 from phantom_gym.core.memory import notes_were_cut
+from phantom_gym.core.players import exact_module
 from phantom_gym.core.record import Record, board_id, calls_of
 from phantom_gym.core.usage import Usage, stored_usage
 from phantom_gym.core.verdicts import VERDICTS
+from phantom_gym.dialogue.contexts import contexts_of, past_sizes
 
 EpisodeKey = tuple[str, str, int, int]
 """Player, scenario, seed and rollout: what names an episode within a run."""
@@ -21,7 +24,17 @@ EpisodeKey = tuple[str, str, int, int]
 BoardKey = tuple[str, int, bytes]
 """Scenario, seed and a hash of the hidden board: what two players must share to be paired."""
 
+MEMORY_MARK = "/memory="
+"""What stands before the memory in the label of an entry, in a run of several."""
+
 LostBy = Literal["unreadable", "cut_off", "refused", "context"]
+
+
+class MarkedOrder(NamedTuple):
+    kind: str
+    age: int
+    band: int
+    mark: str
 
 
 class Digest(NamedTuple):
@@ -58,6 +71,14 @@ class Digest(NamedTuple):
     """The lowest limit on a reply that was sent."""
     system_as_user: bool = False
     """Whether the rules went into a user message, as the server took no system message."""
+    restarted: bool = False
+    orders: tuple[MarkedOrder, ...] = ()
+    passed_orders: int = 0
+    """How many orders were lost to replies that could not be read."""
+    context_tokens: float | None = None
+    """In a game with orders, the mean size of the past in the prompts that the player answered."""
+    is_paraphrased: bool = False
+    """Whether a memory system gave text, and never a sentence of the game's."""
 
     @property
     def prompt_tokens(self) -> int:
@@ -125,7 +146,27 @@ def digest(record: Record) -> Digest:
         cut_notes=sum(notes_were_cut(turns)),
         max_tokens=usage.get("max_tokens"),
         system_as_user=bool(usage.get("system_as_user")),
+        restarted=bool(record.get("restarted")),
+        **(_of_orders(record) if "orders" in record else {}),
     )
+
+
+def _of_orders(record: Record) -> dict[str, Any]:
+    # After four unreadable replies, the game's own pass follows the last of them in its turn.
+    passes = [t["calls"][-1] for t in record["turns"] if t["calls"][0]["tool"] is None]
+    sizes = list(past_sizes(record))
+    texts = ("\n".join(chain(lines, *given["found"])) for _, lines, given in contexts_of(record))
+    return {
+        "orders": tuple(
+            MarkedOrder(intern(order["kind"]), order["age"], order["band"], intern(order["mark"]))
+            for order in record["orders"]
+        ),
+        "passed_orders": sum(len(call["arguments"].get("bays", ())) for call in passes),
+        "context_tokens": fmean(sizes) if sizes else None,
+        "is_paraphrased": any("memory" in turn for turn in record["turns"][:1])
+        and any(sizes)
+        and not any(map(exact_module().has_sentences, texts)),
+    }
 
 
 def _lost_by(record: Record, verdicts: Mapping[Any, int]) -> LostBy | None:

@@ -6,7 +6,8 @@ NumPy and SciPy are slow to import, so they are imported where an interval is fi
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import fmean
+from dataclasses import dataclass
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 from phantom_gym.runs.digest import BoardKey
@@ -15,6 +16,7 @@ Bounds = tuple[float, float]
 Rollouts = Mapping[BoardKey, Sequence[float]]
 
 UNIT: Bounds = (0.0, 1.0)
+Z = NormalDist().inv_cdf(0.975)
 _GAPS: Bounds = (-1.0, 1.0)
 _STEEPNESS = 200
 
@@ -51,9 +53,22 @@ def estimate(boards: Mapping[BoardKey, float], bounds: Bounds | None = None) -> 
     if len(boards) < 2:
         return Estimate(mean)
     if bounds is None:
-        reach = _students_reach(_by_scenario(boards))
-        return Estimate(mean, mean - reach, mean + reach)
+        half = _t_half_width(_by_scenario(boards))
+        return Estimate(mean, mean - half, mean + half)
     return Estimate(mean, *bounded_interval(_by_scenario(boards), *bounds))
+
+
+def t_interval(values: Sequence[float]) -> Estimate:
+    """The mean of two or more independent values, with Student's interval."""
+    mean, half = fmean(values), _t_half_width([values])
+    return Estimate(mean, mean - half, mean + half)
+
+
+def wilson_interval(share: float, trials: float) -> Estimate:
+    centre = trials * share + Z**2 / 2
+    half = Z * math.sqrt(trials * share * (1 - share) + Z**2 / 4)
+    low, high = ((centre + sign * half) / (trials + Z**2) for sign in (-1, 1))
+    return Estimate(share, max(0.0, min(low, share)), min(1.0, max(high, share)))
 
 
 def estimate_difference(first: Rollouts, second: Rollouts) -> Estimate | None:
@@ -102,7 +117,7 @@ def _by_scenario(boards: Mapping[BoardKey, float]) -> list[list[float]]:
     return groups if min(map(len, groups)) > 1 else [list(boards.values())]
 
 
-def _students_reach(groups: Sequence[Sequence[float]]) -> float:
+def _t_half_width(groups: Sequence[Sequence[float]]) -> float:
     """Half the interval's width, with Welch and Satterthwaite's degrees of freedom."""
     from scipy.special import stdtrit
 
@@ -115,3 +130,51 @@ def _students_reach(groups: Sequence[Sequence[float]]) -> float:
         return 0.0
     overall = 1 / math.fsum((variance / total) ** 2 / freedom for variance, freedom in parts)
     return float(stdtrit(overall, 0.975)) * math.sqrt(total) / sum(map(len, groups))
+
+
+@dataclass
+class ShareTally:
+    """A share of calls or mistakes, kept as sums over boards, whose trials tend to be alike.
+
+    Its interval is Wilson's, for the number of independent trials that would vary as much as the
+    boards do. That number lies between the number of boards, roughly, and the number of trials.
+    """
+
+    boards: int = 0
+    hits: int = 0
+    trials: int = 0
+    _hits_squared: int = 0
+    _trials_squared: int = 0
+    _products: int = 0
+
+    def add_board(self, hits: int, trials: int) -> None:
+        self.boards += 1
+        self.hits += hits
+        self.trials += trials
+        self._hits_squared += hits**2
+        self._trials_squared += trials**2
+        self._products += hits * trials
+
+    def estimate(self) -> Estimate:
+        return wilson_interval(self.hits / self.trials, self._effective_trials())
+
+    def _effective_trials(self) -> float:
+        from scipy.special import stdtrit
+
+        hits, trials, freedom = self.hits, self.trials, self.boards - 1
+        if_all_alike = trials**2 / self._trials_squared
+        # Each board's hits less those that the share predicts, squared, times trials squared.
+        scatter = (
+            self._hits_squared * trials**2
+            - 2 * self._products * hits * trials
+            + self._trials_squared * hits**2
+        )
+        if not scatter:  # The boards cannot show how alike their trials are.
+            return if_all_alike
+        size = hits * (trials - hits) * trials**2 / scatter * freedom / self.boards
+        size *= (Z / float(stdtrit(freedom, 0.975))) ** 2  # Few boards measure the scatter badly.
+        return min(trials, max(if_all_alike, size))
+
+
+def as_percent(share: Estimate) -> str:
+    return f"{share.mean:.0%} ({share.low:.0%} to {share.high:.0%})"

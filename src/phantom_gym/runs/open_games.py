@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.options import plain_value
-from phantom_gym.core.record import Turn
+from phantom_gym.core.record import MemoryReply, Turn
 from phantom_gym.core.usage import NO_USAGE, Usage, request_usage, total_usage
 from phantom_gym.runs.digest import EpisodeKey
 from phantom_gym.runs.record_file import Index
@@ -32,6 +32,7 @@ class Request(NamedTuple):
     """How many turns the game had after it."""
     turn: Turn | None
     """As in a record. None if the request gave no reply."""
+    memory_reply: MemoryReply | None
 
 
 class OpenGame(NamedTuple):
@@ -50,6 +51,11 @@ class OpenGame(NamedTuple):
 UNPLAYED = OpenGame(NO_USAGE, False)
 
 
+def line_usage(reported: Mapping[str, Any] | None) -> Usage:
+    """A turn that played itself has a line with no usage, and took no request."""
+    return NO_USAGE if reported is None else request_usage(reported)
+
+
 def game_file(run_folder: Path, key: EpisodeKey) -> Path:
     name = hashlib.blake2b(json.dumps(key).encode(), digest_size=12).hexdigest()
     return run_folder / FOLDER / f"{name}.jsonl"
@@ -64,10 +70,12 @@ def append_request(
     index: Index,
     key: EpisodeKey,
     number: int,
-    usage: Mapping[str, Any],
+    usage: Mapping[str, Any] | None,
     turn: Turn | None,
+    memory_reply: MemoryReply | None,
 ) -> None:
-    line = {"episode": key, "after": index.usage(key).requests, "number": number}
+    line: dict[str, Any] = {"episode": key, "after": index.usage(key).requests, "number": number}
+    line |= {"memory_reply": memory_reply} if memory_reply else {}
     text = json.dumps(line | {"usage": usage, "turn": turn}, default=plain_value)
     try:
         path.parent.mkdir(exist_ok=True)
@@ -88,7 +96,8 @@ def read_requests(path: Path, index: Index) -> Iterator[Request]:
             try:
                 line = json.loads(text)
                 key: EpisodeKey = tuple(line["episode"])
-                request = Request(key, request_usage(line["usage"]), line["number"], line["turn"])
+                used = line_usage(line["usage"])
+                request = Request(key, used, line["number"], line["turn"], line.get("memory_reply"))
                 is_new = not index.is_finished(key) and line["after"] == index.usage(key).requests
             except (ValueError, LookupError, TypeError, AttributeError):
                 _log.info("Skipped a line of %s that was cut short.", path)
@@ -100,7 +109,7 @@ def read_requests(path: Path, index: Index) -> Iterator[Request]:
 def read_open_games(run_folder: Path, index: Index) -> dict[EpisodeKey, OpenGame]:
     games: dict[EpisodeKey, OpenGame] = {}
     for path in sorted((run_folder / FOLDER).glob("*.jsonl")):
-        for key, usage, _, turn in read_requests(path, index):
+        for key, usage, _, turn, _ in read_requests(path, index):
             games[key] = games.get(key, UNPLAYED).after(usage, turn)
     return games
 

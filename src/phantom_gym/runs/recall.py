@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 from phantom_gym.core.record import Record
 from phantom_gym.judging.records import BAD_MOVES, GOOD_MOVES, with_facts
 from phantom_gym.runs.digest import episode_key
-from phantom_gym.runs.intervals import Estimate
-from phantom_gym.runs.shares import ShareTally, as_percent
+from phantom_gym.runs.intervals import Estimate, ShareTally, as_percent
 from phantom_gym.runs.tables import Table
 
 Axis = Literal["age", "load", "overwrites"]

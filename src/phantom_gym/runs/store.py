@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,13 +13,14 @@ from filelock import FileLock, Timeout
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.files import replace_file
 from phantom_gym.core.options import plain_value
-from phantom_gym.core.record import FORMAT, Record, Turn
-from phantom_gym.core.usage import Usage, request_usage, total_usage
+from phantom_gym.core.record import FORMAT, MemoryReply, Record, Turn
+from phantom_gym.core.usage import Usage, total_usage
 from phantom_gym.runs.digest import Digest, EpisodeKey, digest
 from phantom_gym.runs.open_games import (
     UNPLAYED,
     append_request,
     game_file,
+    line_usage,
     read_open_games,
     read_requests,
     remove_stale_files,
@@ -40,6 +41,8 @@ class RunStore:
         self._path = folder / EPISODES_FILE
         self.index = read_index(folder)
         """The stored episodes. It grows as they are appended."""
+        self.on_turn: Callable[[], None] = lambda: None
+        """It is called whenever a turn of an open game is stored."""
         self._closing = closing
         self._file: BinaryIO | None = None
         self.open_games = read_open_games(folder, self.index)
@@ -68,30 +71,42 @@ class RunStore:
         keys = dict.fromkeys([*self.open_games, *failed])
         return sorted(keys, key=lambda key: (-self.usage(key).requests, key))
 
-    def stored_turns(self, key: EpisodeKey) -> list[Turn]:
-        """The turns that an episode without a result has so far."""
+    def stored_replies(self, key: EpisodeKey) -> tuple[list[Turn], list[MemoryReply]]:
+        """The turns that an episode without a result has so far, and its memory's replies."""
         turns: list[Turn] = []
-        if key in self.index.entries:
-            turns = next(read_records(self._path, [self.index.entries[key]]))["turns"]
+        replies: list[MemoryReply] = []
+        if self.index.usage(key).requests:
+            record = next(read_records(self._path, [self.index.entries[key]]))
+            turns, replies = record["turns"], record.get("memory_replies", [])
         if key in self.open_games:
             for request in read_requests(game_file(self.folder, key), self.index):
                 if request.turn is not None and request.number == len(turns) + 1:
                     turns.append(request.turn)
-        return turns
+                replies += [request.memory_reply] if request.memory_reply else []
+        return turns, replies
 
     def add_request(
-        self, key: EpisodeKey, number: int, usage: Mapping[str, Any], turn: Turn | None
+        self,
+        key: EpisodeKey,
+        number: int,
+        usage: Mapping[str, Any] | None,
+        turn: Turn | None,
+        memory_reply: MemoryReply | None = None,
     ) -> None:
         """Stores what a request of an open game used and, if it gave a reply, turn `number`.
 
         A reply from another model than the player had before this start is paid for but not kept,
         and raises UsageError.
         """
-        earlier, model = self._earlier_models.get(key[0], set()), usage.get("model")
-        is_other = turn is not None and model and len(earlier) == 1 and model not in earlier
-        turn = None if is_other else turn
-        append_request(game_file(self.folder, key), self.index, key, number, usage, turn)
-        self.open_games[key] = self.open_games.get(key, UNPLAYED).after(request_usage(usage), turn)
+        earlier, model = self._earlier_models.get(key[0], set()), usage and usage.get("model")
+        is_other = (turn or memory_reply) and model and len(earlier) == 1 and model not in earlier
+        turn, memory_reply = (None, None) if is_other else (turn, memory_reply)
+        append_request(
+            game_file(self.folder, key), self.index, key, number, usage, turn, memory_reply
+        )
+        self.open_games[key] = self.open_games.get(key, UNPLAYED).after(line_usage(usage), turn)
+        if turn is not None:
+            self.on_turn()
         if is_other:
             raise UsageError(
                 f"{key[0]} has played this run as the model {quote(min(earlier))}, and the server "

@@ -288,7 +288,17 @@ def test_the_terms_of_every_reward_add_up(tmp_path, scenario):
         for ending in (*endings, tab.screen["ending"]):
             terms = dict(ending["reward_terms"])
             assert sum(terms.values()) == pytest.approx(ending["reward"], abs=1e-9)
-            assert "Other terms" not in terms
+            assert not terms.keys() & {"Other terms", "The game's own formula"}
+
+
+def test_the_terms_add_up_where_traps_take_the_reward_to_its_floor(tmp_path):
+    with serving(tmp_path, [FLASH], save=False) as tab:
+        tab.start(FLASH)
+        for _ in range(12):
+            tab.call("auto_solve")
+        ending = tab.give_up().json()["ending"]
+    assert [amount for _, amount in ending["reward_terms"]] == [0, 0, 0, -1.2, 0.2]
+    assert ending["reward"] == -1
 
 
 def test_the_ending_crosses_out_only_the_wrong_flags_that_still_stand(tmp_path):

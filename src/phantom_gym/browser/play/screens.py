@@ -178,7 +178,7 @@ def _ending(episode: Episode, record: Record) -> Json:
         "status": record["status"],
         "score": record["score"],
         "reward": round(record["reward"], _REWARD_DECIMALS),
-        "reward_terms": _rounded(_reward_terms(record), record["reward"]),
+        "reward_terms": _rounded(_reward_terms(episode, record), record["reward"]),
         "colours": COLOURS,
         "metrics": list(metrics.items()),
         "terms": {name: words.terms[name] for name in metrics if name in words.terms},
@@ -196,11 +196,14 @@ def _ending(episode: Episode, record: Record) -> Json:
     }
 
 
-def _reward_terms(record: Record) -> Mapping[str, float]:
+def _reward_terms(episode: Episode, record: Record) -> Mapping[str, float]:
     kind, score, reward = record["recipe"]["reward"], record["score"], record["reward"]
     if kind == REFEREE:
         cause = "Giving up" if record["status"] == "forfeit" else "Mistakes"
         return {"The score": score, cause: reward - score}
+    game, state = episode.game, episode.state
+    if kind != "score" and (own := game.reward_terms(state, episode.steps, record["metrics"])):
+        return own
     return {"The score" if reward == score else "The game's own formula": reward}
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.files import text_file
 from phantom_gym.core.levels import level_label
+from phantom_gym.core.memory import Imported, read_memory
 from phantom_gym.core.options import plain_value, whole_numbers
 from phantom_gym.core.players import built_in_name
 from phantom_gym.core.scenario import Scenario
@@ -18,9 +19,10 @@ from phantom_gym.core.text import one_line
 from phantom_gym.evaluation.addresses import address_of, safe_settings
 from phantom_gym.evaluation.entrants import Entrant, default_players, listed, make_entrant
 from phantom_gym.evaluation.experiments.reading import Sweep, Table, read_experiment
+from phantom_gym.evaluation.memories import named_memory
 from phantom_gym.evaluation.plan import Plan, Setup, plan_entries, read_scenarios, share_options
 from phantom_gym.evaluation.settings import RunSettings, shaping_names
-from phantom_gym.evaluation.suite_plan import make_suite_plan
+from phantom_gym.evaluation.suite_plan import make_suite_plan, suite_players
 from phantom_gym.models.credentials import HIDDEN, load_env_file, scrub
 from phantom_gym.runs.suites import PHANTOM_1, SUITES
 
@@ -44,13 +46,18 @@ class _Variant(NamedTuple):
     players: list[Table]
 
 
-def plan_experiment(path: Path, flags: Mapping[str, Any], is_bench: bool = False) -> Plan:
-    """Plans a file's run. `flags` holds the command line's settings, players and scenarios."""
+def plan_experiment(path: Path, flags: Mapping[str, Any], suite: str | None = None) -> Plan:
+    """Plans a file's run. `flags` holds the command line's settings, players and scenarios.
+
+    `suite` is that of the command, if it has one.
+    """
     load_env_file()
     text = text_file("--config", path)
     try:
         top = _with_flags(read_experiment(path, text), flags)
-        return _plan_suite(top, flags) if is_bench or "suite" in top else _plan_entries(top, flags)
+        if suite and top.setdefault("suite", suite) in SUITES.keys() - {suite}:
+            raise UsageError(f"Play it with `phantom-gym {SUITES[top['suite']].command}`.")
+        return _plan_suite(top, flags) if "suite" in top else _plan_entries(top, flags)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
@@ -67,6 +74,7 @@ def _with_flags(top: Table, flags: Mapping[str, Any]) -> Table:
             "A cluster can run code on this machine, so a file alone cannot choose one. If you "
             f"trust it, add --scheduler {one_line(str(top['scheduler']))}."
         )
+    _check_imports(top, flags)
     if "openenv_url" in top and "openenv_url" not in flags:
         _log.warning("Moves are repeated at %s.", one_line(scrub(str(top["openenv_url"]))))
     players = [player for table in (top, *top["entries"]) for player in table.get("players", ())]
@@ -81,6 +89,24 @@ def _with_flags(top: Table, flags: Mapping[str, Any]) -> Table:
                     "Change it in the file."
                 )
     return _overlaid(top, flags)
+
+
+def _check_imports(top: Table, flags: dict[str, Any]) -> None:
+    """A file's own memory systems are imported only if --memory names them too."""
+    given = [table["memory"] for table in (top, *top["entries"]) if "memory" in table]
+    modes = [
+        read_memory(m) for own in given for m in (own.values if isinstance(own, Sweep) else [own])
+    ]
+    imported = {str(mode) for mode in modes if isinstance(mode, Imported)}
+    named = listed(flags.get("memory") or "")
+    if named and imported == set(named):
+        del flags["memory"]  # It vouches for them, and leaves the file's other memories.
+    elif imported and not named:
+        raise UsageError(
+            f"It names code to import. If you trust it, add --memory {','.join(sorted(imported))}."
+        )
+    elif named[1:]:
+        flags["memory"] = Sweep(named)
 
 
 def _overlaid(lower: Table, upper: Mapping[str, Any]) -> Table:
@@ -102,14 +128,17 @@ def _settings(table: Table) -> Table:
 
 
 def _plan_suite(top: Table, flags: Mapping[str, Any]) -> Plan:
-    if top["entries"] or _sweeps(top):
-        raise UsageError("A bench has no entries and no sweeps. Give each setting one value.")
-    name = top.get("suite", PHANTOM_1.name)
-    usual = [{"model": m} for m in default_players(SUITES.get(name, PHANTOM_1).default_players)]
+    name, sweeps = top["suite"], _sweeps(top)
+    suite = SUITES.get(name, PHANTOM_1)
+    if top["entries"] or sweeps.keys() - ({"memory"} if suite.compares_memories else set()):
+        raise UsageError(
+            f"A {suite.command} has no entries and no sweeps. Give each setting one value."
+        )
+    usual = [{"model": m} for m in suite_players(suite)]
     _check_size(len(top.get("players", ())))
     players = [_entrant(player, top, flags) for player in top.get("players", usual)]
     return make_suite_plan(
-        players, top.get("scenarios", top.get("ladders")), name, **_settings(top)
+        players, top.get("scenarios", top.get("ladders")), name, **_settings(top) | sweeps
     )
 
 
@@ -125,6 +154,7 @@ def _plan_entries(top: Table, flags: Mapping[str, Any]) -> Plan:
         own = RunSettings.read(**_settings(top) | variant.prompts)
         setup = Setup.of(variant.scenario, options, own)
         setup = setup._replace(label=_label(variant, setup))
+        setup = setup.under(named_memory(own.memory), False) if own.memory else setup
         _add(setups, setup, [entrants.name_of(player) for player in variant.players])
     return plan_entries(list(entrants.by_name.values()), setups, settings)
 

@@ -11,14 +11,14 @@ from phantom_gym.core.files import replace_file
 from phantom_gym.core.text import file_name, file_names, one_line
 from phantom_gym.evaluation.settings import RunSettings, shaping_names
 from phantom_gym.models.credentials import HIDDEN
-from phantom_gym.runs.run import EXPERIMENT_FILE
+from phantom_gym.runs.run import EXPERIMENT_FILE, suite_of
 
 Table = dict[str, Any]
 
 
 def write_experiment(description: Mapping[str, Any], folder: Path) -> None:
     """Writes experiment.toml into a run's folder, with a copy of each scenario file beside it."""
-    players, bench = description["players"], description.get("bench")
+    players, bench = description["players"], description.get("bench", {})
     known = {name: p for name, p in players.items() if p["kind"] in ("model", "built-in")}
     asked = [_model_settings(about) for about in known.values() if about["kind"] == "model"]
     shared = asked[0] if asked and all(each == asked[0] for each in asked) else {}
@@ -28,12 +28,16 @@ def write_experiment(description: Mapping[str, Any], folder: Path) -> None:
         if name in RunSettings.model_fields and value != RunSettings.model_fields[name].default
     }
     top = {"players": [_player(name, about, shared) for name, about in known.items()]}
-    if bench:
+    suite = suite_of(description)
+    if suite and suite.compares_memories:
+        modes = (entry["prompts"]["memory"] for entry in description["scenarios"].values())
+        top = {"suite": bench["suite"], "memory": list(dict.fromkeys(modes)), **top}
+    elif suite:
         odds = [bench["odds"]] if bench["odds"] else []
         top = {"suite": bench["suite"], "ladders": [*bench["ladders"], *odds], **top}
     else:
         top |= _entries(description["scenarios"], list(players), list(known), folder)
-    command = "bench" if bench else "eval"
+    command = suite.command if suite else "eval"
     lines = [f"Repeats the run {description['run_id']}: phantom-gym {command} --config THIS_FILE"]
     if own := [name for name in players if name not in known]:
         lines.append(f"Left out, as only Python can give them: {', '.join(own)}.")

@@ -218,6 +218,15 @@ class FrozenLake(TurnGame[LakeOptions, Lake, Trail]):
         parts = dict(zip(_TERMS, _reward_parts(self.start(state.board), state), strict=True))
         return parts | {"steps": state.steps, "shortest_path": state.board.distances[0]}
 
+    def reward_terms(
+        self, state: LakeState, steps: Sequence[Step], metrics: Mapping[str, float]
+    ) -> Mapping[str, float]:
+        return {
+            "Success": metrics["success_reward"],
+            "0.3 × progress": 0.3 * metrics["progress_reward"],
+            "0.1 × step penalty": 0.1 * metrics["step_penalty"],
+        }
+
     def explanation(self) -> Explanation:
         return explain_walk("It is success + 0.3 × progress + 0.1 × step penalty.", _TERMS)
 

@@ -240,8 +240,17 @@ class GridMaze(TurnGame[MazeOptions, Routes, Journey]):
         }
         return Outcome(state.end == "won", self.score(state), self.reward(state, exact), metrics)
 
+    def reward_terms(
+        self, state: MazeState, steps: Sequence[Step], metrics: Mapping[str, float]
+    ) -> Mapping[str, float]:
+        return {
+            "New cells and the ending": metrics["total_reward_func"],
+            "Steps": metrics["steps_metric"],
+            "0.2 × format": 0.2 * metrics["format_reward"],
+        }
+
     def explanation(self) -> Explanation:
-        return explain_walk("It is the first two parts below + 0.2 × format.", _TERMS)
+        return explain_walk("It pays for new cells and for a win, less a little a step.", _TERMS)
 
     @staticmethod
     def legal_actions(view: MazeView, /) -> list[Action]:

@@ -291,7 +291,7 @@ def explanation(recipe: Recipe) -> Explanation:
     return Explanation(
         score,
         giving_up,
-        "It weighs the parts below, which the score scales, and takes off 0.1 for each trap.",
+        "It weighs how well you played, scaled by the score, and takes off 0.1 for each trap.",
         "Here it is the needless risk of a reveal or a flag, or the score that an answer lost.",
         tips,
         _TERMS,

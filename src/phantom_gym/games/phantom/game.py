@@ -153,8 +153,16 @@ class PhantomGrid(Game[Recipe, Board, State]):
         return list(map(self.options.grid.place, members(state.table.flags & ~state.board.hazards)))
 
     def outcome(self, state: State, steps: Sequence[Step], exact_share: float | None) -> Outcome:
-        card = RewardParts(Episode(self, state.board, 0, {}), [step[:2] for step in steps])
-        return card.outcome(self.options.reward)
+        return self._reward_parts(state, steps).outcome(self.options.reward)
+
+    def reward_terms(
+        self, state: State, steps: Sequence[Step], metrics: Mapping[str, float]
+    ) -> Mapping[str, float]:
+        parts = self._reward_parts(state, steps)
+        return (parts.openenv() if self.options.reward == "openenv" else parts.custom()).terms
+
+    def _reward_parts(self, state: State, steps: Sequence[Step]) -> "RewardParts":
+        return RewardParts(Episode(self, state.board, 0, {}), [step[:2] for step in steps])
 
 
 class Breakdown(NamedTuple):
@@ -169,6 +177,18 @@ class Breakdown(NamedTuple):
     def total(self) -> float:
         weighted = 0.25 * self.structural + 0.15 * self.efficiency + 0.60 * self.ground_truth
         return max(-1.0, min(1.0, weighted + self.penalty))
+
+    @property
+    def terms(self) -> dict[str, float]:
+        """The amounts that add up to `total`."""
+        terms = {
+            "0.6 × weighted parts": 0.6 * self.ground_truth,
+            "0.25 × score × use of tools": 0.25 * self.structural,
+            "0.15 × score × efficiency": 0.15 * self.efficiency,
+            "-0.1 × traps": self.penalty,
+        }
+        below = -1.0 - sum(terms.values())
+        return terms | ({"Raised to the least reward, -1": below} if below > 0 else {})
 
 
 class _ReplayedCall(NamedTuple):

@@ -1,6 +1,7 @@
 // The transcript view: one episode at one call. A frame is a call, and the last frame is the end.
 
-const PROBES = { quiz: "Quiz", repeat: "Asked again", reminder: "Reminded" };
+const PROBES = {
+  uncut: "Quiz with the notes uncut", quiz: "Quiz", repeat: "Asked again", reminder: "Reminded" };
 const OUTCOMES = { right: "sound", sound: "sound", unreadable: "unreadable" };
 
 const wordsOf = (turn) => `${turn.thinking}\n${turn.reply}`.toLowerCase();

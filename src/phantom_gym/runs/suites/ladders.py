@@ -110,7 +110,8 @@ class LadderSuite(Suite):
             finished = self._searches_are_over(scored, bench) and (
                 not has_odds or sum(e.game == bench["odds"] for e in scored) >= bench["odds_boards"]
             )
-            card = player_card(name, episodes, spent, description, finished)
+            is_agent = memory == "own" and stored["kind"] in ("model", "function")
+            card = player_card(name, episodes, spent, description, finished, "agent" * is_agent)
             players.append(card | levels_of(scored, bench))
         marks = self._marks(bench["ladders"]) if memory == self.memory and bench["ladders"] else {}
         caveats = list(self.departures(description))

@@ -20,7 +20,7 @@ Scorecard = Mapping[str, Any]
 _WHY_NOT_A_MODEL = {
     "built-in": "it is a built-in program, and no model",
     "player": "a Player reads no prompts, and can keep state of its own",
-    "function": "a user's function can keep state of its own, beside the notepad",
+    "function": "a user's function can keep state of its own, beside the memory",
 }
 
 
@@ -67,12 +67,15 @@ def player_card(
     unrecorded: Iterable[Usage],
     description: Mapping[str, Any],
     finished: bool,
+    plays_as: str | None = None,
 ) -> dict[str, Any]:
-    """The keys that a player has on every scorecard."""
+    """The keys that a player has on every scorecard. `plays_as` is a kind that is standard."""
     stored = description["players"][name]
     kind, arguments = stored["kind"], stored.get("model_args", {})
     models = sorted({model for episode in episodes for model in episode.models})
-    caveats = [_WHY_NOT_A_MODEL[kind]] if kind in _WHY_NOT_A_MODEL else []
+    caveats = [_WHY_NOT_A_MODEL[kind]] if kind in _WHY_NOT_A_MODEL and not plays_as else []
+    if restarts := sum(episode.restarted for episode in episodes):
+        caveats.append(f"{restarts} of its episodes were interrupted, and started again")
     caveats += [f"its replies came from several models ({', '.join(models)})"] * (len(models) > 1)
     caveats += [] if finished else ["it has episodes left to play, so its figures may move"]
     usage = total_usage([*(episode.usage for episode in episodes), *unrecorded])
@@ -81,7 +84,7 @@ def player_card(
     sent = [episode.max_tokens for episode in episodes if episode.max_tokens]
     return {
         "player": name,
-        "kind": kind,
+        "kind": "agent" if plays_as == "agent" else kind,
         "standard": not caveats,
         "finished": finished,
         "errors": sum(episode.status == "error" for episode in episodes),
@@ -125,6 +128,11 @@ def scorecard_notes(card: Scorecard) -> list[str]:
         for player in players
         if player["system_as_user"]
     ]
+    if own := dict.fromkeys(p["memory"] for p in players if p.get("own_spending")):
+        notes.append(
+            f"Whatever {' or '.join(own)} spends through a client of its own is unknown, and is "
+            "in neither the tokens nor the cost."
+        )
     if card["caveats"]:
         notes.append(f"The run is not standard: {'; '.join(card['caveats'])}.")
     for caveat in dict.fromkeys(caveat for player in players for caveat in player["caveats"]):
@@ -135,7 +143,7 @@ def scorecard_notes(card: Scorecard) -> list[str]:
 
 def settings_table(card: Scorecard, shares: Mapping[str, str]) -> Table:
     """A column for each model or function. `shares` names the suite's own rows, by their keys."""
-    players = [player for player in card["players"] if player["kind"] in ("model", "function")]
+    players = [player for player in card["players"] if player["kind"] not in ("built-in", "player")]
     columns = [_settings_column(player, shares) for player in players]
     rows = [[name, *(own[name] for own in columns)] for name in (columns[0] if columns else ())]
     return Table("Settings and usage", ["Player", *(p["player"] for p in players)], rows)
@@ -148,6 +156,7 @@ def _settings_column(player: Mapping[str, Any], shares: Mapping[str, str]) -> di
         return unset if value is None else value if isinstance(value, str) else json.dumps(value)
 
     return {
+        **({"Memory": player["memory"]} if "memory" in player else {}),
         "Model id returned": ", ".join(player["model_ids"]) or NOTHING,
         "Reasoning effort": setting(player["reasoning_effort"]),
         "max_tokens": setting(player["max_tokens"]),

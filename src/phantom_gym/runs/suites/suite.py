@@ -60,6 +60,8 @@ class Suite(ABC):
     """The command that plays it."""
     default_players: ClassVar[tuple[str, ...]]
     stored_keys: ClassVar[tuple[str, ...]] = ("suite", "hash", "n", "first_seed")
+    compares_memories: ClassVar[bool] = False
+    """Whether a run can hold several memories, each as an entry of its own."""
     assumptions: ClassVar[str] = ""
     """What a dry run assumes."""
 
@@ -70,6 +72,10 @@ class Suite(ABC):
     @abstractmethod
     def tasks(self, games: Sequence[str], memory: str | None) -> list[Task]:
         """The entries for some of its games, under `memory` or else the suite's own."""
+
+    def default_memories(self, player: object) -> tuple[str | None, ...]:
+        """What a player plays with if no memory is named. None is the tasks' own."""
+        return (None,)
 
     def boards(self, n: int) -> int:
         """How many boards are played of each task that is not searched."""

@@ -1,0 +1,226 @@
+"""Runs the objects that users supply for one episode: a memory system, or an agent."""
+
+import asyncio
+import hashlib
+import inspect
+import json
+import queue
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from phantom_gym.core.errors import MAX_TEXT_BYTES
+from phantom_gym.core.record import MemoryReply
+from phantom_gym.dialogue.dialogue import Dialogue
+from phantom_gym.dialogue.parsing import Message
+from phantom_gym.dialogue.past import Cue, SystemsPast
+from phantom_gym.evaluation.memories import Factory, consult, make_named
+from phantom_gym.evaluation.playing import error_text
+from phantom_gym.models.errors import ContextOverflow, ProviderFault
+
+AskModel = Callable[[list[Message], Mapping[str, Any], int, str], Awaitable[str]]
+"""Takes messages, keywords, the turn and the request's hash. It stores the reply, and gives it."""
+
+
+def episode_id() -> str:
+    """New at each start, so that what an earlier try left in a user's store is not found again."""
+    return secrets.token_hex(8)
+
+
+class OwnThread:
+    """One thread for all of an object's methods. If it hangs, it is left behind.
+
+    Async methods get an event loop in that thread, so that one which blocks stalls nothing else.
+    """
+
+    def __init__(self) -> None:
+        self._tasks: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
+        self._tasks, self._runner = queue.SimpleQueue(), asyncio.Runner()
+        self.is_awaiting = False
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def run(self, task: Callable[[], Any]) -> "asyncio.Future[Any]":
+        done: Future[Any] = Future()
+        self._tasks.put((task, done))
+        return asyncio.wrap_future(done)
+
+    def wait(self, answer: Any) -> Any:
+        """In the thread: the value of what a method returned, which may be awaitable."""
+
+        async def awaited() -> Any:
+            return await answer
+
+        self.is_awaiting = inspect.isawaitable(answer)
+        try:
+            return self._runner.run(awaited()) if self.is_awaiting else answer
+        finally:
+            self.is_awaiting = False
+
+    def end(self) -> None:
+        self._tasks.put(None)
+
+    def _work(self) -> None:
+        for task, done in iter(self._tasks.get, None):
+            if done.set_running_or_notify_cancel():
+                try:
+                    done.set_result(task())
+                except Exception as error:
+                    done.set_exception(error)
+                except BaseException as error:  # Such as an exit, which must end only its episode.
+                    done.set_exception(RuntimeError(repr(error)))
+        self._runner.close()
+
+
+class EpisodeAgent:
+    """A user's agent for one episode, as a reply function."""
+
+    def __init__(self, factory: Factory) -> None:
+        self._make, self._agent = partial(make_named, factory, episode=episode_id()), None
+        self._thread = OwnThread()
+
+    async def reply(self, messages: list[Message], tools: list[dict[str, Any]]) -> Any:
+        return await self._thread.run(partial(self._reply, messages, tools))
+
+    def close(self) -> None:
+        self._thread.end()
+
+    def _reply(self, messages: list[Message], tools: list[dict[str, Any]]) -> Any:
+        agent: Any = self._make() if self._agent is None else self._agent
+        self._agent = agent
+        return self._thread.wait(agent.reply(messages, tools))
+
+
+class EpisodeMemory:
+    """A memory system for one episode. It brings a new object up to the dialogue's next turn.
+
+    `stored` are the replies that its `llm` got before a stop. They are given again, not asked for.
+    """
+
+    def __init__(
+        self,
+        factory: Factory,
+        dialogue: Dialogue,
+        ask: AskModel,
+        stored: list[MemoryReply],
+        timeout: float,
+    ) -> None:
+        assert isinstance(dialogue.past, SystemsPast)
+        self._factory, self._dialogue, self._past = factory, dialogue, dialogue.past
+        self._ask, self._timeout = ask, timeout
+        self._stored: dict[int, list[MemoryReply]] = defaultdict(list)
+        for reply in stored:
+            self._stored[reply["turn"]].append(reply)
+        self._loop, self._thread = asyncio.get_running_loop(), OwnThread()
+        self._system: Any = None
+        self._answered = self._turn = self._requests_open = 0
+        self._clock: asyncio.Timeout | None = None
+        self._interruption: Exception | None = None
+
+    async def catch_up(self, with_the_end: bool) -> None:
+        """Answers the open cues. The last, `with_the_end`, tells a turn that no prompt follows."""
+        while self._answered < len(self._past.cues):
+            cue = self._past.cues[self._answered]
+            if cue.queries is None and not with_the_end:
+                return
+            self._turn, self._answered = cue.turn, self._answered + 1
+            given = await self._run(partial(self._consult, cue))
+            if self._past.is_waiting and self._answered == len(self._past.cues):
+                self._dialogue.give(*given)
+
+    async def close(self) -> None:
+        close = getattr(self._system, "close", None)
+        try:
+            if close and self._clock is None:
+                await self._run(lambda: self._thread.wait(close()))
+        finally:
+            self._thread.end()
+
+    def _consult(self, cue: Cue) -> tuple[list[Message], list[list[str]]]:
+        if self._system is None:
+            offered = {"rules": self._dialogue.episode.briefing, "episode": episode_id()}
+            made = make_named(self._factory, llm=Llm(self._request, self._thread), **offered)
+            self._system = self._thread.wait(made)
+        return consult(self._system, cue, self._thread.wait)
+
+    async def _run(self, task: Callable[[], Any]) -> Any:
+        """Raises what stopped a request even if the memory caught it, so no outage is scored."""
+        whose = f"The memory {self._dialogue.memory}"
+        try:
+            async with asyncio.timeout(self._timeout) as self._clock:
+                answer = await self._thread.run(task)
+        except Exception as error:
+            has_hung = self._clock is not None and self._clock.expired()
+            self._clock = self._clock if has_hung else None
+            problem = (
+                f"gave no answer in {self._timeout:g} seconds. Raise --memory-timeout."
+                if has_hung
+                else f"failed at turn {self._turn}: {error_text(error)}"
+            )
+            raise self._interruption or ProviderFault(f"{whose} {problem}") from None
+        self._clock = None
+        if self._interruption:
+            raise self._interruption
+        return answer
+
+    def _request(self, messages: list[Message], keywords: Mapping[str, Any]) -> "Future[str]":
+        return asyncio.run_coroutine_threadsafe(self._reply(messages, keywords), self._loop)
+
+    async def _reply(self, messages: list[Message], keywords: Mapping[str, Any]) -> str:
+        asked = json.dumps([messages, keywords], default=repr).encode()
+        request, stored = hashlib.sha256(asked).hexdigest()[:16], self._stored[self._turn]
+        # A request may hold the time or a fresh id, so in a turn that is over the order will do.
+        is_past = self._answered < len(self._past.cues)
+        for known in [each for each in stored if each["request"] == request] or stored[:is_past]:
+            stored.remove(known)
+            return known["reply"]
+        if self._interruption or self._clock is None or self._clock.expired():
+            raise self._interruption or RuntimeError("llm works only while a method is running")
+        if len(asked) > 20 * MAX_TEXT_BYTES:
+            raise ValueError("llm takes at most 20 MB")
+        self._pause_clock(1)
+        try:
+            return await self._ask(messages, keywords, self._turn, request)
+        except ContextOverflow:
+            raise  # The memory may cope with that.
+        except Exception as error:
+            self._interruption = error
+            raise
+        finally:
+            self._pause_clock(-1)
+
+    def _pause_clock(self, change: int) -> None:
+        """The model's time is not the memory's."""
+        self._requests_open += change
+        if self._clock is not None:
+            with suppress(RuntimeError):  # The method was cancelled meanwhile.
+                until = self._loop.time() + self._timeout
+                self._clock.reschedule(None if self._requests_open else until)
+
+
+class Llm:
+    """What a memory system gets as `llm`: the text of the run's model, for messages or a string."""
+
+    def __init__(self, request: Callable[..., "Future[str]"], thread: OwnThread) -> None:
+        self._request, self._thread, self._home = request, thread, threading.get_ident()
+
+    def __call__(self, messages: str | list[Message], **keywords: Any) -> Any:
+        """It blocks, but in an async method it gives something to await."""
+        if self._thread.is_awaiting and threading.get_ident() == self._home:
+            return self.acall(messages, **keywords)
+        return self._send(messages, keywords).result()
+
+    async def acall(self, messages: str | list[Message], **keywords: Any) -> str:
+        return await asyncio.wrap_future(self._send(messages, keywords))
+
+    def _send(self, messages: Any, keywords: Mapping[str, Any]) -> "Future[str]":
+        given = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        if not given or not all(isinstance(m, Mapping) and "role" in m for m in given):
+            raise TypeError("llm takes a string, or a list of messages with role and content")
+        if fixed := keywords.keys() & {"model", "stream", "n", "tools", "api_base", "base_url"}:
+            raise TypeError(f"llm asks the run's model for one text, so it takes no {min(fixed)}")
+        return self._request([dict(message) for message in given], keywords)
