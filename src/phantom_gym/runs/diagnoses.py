@@ -36,6 +36,7 @@ ProbeKind = Literal["quiz", "repeat", "reminder", "search", "uncut", "replay"]
 is one with the notes that the limit cut put back. A `replay` tests a function for state."""
 QuizMark = Literal["right", "missing", "wrong", "unreadable"]
 Play = Literal["sound", "mistake", "unreadable"]
+LostBy = Literal["context", "search", "model"]
 
 
 class CauseTraits(NamedTuple):
