@@ -16,13 +16,13 @@ from phantom_gym.cli import main
 ONE_OF_EACH = ["fog_key_hunt_8x8", "frozen-lake", "ascii-grid-maze", "concentration"]
 
 
-def test_there_are_17_scenarios(capsys):
+def test_there_are_18_scenarios(capsys):
     with pytest.raises(SystemExit) as exit_:
         main(["list", "--json"])
     assert exit_.value.code == 0
     listed = [scenario["id"] for scenario in json.loads(capsys.readouterr().out)]
     assert listed == phantom_gym.scenarios()
-    assert len(listed) == 17
+    assert len(listed) == 18
 
 
 @pytest.mark.parametrize(

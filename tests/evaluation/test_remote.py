@@ -44,9 +44,10 @@ def mirror(url, episode, *replies):
 
 @pytest.mark.parametrize("scenario", phantom_gym.scenarios())
 def test_the_server_agrees_with_every_scenario(scenario):
-    _, calls = reference_calls(scenario, 11, max_steps=150)
+    options = {"max_steps": 150} | ({"reports": 8} if scenario == "night-depot" else {})
+    _, calls = reference_calls(scenario, 11, **options)
     odd = [("dance", {"x": [1.5, None]}), (calls[0][0], {"row": "\ud800"}), ("list_scenarios", {})]
-    episode = phantom_gym.make(scenario, 11, max_steps=150)
+    episode = phantom_gym.make(scenario, 11, **options)
     mirror(shared_server(), episode, [], calls[:2], odd, *([call] for call in calls[2:]))
 
 

@@ -121,13 +121,12 @@ def test_a_lucky_gamble_costs_by_its_risk():
 
 @pytest.mark.parametrize("scenario", GAMES)
 def test_every_way_to_the_credit_agrees_and_step_rewards_add_up(scenario):
-    dialogue = followed(make(scenario, 1, reward="referee"))
+    options = {"reward": "referee"} | ({"reports": 12} if scenario == "night-depot" else {})
+    dialogue = followed(make(scenario, 1, **options))
     play_dialogue(dialogue, player("sloppy:0.2", 1))
     record, outcome = dialogue.record(), dialogue.outcome()
     judged = referee(json.loads(json.dumps(dialogue.record(credit=False))))
-    (stored,) = evaluate(
-        "sloppy:0.2", scenario, n=1, seed=1, options={"reward": "referee"}
-    ).episodes()
+    (stored,) = evaluate("sloppy:0.2", scenario, n=1, seed=1, options=options).episodes()
     expected = outcome.score * math.prod(1 + credit for credit in dialogue.credits)
     assert record["turns"] == dialogue.turns
     for each in (

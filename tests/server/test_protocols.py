@@ -59,9 +59,10 @@ def test_the_tour_from_reset_to_submission(client):
     assert answers[-1]["outcome"]["won"]
 
 
-def scripts(count, **options):
+def scripts(count, **shared):
     """Games of every scenario, each of which opens with a wrong call and an unknown tool."""
     for seed, scenario in zip(range(count), itertools.cycle(phantom_gym.scenarios())):
+        options = shared | ({"reports": 8} if scenario == "night-depot" else {})
         wrong = [(phantom_gym.make(scenario).tools[-1].name, {"row": "x"}), ("dance", {})]
         _, calls = reference_calls(scenario, seed, wrong, **options)
         expected = list(expected_answers(scenario, seed, calls, **options))

@@ -111,7 +111,12 @@ def test_the_model_is_shown_the_games_own_schemas(scenario):
     for tool in phantom_gym.make(scenario).tools:
         shown = get_json_schema(getattr(env, tool.name))["function"]
         assert (shown["name"], shown["description"]) == (tool.name, tool.description)
-        assert {"required": []} | shown["parameters"] == tool.schema
+        # Transformers has a spelling of its own for "a string or null".
+        ours = json.dumps(tool.schema).replace(
+            '{"anyOf": [{"type": "string"}, {"type": "null"}]}',
+            '{"type": "string", "nullable": true}',
+        )
+        assert {"required": []} | shown["parameters"] == json.loads(ours)
 
 
 def test_an_environment_factory_trains(calling_model, tmp_path):
