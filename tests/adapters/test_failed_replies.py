@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from phantom_gym.adapters.replies import failed_ending
+from phantom_gym.adapters.frameworks import failed_ending
 from phantom_gym.datasets.rows import Positions
 from tests.support.inspect_eval import inspect_eval, records_in
 from tests.support.scripted_server import Reply, scripted_server

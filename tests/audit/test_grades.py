@@ -5,7 +5,7 @@ import pytest
 from phantom_gym.audit.grades import audit_grades, grades_table
 from phantom_gym.cli import main
 from phantom_gym.datasets import grading
-from phantom_gym.datasets.fact_notes import NotesKey, read_notes
+from phantom_gym.datasets.grading import NotesKey, read_notes
 from phantom_gym.games.dark_lake.judge import LakeMemory
 from tests.support.positions import LADDERS
 

@@ -5,7 +5,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.errors import UsageError
-from phantom_gym.datasets.demonstrations import demonstrate
+from phantom_gym.datasets.rows import demonstrate
 from phantom_gym.judging.records import referee
 from tests.support.prompt_readers import demonstrated_notes, reply_from_text
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from phantom_gym import grade
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.tools import Action
-from phantom_gym.datasets.fact_notes import write_notes
+from phantom_gym.datasets.grading import write_notes
 from phantom_gym.dialogue.player_replies import as_reply
 from tests.support.positions import LADDERS, random_move, refereed, turns_of
 

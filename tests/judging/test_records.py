@@ -11,7 +11,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym import Dialogue, evaluate, make, referee
-from phantom_gym.adapters.results import rollout_info
+from phantom_gym.adapters.frameworks import rollout_info
 from phantom_gym.core.memory import read_memory
 from phantom_gym.core.record import calls_of
 from phantom_gym.core.verdicts import VERDICTS, Verdict

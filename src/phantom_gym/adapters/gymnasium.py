@@ -84,9 +84,10 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         self._dialogue: Dialogue | None = None
         self._calls = 0
         self._paid = 0.0
-        self._splits(options)
+        _splits(self._scenario, plain_json(options), num_eval_examples)
         self.observation_space = AnyText()
-        self._replies = self.action_space = ReplySpace(self._some_replies(options))
+        examples = _some_replies(self._scenario, plain_json(options), memory)
+        self._replies = self.action_space = ReplySpace(examples)
 
     @property
     def dialogue(self) -> Dialogue:
@@ -108,14 +109,15 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
         if not isinstance(options, Mapping | None):
             raise UsageError(f"options must be a dict of the game's options; got {quote(options)}.")
         super().reset(seed=seed)
-        chosen = {**self.options, **(options or {})}
-        splits = self._splits(chosen)
-        self._replies.examples = self._some_replies(chosen)
+        chosen = plain_json({**self.options, **(options or {})})
+        splits = _splits(self._scenario, chosen, self._held_out)
+        self._replies.examples = _some_replies(self._scenario, chosen, self._memory)
         split = "eval"  # An evaluation seed always gives its own board.
         if seed is None:
             split, seed = "train", int(self.np_random.integers(TRAINING_SEEDS, 2 * TRAINING_SEEDS))
         row = {"split": split, "scenario": self._scenario.id, "seed": seed}
-        self._dialogue, self._calls, self._paid = self._open(splits.episode(row)), 0, 0.0
+        self._dialogue = Dialogue(splits.episode(row), self._memory, tool_calls="text")
+        self._calls, self._paid = 0, 0.0
         briefing, board = (message["content"] for message in self._dialogue.messages())
         return paragraphs(briefing, board), {"briefing": briefing}
 
@@ -158,15 +160,6 @@ class PhantomGymEnv(gymnasium.Env[str, str]):
             return None
         episode = self.dialogue.episode
         return episode.view().text if self.render_mode == "ansi" else _frame(episode)
-
-    def _open(self, episode: Episode) -> Dialogue:
-        return Dialogue(episode, self._memory, tool_calls="text")
-
-    def _some_replies(self, options: Mapping[str, Any]) -> tuple[str, ...]:
-        return _some_replies(self._scenario, plain_json(options), self._memory)
-
-    def _splits(self, options: Mapping[str, Any]) -> Splits:
-        return _splits(self._scenario, plain_json(options), self._held_out)
 
 
 @lru_cache(maxsize=64)

@@ -1,14 +1,16 @@
-"""The settings of an environment, checked in the same way for verifiers, Inspect and TRL."""
+"""An environment's settings and its rows, checked alike for verifiers, Inspect and TRL."""
 
 import dataclasses
+import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from phantom_gym.core.errors import UsageError, quote, unknown
+from phantom_gym.core.errors import UsageError, quote, require_extra, unknown
 from phantom_gym.core.memory import memory_choices
-from phantom_gym.core.registry import game_class
-from phantom_gym.datasets.splits import SPLITS, Splits
+from phantom_gym.core.options import plain_json
+from phantom_gym.core.registry import configure, game_class
+from phantom_gym.datasets.splits import SPLITS, Scenarios, Split, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
 
 SETTINGS = {
@@ -23,6 +25,8 @@ SETTINGS = {
 }
 _SPLIT_SETTINGS = ("num_train_examples", "num_eval_examples", "seed")
 _DIALOGUE_SETTINGS = ("memory", "observation", "tool_calls", "system_prompt")
+
+_ROW_KEYS = ("split", "scenario", "seed", "options")
 
 
 def described_settings(game: str) -> dict[str, str]:
@@ -67,3 +71,51 @@ class EnvironmentSettings:
         # Rollouts start in many threads at once, and one of them should make the held-out boards.
         with self._making:
             return Dialogue(self.splits.episode(row), **self._dialogue)
+
+
+class BoardRows:
+    """A game's rows for TRL. Each names its own options, so one dataset can mix difficulties."""
+
+    def __init__(self, scenario: Scenarios, settings: Mapping[str, Any]) -> None:
+        scenarios = list(Splits(scenario).scenarios.values())
+        if str(settings.get("observation")).strip().lower() == "image":
+            raise UsageError(
+                "With TRL, observation must be text or svg. For images, use verifiers."
+            )
+        self._game = scenarios[0].game
+        self._given = {"reward": "score", **settings, "scenario": scenarios}
+        self._by_options = {"{}": EnvironmentSettings(self._game, self._given)}
+        self.game = self._by_options["{}"].game
+
+    def dataset(
+        self, split: Split, options: Mapping[str, Any], prompt: Callable[[dict[str, Any]], Any]
+    ) -> Any:
+        require_extra("trl", "datasets")
+        from datasets import Dataset
+
+        splits = self._by_options["{}"].splits
+        for scenario in splits.scenarios.values():  # Refuses settings that a row cannot change.
+            configure(
+                scenario, splits.options | {n: options[n] for n in options.keys() - _SPLIT_SETTINGS}
+            )
+        options_json = plain_json(options)
+        splits = self._settings_with(options_json).splits
+        rows = [{**row, "options": options_json} for row in splits.rows(split)]
+        if split == "train":
+            splits.hold_out()
+        return Dataset.from_list([{"prompt": prompt(row), **row} for row in rows])
+
+    def dialogue(self, row: object) -> Dialogue:
+        if not isinstance(row, Mapping) or any(row.get(key) is None for key in _ROW_KEYS):
+            raise UsageError(
+                "This row does not say which board to play. Give the trainer the datasets that "
+                f".dataset() makes, with the columns prompt, {', '.join(_ROW_KEYS)} as they are."
+            )
+        return self._settings_with(row["options"]).dialogue(row)
+
+    def _settings_with(self, options_json: str) -> EnvironmentSettings:
+        if options_json not in self._by_options:
+            self._by_options[options_json] = EnvironmentSettings(
+                self._game, self._given | json.loads(options_json)
+            )
+        return self._by_options[options_json]

@@ -12,8 +12,7 @@ from phantom_gym.core.memory import read_memory
 from phantom_gym.core.registry import ScenarioName, find_scenarios, make
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action
-from phantom_gym.datasets.fact_notes import read_notes, write_notes
-from phantom_gym.datasets.grading import grade
+from phantom_gym.datasets.grading import grade, read_notes, write_notes
 from phantom_gym.datasets.turns import NoteFacts, SampledTurn, legal_moves, pick_turns
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.runs.tables import NOTHING, Table

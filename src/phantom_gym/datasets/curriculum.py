@@ -5,8 +5,8 @@ from typing import Any
 
 from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.levels import level_range
-from phantom_gym.core.registry import ScenarioName, all_scenarios, game_class
-from phantom_gym.datasets.splits import Splits, check_count
+from phantom_gym.core.registry import all_scenarios, game_class
+from phantom_gym.datasets.splits import Scenarios, Splits, check_count
 
 FORMAT = 1
 
@@ -25,9 +25,7 @@ class Curriculum:
     - `start` is the level at which each begins.
     """
 
-    def __init__(
-        self, ladders: ScenarioName | Iterable[ScenarioName] | None = None, *, start: int = 1
-    ) -> None:
+    def __init__(self, ladders: Scenarios | None = None, *, start: int = 1) -> None:
         known = [scenario for scenario in all_scenarios() if game_class(scenario.game).is_ladder]
         self._tops: dict[str, int] = {}
         for name, scenario in Splits(known if ladders is None else ladders).scenarios.items():

@@ -1,24 +1,34 @@
-"""A position as JSON text, and the grade of a reply to it."""
+"""A position as JSON text, the format that it asks for in the notes, and the grade of a reply."""
 
 import dataclasses
 import json
-from collections.abc import Mapping
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import groupby, repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import Unreadable, UsageError, quote
+from phantom_gym.core.facts import Fact
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.memory import Memory, read_memory
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import call_entry, has_todays_rules, scenario_of
 from phantom_gym.core.registry import configure, make
 from phantom_gym.core.tools import Action
-from phantom_gym.datasets.fact_notes import NotesKey
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import ReplyReader
 from phantom_gym.dialogue.player_replies import as_reply
 from phantom_gym.judging.credit import turn_credit
+
+_GROUP_END = re.compile(r"[;\n]")
+_CELL = re.compile(r"0?([0-9]{1,4}) ?, ?0?([0-9]{1,4})")
+
+Claim = tuple[str, tuple[str, str]]
+"""A content in lower case, and the digits of its row and column."""
 
 FORMAT = 1
 """Raised whenever a position's keys, or a built-in game's snapshot, change their meaning."""
@@ -56,7 +66,7 @@ def grade(position: str, reply: Any) -> float:
     return move if key is None else (move + key.share(played.notes or "")) / 2
 
 
-def dump_position(dialogue: Dialogue, knowledge: Knowledge, key: NotesKey | None) -> str:
+def dump_position(dialogue: Dialogue, knowledge: Knowledge, key: "NotesKey | None") -> str:
     """The position of a dialogue's next turn, if each earlier turn made one call.
 
     `knowledge` is all that the player has been shown.
@@ -85,6 +95,64 @@ def move_credit(episode: Episode, knowledge: Knowledge, action: Action) -> float
     call = call_entry(*action, {}, 0.0)
     call.update({"verdict": verdict, "regret": regret})
     return turn_credit([call])
+
+
+def notes_rule(hint: str) -> str:
+    """The paragraph of a prompt that states the format. `hint` is the game's own part."""
+    return (
+        "Write your notes as content=row,col row,col with a ; between contents, as in "
+        f"a=0,3 1,2;b=2,0. {hint} Keep as many as fit of the facts that will still matter after "
+        "your move. A false one counts against you."
+    )
+
+
+def write_notes(facts: Iterable[Fact]) -> str:
+    by_content = attrgetter("content")
+    groups = groupby(sorted(sorted(facts), key=by_content), by_content)
+    return ";".join(
+        f"{content}=" + " ".join(f"{row},{col}" for (row, col), _, _ in group)
+        for content, group in groups
+    )
+
+
+def read_notes(notes: str) -> set[Claim]:
+    """What notes claim. It forgives letter case, brackets, spaces, and line breaks for `;`."""
+    claims: set[Claim] = set()
+    for group in _GROUP_END.split(notes):
+        content, _, cells = group.rpartition("=")
+        if content := content.strip().lower():
+            claims.update(zip(repeat(content), _CELL.findall(cells)))
+    return claims
+
+
+def as_many_as_fit(facts: Sequence[Fact], memory: Memory) -> Sequence[Fact]:
+    """The facts from the first on, for as long as their notes fit in the notepad."""
+
+    def overflows(last: int) -> bool:
+        notes = write_notes(facts[: last + 1])
+        return memory.kept_notes(notes) != notes
+
+    if not overflows(len(facts)):
+        return facts
+    return facts[: bisect_left(range(len(facts)), True, key=overflows)]
+
+
+class NotesKey(NamedTuple):
+    """What the notes of one turn are marked against. Its facts are in the notes' own format."""
+
+    wanted: str
+    """The facts that the prompt holds, and that are live after the reference's move."""
+    fit: int
+    """How many of them the reference fits in the notepad."""
+    also_true: str
+    """The other facts that were shown. They neither earn nor cost."""
+
+    def share(self, notes: str) -> float:
+        """The wanted facts that the notes keep, less their false ones, out of as many as fit."""
+        claims = read_notes(notes)
+        others = claims - read_notes(self.wanted) if claims else claims
+        false = others - read_notes(self.also_true) if others else others
+        return max(0, min(len(claims) - len(others), self.fit) - len(false)) / self.fit
 
 
 class _Played(NamedTuple):

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.options import plain_json
-from phantom_gym.core.registry import ScenarioName
-from phantom_gym.datasets.demonstrations import demonstrate
+from phantom_gym.core.registry import ScenarioName, make
 from phantom_gym.datasets.splits import (
     MAX_EXAMPLES,
     MAX_PER_BOARD,
@@ -18,11 +19,13 @@ from phantom_gym.datasets.splits import (
     Splits,
     check_count,
 )
-from phantom_gym.datasets.turns import SampledTurn, pick_turns
+from phantom_gym.datasets.turns import Follower, SampledTurn, pick_turns
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
+from phantom_gym.dialogue.player_replies import as_reply
 
 _BOARDS_TRIED = 20
+_BOARDS_TRIED_AT_A_LEVEL = 3
 
 
 @dataclass(frozen=True)
@@ -149,3 +152,81 @@ class Positions:
         """
         episodes = map(self.splits.episode, self.splits.rows(split))
         return (row for episode in episodes for row in self._format.rows(split, episode))
+
+
+def demonstrate(dialogue: Dialogue) -> list[list[Message]]:
+    """Plays to the end. Gives one transcript with `full` memory, else one for each turn.
+
+    Each move is chosen from what the prompt shows. Where that makes it worse than the move of a
+    perfect memory, this raises UsageError: a model must learn neither to guess nor to know what
+    it was not told.
+    """
+    try:
+        return _play(dialogue)
+    except _TooLittleMemory as problem:
+        episode = dialogue.episode
+        raise UsageError(
+            f"{episode.game.scenario.id} cannot be demonstrated with memory {dialogue.memory}: on "
+            f"the board of seed {episode.seed} the reference player {problem}. {_advice(dialogue)}"
+        ) from None
+
+
+class _TooLittleMemory(Exception):
+    """The memory mode holds too little. The message says what the reference player does."""
+
+
+def _play(dialogue: Dialogue) -> list[list[Message]]:
+    episode, memory = dialogue.episode, dialogue.memory
+    game = episode.game
+    follower = Follower(dialogue)
+    everything = game.knowledge(follower.opening)
+    transcripts: list[list[Message]] = []
+    notes = ""
+    while not dialogue.done:
+        for view, result in follower.news():
+            everything = everything.after(view, result)
+        shown = everything
+        if not memory.holds_everything:
+            # A window's transcript repeats earlier replies without the turns that came before
+            # them, so there each move must follow from its own view.
+            glance = game.knowledge(episode.view())
+            shown = glance.with_notes(notes) if memory.notepad else glance
+        action = game.best_action(shown)
+        if shown is not everything and action != game.best_action(everything):
+            verdict = game.judge(everything, action).verdict
+            if verdict not in ("sound", "forced_guess"):
+                raise _TooLittleMemory("needs what its prompt no longer shows")
+        notes = shown.notes() if memory.notepad else ""
+        if notes and memory.kept_notes(notes) != notes:
+            raise _TooLittleMemory(f"writes notes of {memory.size_of(notes)} {memory.unit}")
+        # Nine letters and digits, which is all that some chat templates accept.
+        reply = as_reply(dialogue, action, notes, call_id=f"call{episode.call_count:05}")
+        if memory.turns_kept is None:
+            transcripts.clear()
+        transcripts.append([*dialogue.messages(), reply])
+        dialogue.reply(reply)
+    return transcripts
+
+
+def _advice(dialogue: Dialogue) -> str:
+    memories = "full or perfect, or a larger notepad"
+    game = dialogue.episode.game
+    lower_levels = range(1, game.options.level) if game.is_ladder else ()
+    highest = max(takewhile(partial(_can_demonstrate, dialogue), lower_levels), default=None)
+    if highest is None:
+        return f"Choose the memory mode {memories}."
+    return (
+        f"Choose a lower level: with this memory, demonstrations stop at level {highest}. "
+        f"Or choose the memory mode {memories}."
+    )
+
+
+def _can_demonstrate(dialogue: Dialogue, level: int) -> bool:
+    episode = dialogue.episode
+    try:
+        for seed in range(_BOARDS_TRIED_AT_A_LEVEL):
+            other = make(episode.game.scenario, seed, **{**episode.options, "level": level})
+            _play(Dialogue(other, str(dialogue.memory)))
+    except _TooLittleMemory:
+        return False
+    return True

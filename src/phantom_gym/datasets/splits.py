@@ -9,6 +9,7 @@ from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.record import board_id
 from phantom_gym.core.registry import ScenarioName, configure, find_scenarios, make
 
+Scenarios = ScenarioName | Iterable[ScenarioName]
 Split = Literal["train", "eval"]
 SPLITS: tuple[Split, ...] = ("train", "eval")
 
@@ -45,7 +46,7 @@ class Splits:
 
     def __init__(
         self,
-        scenarios: ScenarioName | Iterable[ScenarioName],
+        scenarios: Scenarios,
         options: Mapping[str, Any] | None = None,
         *,
         num_train_examples: int = 2000,
@@ -59,7 +60,8 @@ class Splits:
         self.seed = check_count("seed", seed, MAX_FIRST_SEED)
         self.options = dict(options or {})
         self.scenarios = {found.id: found for found in find_scenarios(_names(scenarios))}
-        self.games = [configure(scenario, self.options) for scenario in self.scenarios.values()]
+        for scenario in self.scenarios.values():
+            configure(scenario, self.options)  # It refuses wrong options.
         self._ids = tuple(self.scenarios)
         self._held_out: frozenset[bytes] | None = None
 

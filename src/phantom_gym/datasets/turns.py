@@ -16,15 +16,15 @@ from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Result
 from phantom_gym.core.tools import Action
 from phantom_gym.core.view import View
-from phantom_gym.datasets.fact_notes import (
+from phantom_gym.datasets.grading import (
     NotesKey,
     as_many_as_fit,
+    dump_position,
+    move_credit,
     notes_rule,
     read_notes,
     write_notes,
 )
-from phantom_gym.datasets.following import Follower
-from phantom_gym.datasets.grading import dump_position, move_credit
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
 from phantom_gym.dialogue.player_replies import as_reply
@@ -34,6 +34,21 @@ Play = Literal["sound", "sloppy"]
 
 _SLIP_CHANCE = 0.25
 _MOVES_SAMPLED = 32
+
+
+class Follower:
+    """Plays each of the dialogue's calls again, since its episode shows only the latest view."""
+
+    def __init__(self, dialogue: Dialogue) -> None:
+        self._ahead = dialogue.episode.plain
+        self._behind = self._ahead.restarted()
+        self.opening = self._behind.view()
+
+    def news(self) -> Iterator[tuple[View, Result]]:
+        """Yields each view that it has not yet given, with the result that led to it."""
+        for tool, arguments, result, _, _ in self._ahead.steps_after(self._behind.call_count):
+            self._behind.act(tool, **arguments)
+            yield self._behind.view(), result
 
 
 class NoteFacts(NamedTuple):

@@ -7,7 +7,7 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.errors import UsageError
-from phantom_gym.datasets.demonstrations import demonstrate
+from phantom_gym.datasets.rows import demonstrate
 from phantom_gym.games.ladder import PAIRS
 from tests.support.game_checks import words_drawn
 from tests.support.golden import assert_golden, playthrough

@@ -30,13 +30,19 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolCall, ToolInfo
 from inspect_ai.util import LimitExceededError
 
-from phantom_gym.adapters.replies import FrameworkReply, failed_ending, native_call, playable_reply
-from phantom_gym.adapters.results import STAND_IN_PROMPT, metrics, rollout_info
+from phantom_gym.adapters.frameworks import (
+    STAND_IN_PROMPT,
+    FrameworkReply,
+    failed_ending,
+    metrics,
+    playable_reply,
+    rollout_info,
+)
 from phantom_gym.adapters.settings import EnvironmentSettings
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import calls_of, credits_of
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.parsing import Message
+from phantom_gym.dialogue.parsing import Message, assistant_message
 from phantom_gym.models.errors import DEFAULT_RETRIES, ContextOverflow, is_overflow
 
 
@@ -198,9 +204,9 @@ def chat_reply(message: ChatMessageAssistant) -> Message:
         reply["reasoning_content"] = "\n".join(readable) or " "
     if message.tool_calls:
         reply["tool_calls"] = [
-            native_call(call.id, call.function, _arguments(call)) for call in message.tool_calls
+            {"id": c.id, "name": c.function, "arguments": _arguments(c)} for c in message.tool_calls
         ]
-    return reply
+    return assistant_message(reply)
 
 
 def _token_usage(usage: ModelUsage | None) -> dict[str, int]:

@@ -6,13 +6,13 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from phantom_gym.adapters.trl.boards import BoardRows, Scenarios
+from phantom_gym.adapters.settings import BoardRows
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.memory import read_memory
 from phantom_gym.core.record import Record
 from phantom_gym.core.tools import Tool
-from phantom_gym.datasets.splits import Split
+from phantom_gym.datasets.splits import Scenarios, Split
 from phantom_gym.dialogue.parsing import utf8_safe
 from phantom_gym.dialogue.prompts import paragraphs
 from phantom_gym.judging.records import record_of_calls

@@ -6,10 +6,10 @@ from random import Random
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from phantom_gym.adapters.trl.boards import BoardRows, Scenarios
+from phantom_gym.adapters.settings import BoardRows
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.record import Record, Turn
-from phantom_gym.datasets.splits import Split
+from phantom_gym.datasets.splits import Scenarios, Split
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.judging.records import finish_record
 

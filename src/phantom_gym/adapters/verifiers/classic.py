@@ -13,19 +13,21 @@ from datasets import Dataset
 from pydantic import ValidationError
 from verifiers.utils.message_utils import normalize_messages
 
-from phantom_gym.adapters.replies import (
+from phantom_gym.adapters.frameworks import (
+    STAND_IN_PROMPT,
     FrameworkReply,
     failed_ending,
-    native_call,
+    metrics,
     playable_reply,
+    rollout_info,
     token_usage,
 )
-from phantom_gym.adapters.results import STAND_IN_PROMPT, metrics, rollout_info
 from phantom_gym.adapters.settings import EnvironmentSettings
 from phantom_gym.datasets.grading import grade
 from phantom_gym.datasets.rows import Positions
 from phantom_gym.datasets.splits import SPLITS, Split, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
+from phantom_gym.dialogue.parsing import assistant_message
 from phantom_gym.models.errors import (
     DEFAULT_RETRIES,
     ContextOverflow,
@@ -119,10 +121,8 @@ async def _ask(get_response: Callable[..., Any], client: Any) -> FrameworkReply:
             raise ContextOverflow from error
         raise
     given = response.message
-    fields = {"role", "content", "reasoning_content", "thinking_blocks"}
-    message = given.model_dump(include=fields, exclude_none=True)
-    if given.tool_calls:
-        message["tool_calls"] = [native_call(c.id, c.name, c.arguments) for c in given.tool_calls]
+    fields = {"role", "content", "reasoning_content", "thinking_blocks", "tool_calls"}
+    message = assistant_message(given.model_dump(include=fields, exclude_none=True))
     usage = token_usage(response.usage)
     return FrameworkReply(given.finish_reason, message, usage, ending, response)
 

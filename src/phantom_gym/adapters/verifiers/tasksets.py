@@ -13,8 +13,15 @@ import openai
 import verifiers.v1 as vf
 from pydantic import ConfigDict, Field, PlainValidator, create_model, model_validator
 
-from phantom_gym.adapters.replies import FrameworkReply, failed_ending, playable_reply, token_usage
-from phantom_gym.adapters.results import STAND_IN_PROMPT, metrics, rollout_info
+from phantom_gym.adapters.frameworks import (
+    STAND_IN_PROMPT,
+    FrameworkReply,
+    failed_ending,
+    metrics,
+    playable_reply,
+    rollout_info,
+    token_usage,
+)
 from phantom_gym.adapters.settings import EnvironmentSettings, described_settings
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import game_class

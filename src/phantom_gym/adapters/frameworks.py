@@ -1,16 +1,80 @@
-"""What a finished rollout leaves in the results of verifiers or Inspect."""
+"""What verifiers and Inspect share: each reply is checked as `phantom-gym eval` checks its own, and
+a finished rollout leaves its record in their results."""
 
 import json
-from typing import Any
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt
 
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import Record, calls_of, credits_of, rebuild
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.parsing import utf8_safe
+from phantom_gym.dialogue.parsing import Message, utf8_safe
 from phantom_gym.judging.records import finish_record
+from phantom_gym.models.error_rules import Remedy
+from phantom_gym.models.errors import (
+    FailedTry,
+    backoff,
+    bad_ending,
+    playable_reason,
+    reply_failure,
+    rule_for,
+)
+from phantom_gym.models.transport import AnswerScan
 
 STAND_IN_PROMPT = "The board is made when this example is played."
 """Both want a prompt in every row. This one is never sent to a model."""
+
+
+class FrameworkReply(NamedTuple):
+    finish_reason: str | None
+    message: Message
+    usage: dict[str, int]
+    failed_ending: str | None
+    """From the provider's own answer, since both frameworks drop reasons that they do not know."""
+    original: Any = None
+    """The framework's own object."""
+
+    def play(self, dialogue: Dialogue) -> None:
+        dialogue.reply(self.message, finish_reason=self.finish_reason, usage=self.usage)
+
+
+async def playable_reply(
+    ask: Callable[[], Awaitable[FrameworkReply]], retries: int
+) -> FrameworkReply:
+    """Asks until the model has really replied. Raises ContextOverflow or ProviderFault instead."""
+    reply: FrameworkReply = await AsyncRetrying(
+        retry=retry_if_result(_should_retry),
+        stop=stop_after_attempt(retries + 1),
+        wait=backoff,
+        retry_error_callback=lambda attempt: attempt.outcome and attempt.outcome.result(),
+    )(ask)
+    reason = playable_reason(reply.finish_reason, reply.message, reply.usage, reply.failed_ending)
+    return reply._replace(finish_reason=reason)
+
+
+def _should_retry(reply: FrameworkReply) -> bool:
+    failure = reply_failure(reply.finish_reason, reply.message, reply.usage, reply.failed_ending)
+    return failure is not None and rule_for(failure).remedy is Remedy.RETRY
+
+
+def failed_ending(answer: Any) -> str | None:
+    """What marks an answer as failed, in OpenAI's, Anthropic's, Google's or AWS's form."""
+    body = answer.model_dump(warnings=False) if isinstance(answer, BaseModel) else answer
+    scan = AnswerScan(timeout=0)
+    with suppress(FailedTry):  # The framework deals with an error in the body.
+        scan.note(body if isinstance(body, dict) else {})
+    failure = bad_ending(*scan.endings)
+    return None if failure is None else failure.ending
+
+
+def token_usage(usage: Any) -> dict[str, int]:
+    if usage is None:
+        return {}
+    return {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.completion_tokens}
 
 
 def rollout_info(
