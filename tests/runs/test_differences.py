@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import ttest_rel
 
-from phantom_gym.reports.comparison import Difference
+from phantom_gym.reports.comparison import Difference, recall_difference
+from phantom_gym.runs.digest import digest
 from phantom_gym.runs.intervals import estimate_difference
 from phantom_gym.runs.permutation import shown_gap
+from tests.support.runs import played
 
 
 def wins(chance):
@@ -154,3 +157,19 @@ def test_a_few_wins_show_among_a_hundred_thousand_boards():
     won[::10_000] = 1
     assert difference([(won, lost)]).beyond_noise
     assert not difference([(won, won[::-1])]).beyond_noise
+
+
+def test_two_memories_differ_by_the_paired_t_interval_on_their_shared_boards():
+    one = digest(played())
+
+    def under(memory, scores):
+        label = f"night-depot/memory={memory}"
+        return [one._replace(scenario=label, seed=seed, score=x) for seed, x in enumerate(scores)]
+
+    ours, theirs = [0.9, 0.7, 0.8, 0.95], [0.8, 0.65, 0.7, 0.83]
+    found = recall_difference(under("a", [*ours, 0.0]), under("b", theirs))
+    assert found.boards == 4 and found.beyond_noise
+    assert found.estimate[1:] == pytest.approx(ttest_rel(ours, theirs).confidence_interval())
+    assert not recall_difference(under("a", ours), under("b", ours)).beyond_noise
+    assert recall_difference(under("a", [1]), under("b", [0])).cells()[-1] == "too few boards"
+    assert recall_difference(under("a", [1]), []) == (0, None)

@@ -4,6 +4,7 @@ import itertools
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from phantom_gym.core.errors import UsageError
@@ -14,10 +15,18 @@ from phantom_gym.reports.contenders import (
     differences,
     labels,
     uneven_boards,
+    without_memory,
 )
 from phantom_gym.runs.diagnoses import CAUSES, all_diagnoses, cause_shares
 from phantom_gym.runs.digest import Digest
-from phantom_gym.runs.intervals import Estimate, Rollouts, as_percent, by_board, estimate_difference
+from phantom_gym.runs.intervals import (
+    Estimate,
+    Rollouts,
+    as_percent,
+    by_board,
+    estimate_difference,
+    t_interval,
+)
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.statistics import Summary, summarise
 from phantom_gym.runs.tables import Table, shown
@@ -71,19 +80,30 @@ class Comparison(NamedTuple):
 
 def paired_difference(first: Sequence[Digest], second: Sequence[Digest]) -> Difference:
     """The difference in score on the boards that both played, by one version of the rules."""
-    same_rules = {(e.game, e.rules_version) for e in first} & {
-        (e.game, e.rules_version) for e in second
-    }
+    ours, theirs = _shared_scores(first, second)
+    return Difference(len(ours), estimate_difference(ours, theirs))
 
-    def scores(digests: Sequence[Digest]) -> Rollouts:
-        return by_board(
-            (e.board, e.score)
-            for e in digests
+
+def recall_difference(first: Sequence[Digest], second: Sequence[Digest]) -> Difference:
+    """The same for a horizon, by a paired t interval: the permutation test needs six boards."""
+    ours, theirs = _shared_scores(first, second)
+    gaps = [fmean(ours[board]) - fmean(theirs[board]) for board in ours]
+    if len(gaps) < 2:
+        return Difference(len(gaps), Estimate(*gaps) if gaps else None)
+    return Difference(len(gaps), Estimate(*(max(-1, min(1, x or 0.0)) for x in t_interval(gaps))))
+
+
+def _shared_scores(*sides: Sequence[Digest]) -> list[Rollouts]:
+    same_rules = set.intersection(*({(e.game, e.rules_version) for e in own} for own in sides))
+    scores = [
+        by_board(
+            (without_memory(e).board, e.score)
+            for e in own
             if e.status != "error" and (e.game, e.rules_version) in same_rules
         )
-
-    ours, theirs = scores(first), scores(second)
-    return Difference(len(ours.keys() & theirs.keys()), estimate_difference(ours, theirs))
+        for own in sides
+    ]
+    return [{b: own[b] for b in own if all(b in other for other in scores)} for own in scores]
 
 
 def compare(runs: Sequence[Run], causes: Collection[str] = CAUSES) -> Comparison:

@@ -9,6 +9,7 @@ from phantom_gym.core.errors import quote
 from phantom_gym.core.players import PROMPT_READERS
 from phantom_gym.core.text import one_line
 from phantom_gym.evaluation.resuming import shaping_arguments
+from phantom_gym.runs.digest import MEMORY_MARK, Digest
 
 CHOICE_OF_BOARDS = ("seed", "n", "rollouts")
 """The settings that say which boards are played, and change nothing about the play."""
@@ -58,6 +59,12 @@ class Conditions(NamedTuple):
     @property
     def settings(self) -> dict[str, Any]:
         return {"memory": self.memory_modes} | self.run_settings | self.model_settings
+
+
+def without_memory(episode: Digest) -> Digest:
+    """The episode under its scenario's own label, so that two memories share their boards."""
+    scenario, mark, _ = episode.scenario.partition(MEMORY_MARK)
+    return episode._replace(scenario=scenario) if mark else episode
 
 
 def has_private_boards(description: Mapping[str, Any]) -> bool:
