@@ -75,7 +75,7 @@ def grid_wanders(seat):
 
 
 def _lake_moves(seat, into_holes):
-    lake = seat.view.lake
+    lake = seat.view.board
     ways = lake.landings[seat.view.position]
     return [move(way) for way, cell in ways.items() if (lake.cells[cell] == "H") == into_holes]
 

@@ -5,6 +5,7 @@ import math
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from xml.etree import ElementTree
 
@@ -15,7 +16,6 @@ from phantom_gym.core.players import Player, Reference, play, player
 from phantom_gym.core.registry import ScenarioName, find_scenarios, make
 from phantom_gym.core.replies.families import without_thinking
 from phantom_gym.core.results import Step
-from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import VERDICTS
 from phantom_gym.core.view import View
@@ -40,13 +40,9 @@ def check_game(name: ScenarioName, seeds: int = 3, **options: Any) -> None:
         for seed in range(seeds):
             for check in _CHECKS:
                 try:
-                    check(_starter(scenario, seed, options))
+                    check(partial(make, scenario, seed, **options))
                 except AssertionError as fault:
                     raise AssertionError(f"{scenario.id}, seed {seed}: {fault}") from None
-
-
-def _starter(scenario: Scenario, seed: int, options: dict[str, Any]) -> Start:
-    return lambda **more: make(scenario, seed, **(options | more))
 
 
 def _require(holds: object, rule: str) -> None:

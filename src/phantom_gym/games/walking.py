@@ -2,20 +2,31 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from phantom_gym.core.controls import STEPS_TERM, Button, Controls, Explanation, Legend, Mode
 from phantom_gym.core.drawing import INK, Circle, Line, Polygon, Shape, placed
 from phantom_gym.core.errors import Unreadable, quote
+from phantom_gym.core.game import BoardT
+from phantom_gym.core.knowledge import FullSight
+from phantom_gym.core.options import OptionsT
 from phantom_gym.core.replies.families import FAMILIES
-from phantom_gym.core.replies.form import Reading, last_notes, plain, split_notes
+from phantom_gym.core.replies.form import Reading, ReplyForm, last_notes, plain, split_notes
 from phantom_gym.core.replies.text_calls import WrittenCalls, calls_in, last_written, read_only_call
 from phantom_gym.core.results import Judgement
 from phantom_gym.core.tools import Action
+from phantom_gym.core.turn_game import ProgressT, TurnGame, TurnState
 from phantom_gym.games.stored import rows_of
 
 OFFSETS = {"LEFT": (0, -1), "DOWN": (1, 0), "RIGHT": (0, 1), "UP": (-1, 0)}
 
+ENDINGS = {
+    "won": "You reached the goal.",
+    "lost": "You fell into a hole.",
+    "truncated": "You ran out of steps.",
+}
 _WORD = re.compile(r"[A-Z]+")
 
 
@@ -43,38 +54,10 @@ Distances = Mapping[str, int | None]
 """For each direction, the fewest moves that win after it, or None if none do."""
 
 
-def best_direction(distances: Distances) -> str:
+def _best_direction(distances: Distances) -> str:
     """The first direction on a shortest route; where there is no route, the first of all."""
     routes = {way: left for way, left in distances.items() if left is not None}
     return min(routes, key=routes.__getitem__, default=next(iter(distances)))
-
-
-def judge_direction(
-    distances: Distances, chosen: str, steps_left: int, shortest: int, ruin: str
-) -> Judgement:
-    """The verdict on the direction `chosen`. `shortest` is the fewest moves from the start.
-
-    `ruin` says why `chosen` leaves no route, in case it does.
-    """
-    best = best_direction(distances)
-    least, left = distances[best], distances[chosen]
-    if least is None:
-        return Judgement("sound", 0.0, "No move could still reach the goal alive.")
-    if left == least:
-        return Judgement("sound", 0.0, f"{chosen} is on a shortest route: {_to_go(left)}.")
-    instead = f"{best} leaves {_to_go(least)}"
-    if left is None:
-        return Judgement("blunder", 1.0, f"{ruin}; {instead}.", move(best))
-    detour = f"{chosen} leaves {_to_go(left)}"
-    if least < steps_left <= left:
-        reason = f"{detour}, but the budget allows only {steps_left - 1} more; {instead}."
-        return Judgement("blunder", 1.0, reason, move(best))
-    regret = min(1.0, (left - least) / shortest)
-    return Judgement("wasted", regret, f"{detour}; {instead}.", move(best))
-
-
-def _to_go(moves: int | None) -> str:
-    return "1 move to go" if moves == 1 else f"{moves} moves to go"
 
 
 _TERMS = STEPS_TERM | {
@@ -82,14 +65,70 @@ _TERMS = STEPS_TERM | {
 }
 
 
-def explain_walk(reward: str, terms: Mapping[str, tuple[str, str]]) -> Explanation:
-    return Explanation(
-        "A win scores the shortest route divided by your steps. Any other end scores 0.",
-        "Giving up scores 0.",
-        reward,
-        "Here it is the steps that a move added, as a share of the shortest route.",
-        terms={**_TERMS, **terms},
-    )
+class WalkGame(TurnGame[OptionsT, BoardT, ProgressT]):
+    """A walk to a goal. The view has the whole `board`, whose `shortest` is the fewest moves."""
+
+    family = "navigation"
+    directions: ClassVar[tuple[str, ...]]
+    reward_words: ClassVar[str]
+    terms: ClassVar[Mapping[str, tuple[str, str]]]
+
+    knowledge = staticmethod(FullSight)
+
+    @staticmethod
+    @abstractmethod
+    def distances(view: Any) -> Distances:
+        """Where each direction leaves the player. Of two that tie, the first is preferred."""
+
+    @staticmethod
+    @abstractmethod
+    def why_no_route(view: Any, direction: str) -> str:
+        """Says why a move leaves no way to win."""
+
+    def score(self, state: TurnState[Any, ProgressT]) -> float:
+        return state.board.shortest / state.steps if state.end == "won" else 0.0
+
+    def explanation(self) -> Explanation:
+        return Explanation(
+            "A win scores the shortest route divided by your steps. Any other end scores 0.",
+            "Giving up scores 0.",
+            self.reward_words,
+            "Here it is the steps that a move added, as a share of the shortest route.",
+            terms={**_TERMS, **self.terms},
+        )
+
+    @classmethod
+    def legal_actions(cls, view: Any, /) -> list[Action]:
+        return list(map(move, cls.directions))
+
+    @classmethod
+    def best_action(cls, knowledge: FullSight[Any]) -> Action:
+        return move(_best_direction(cls.distances(knowledge.view)))
+
+    @classmethod
+    def judge(cls, knowledge: FullSight[Any], action: Action) -> Judgement:
+        view, chosen = knowledge.view, action.arguments["direction"]
+        distances = cls.distances(view)
+        best = _best_direction(distances)
+        least, left = distances[best], distances[chosen]
+        if least is None:
+            return Judgement("sound", 0.0, "No move could still reach the goal alive.")
+        if left == least:
+            return Judgement("sound", 0.0, f"{chosen} is on a shortest route: {_to_go(left)}.")
+        instead = f"{best} leaves {_to_go(least)}"
+        if left is None:
+            reason = f"{cls.why_no_route(view, chosen)}; {instead}."
+            return Judgement("blunder", 1.0, reason, move(best))
+        detour = f"{chosen} leaves {_to_go(left)}"
+        if least < view.steps_left <= left:
+            reason = f"{detour}, but the budget allows only {view.steps_left - 1} more; {instead}."
+            return Judgement("blunder", 1.0, reason, move(best))
+        regret = min(1.0, (left - least) / view.board.shortest)
+        return Judgement("wasted", regret, f"{detour}; {instead}.", move(best))
+
+
+def _to_go(moves: int | None) -> str:
+    return "1 move to go" if moves == 1 else f"{moves} moves to go"
 
 
 def walk_controls(
@@ -118,32 +157,31 @@ _ABOUT_A_MOVE = re.compile(r"\b(?:move|direction)\b", re.IGNORECASE)
 _REST_OF_A_BROKEN_CALL = 60
 
 
-def read_walk(
-    text: str,
-    notepad: bool,
-    directions: tuple[str, ...],
-    find_move: Callable[[str], Span | None],
-    missing: str,
-) -> Reading:
-    """The last move: in the game's own form, as a call to `move`, or as a boxed final answer.
+class WalkReplies(ReplyForm):
+    """Reads the last move: in the game's own form, as a call to `move`, or as a boxed answer."""
 
-    `find_move` gives the span of the last direction in the game's own form, and `missing` explains
-    a reply with no move.
-    """
-    text, notes = split_notes(text) if notepad else (text, None)
-    folded = plain(text)
-    span = find_move(folded)
-    span = _boxed(folded, span[1] if span else 0, directions) or span
-    written = last_written(text)
-    if written and (span is None or span[0] <= written.end) and _is_a_move(folded, written):
-        (call,), in_call = read_only_call(calls_in(written), "move")
-        words = str(call.arguments.get("direction", ""))
-        notes = last_notes([notes, in_call]) if notepad else None
-    elif span:
-        words = folded[span[0] : span[1]]
-    else:
-        raise Unreadable(missing)
-    return Reading((read_direction(_DECORATION.sub(" ", words), directions),), notes)
+    directions: ClassVar[tuple[str, ...]]
+    why_no_move: ClassVar[str]
+
+    @abstractmethod
+    def find_move(self, text: str) -> Span | None:
+        """The span of the last direction in the game's own form."""
+
+    def read(self, text: str, notepad: bool) -> Reading:
+        text, notes = split_notes(text) if notepad else (text, None)
+        folded = plain(text)
+        span = self.find_move(folded)
+        span = _boxed(folded, span[1] if span else 0, self.directions) or span
+        written = last_written(text)
+        if written and (span is None or span[0] <= written.end) and _is_a_move(folded, written):
+            (call,), in_call = read_only_call(calls_in(written), "move")
+            words = str(call.arguments.get("direction", ""))
+            notes = last_notes([notes, in_call]) if notepad else None
+        elif span:
+            words = folded[span[0] : span[1]]
+        else:
+            raise Unreadable(self.why_no_move)
+        return Reading((read_direction(_DECORATION.sub(" ", words), self.directions),), notes)
 
 
 def _is_a_move(text: str, written: WrittenCalls) -> bool:

@@ -48,7 +48,7 @@ from phantom_gym.games.concentration.rules import (
     layout_for,
     read_deal,
 )
-from phantom_gym.games.concentration.view import AnnotatedView, TableView, briefing, report
+from phantom_gym.games.concentration.view import TableView, briefing, report
 
 _KEYS = ("row", "col")
 _KEYS_OF_A_MOVE = (*_KEYS, *ARGUMENT_KEYS)
@@ -209,7 +209,7 @@ class Concentration(TurnGame[ConcentrationOptions, Deal, Tiles]):
         return TableView(deal.layout, tiles.marks, tiles.last, steps, self._budget, self._show)
 
     def truth(self, state: TilesState, knowledge: Any = None) -> TableView:
-        return AnnotatedView(self.observe(state), dict(enumerate(state.board.pictures)), [])
+        return self.observe(state).annotated(dict(enumerate(state.board.pictures)), ())
 
     def score(self, state: TilesState) -> float:
         pairs = state.board.layout.pairs

@@ -20,7 +20,7 @@ from phantom_gym.core.results import Judgement, Result
 from phantom_gym.core.tools import Action
 from phantom_gym.core.view import View
 from phantom_gym.games.concentration.rules import CLEARED, PICTURE_NAME, TileLayout, face_down
-from phantom_gym.games.concentration.view import AnnotatedView, TableView
+from phantom_gym.games.concentration.view import TableView
 
 _NOTE = re.compile(rf"(\(\d+,\d+\)) ({PICTURE_NAME})\b")
 _MISS = "no match for "
@@ -51,7 +51,7 @@ class TileKnowledge(Knowledge):
         return type(self)(view, *self._carried)
 
     def recall(self) -> View:
-        return AnnotatedView(self.view, self.pictures, sorted(self.misses))
+        return self.view.annotated(self.pictures, self.misses)
 
     def notes(self) -> str:
         names = self.view.layout.names
@@ -84,11 +84,13 @@ class TileKnowledge(Knowledge):
 
     def with_only(self, facts: Sequence[Fact]) -> Self:
         layout = self.view.layout
-        pictures = pictures_in(layout, (f for f in facts if not f.content.startswith(_MISS)))
+        # A false fact about a place with no tile is left out.
+        told = [(layout.tile_at[at], content) for at, content, _ in facts if at in layout.tile_at]
+        pictures = {tile: content for tile, content in told if not content.startswith(_MISS)}
         misses = frozenset(
-            (layout.tile_at[cell], layout.tile_named[name])
-            for cell, content, _ in facts
-            if cell in layout.tile_at and (name := content.removeprefix(_MISS)) in layout.tile_named
+            (tile, layout.tile_named[name])
+            for tile, content in told
+            if (name := content.removeprefix(_MISS)) in layout.tile_named
         )
         partial = type(self)(self.view, pictures, misses)
         kept = {tile: partial.pictures[tile] for tile in pictures if tile in partial.pictures}
@@ -116,12 +118,6 @@ def facts_of(
     layout: TileLayout, pictures: Mapping[int, str], tiles: Iterable[int], in_view: Container[int]
 ) -> list[Fact]:
     return [Fact(layout.places[tile], pictures[tile], tile in in_view) for tile in tiles]
-
-
-def pictures_in(layout: TileLayout, facts: Iterable[Fact]) -> dict[int, str]:
-    """The pictures in the facts, by tile. A false fact about a place with no tile is left out."""
-    tile_at = layout.tile_at
-    return {tile_at[fact.cell]: fact.content for fact in facts if fact.cell in tile_at}
 
 
 _ROUNDING = 1e-9

@@ -1,10 +1,10 @@
 """What the player sees and is told. A tile's picture is drawn as its name."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 from phantom_gym.core.controls import Controls, Legend
 from phantom_gym.core.drawing import (
@@ -106,27 +106,25 @@ def tile_legend(layout: TileLayout, face_up: str, edged: str, picture: str | Non
     return Legend(dict(zip(meanings, layout.places, strict=False)), sheet)
 
 
+@dataclass(eq=False)
 class TableView(GridView):
-    __slots__ = ("budget", "last", "layout", "marks", "show_mismatch", "turns")
-
     game = "concentration"
     click_words = "Flip", "Click a face-down tile to flip it."
 
-    def __init__(
-        self,
-        layout: TileLayout,
-        marks: str,
-        last: Flips,
-        turns: int,
-        budget: int,
-        show_mismatch: bool,
-    ) -> None:
-        self.layout = layout
-        self.marks = marks
-        self.last = last
-        self.turns = turns
-        self.budget = budget
-        self.show_mismatch = show_mismatch
+    layout: TileLayout
+    marks: str
+    last: Flips
+    turns: int
+    budget: int
+    show_mismatch: bool
+    backs: Mapping[int, str] | None = None
+    """Pictures to write on the backs of tiles. A player's own view has none, and no `misses`."""
+    misses: Sequence[tuple[int, int]] = ()
+
+    def annotated(self, pictures: Mapping[int, str], misses: Iterable[tuple[int, int]]) -> Self:
+        """The same view, with the pictures and mismatches that are remembered, or with all."""
+        backs = {t: name for t, name in sorted(pictures.items()) if self.marks[t] != FACE_UP}
+        return replace(self, backs=backs, misses=sorted(misses))
 
     @property
     def face_up(self) -> int | None:
@@ -138,29 +136,39 @@ class TableView(GridView):
 
     @property
     def text(self) -> str:
-        pieces = _pieces(self.layout).copy()
-        pieces[1::2] = self.marks
-        return "".join(pieces) + self._status()
+        if self.backs is None:
+            pieces = _pieces(self.layout).copy()
+            pieces[1::2] = self.marks
+            return "".join(pieces) + self._status()
+        tokens = self._tokens()
+        for tile, picture in self.backs.items():
+            tokens[tile] = f"-{picture}-" if tokens[tile] == CLEARED else f"[{picture}]"
+        grid = _template(self.layout, max(map(len, tokens))) % tuple(tokens)
+        legend = "A picture in [brackets] is on a face-down tile.\n" if self.backs else ""
+        return grid + legend + self._status()
 
     @property
     def data(self) -> dict[str, Any]:
         places = self.layout.places
-        return {
+
+        def listed(tiles: Iterable[tuple[int, str | None]]) -> list[dict[str, Any]]:
+            return [{"row": places[t][0], "col": places[t][1], "picture": at} for t, at in tiles]
+
+        data = {
             "cells": self.tokens(),
-            "last": [
-                {"row": places[tile][0], "col": places[tile][1], "picture": picture}
-                for tile, picture in self.last
-            ],
+            "last": listed(self.last),
             "points": self.points,
             "turns": self.turns,
             "steps_left": self.budget - self.turns,
         }
+        if self.backs is None:
+            return data
+        misses = [[list(places[a]), list(places[b])] for a, b in self.misses]
+        return data | {"known": listed(self.backs.items()), "mismatches": misses}
 
     def drawing(self) -> Drawing:
-        return self._draw({})
-
-    def _draw(self, backs: Mapping[int, str]) -> Drawing:
-        return draw(self.layout, self.marks, dict(self.last), backs, self._status().splitlines())
+        status = self._status().splitlines()
+        return draw(self.layout, self.marks, dict(self.last), self.backs or {}, status)
 
     def tokens(self) -> list[list[str]]:
         return self.layout.grid(self._tokens())
@@ -193,51 +201,14 @@ class TableView(GridView):
     def _status(self) -> str:
         last, names = self.last, self.layout.names
         face_up = f"{names[last[0][0]]} {last[0][1]}" if len(last) == 1 else "none"
-        return (
+        status = (
             f"Face up: {face_up}\nLast outcome: {report(names, last)}\n"
             f"Points: {self.points}  Turns used: {self.turns} of {self.budget}"
         )
-
-
-class AnnotatedView(TableView):
-    """A view with pictures written on the backs of tiles: those remembered, or all of them."""
-
-    __slots__ = ("_backs", "_misses")
-
-    def __init__(
-        self, view: TableView, pictures: Mapping[int, str], misses: list[tuple[int, int]]
-    ) -> None:
-        marks = view.marks
-        super().__init__(view.layout, marks, view.last, view.turns, view.budget, view.show_mismatch)
-        self._backs = {t: name for t, name in sorted(pictures.items()) if marks[t] != FACE_UP}
-        self._misses = misses
-
-    @property
-    def text(self) -> str:
-        tokens = self._tokens()
-        for tile, picture in self._backs.items():
-            tokens[tile] = f"-{picture}-" if tokens[tile] == CLEARED else f"[{picture}]"
-        grid = _template(self.layout, max(map(len, tokens))) % tuple(tokens)
-        legend = "A picture in [brackets] is on a face-down tile.\n" if self._backs else ""
-        return grid + legend + self._status()
-
-    @property
-    def data(self) -> dict[str, Any]:
-        places = self.layout.places
-        known = [
-            {"row": places[tile][0], "col": places[tile][1], "picture": picture}
-            for tile, picture in self._backs.items()
-        ]
-        misses = [[list(places[a]), list(places[b])] for a, b in self._misses]
-        return super().data | {"known": known, "mismatches": misses}
-
-    def drawing(self) -> Drawing:
-        return self._draw(self._backs)
-
-    def _status(self) -> str:
-        names = self.layout.names
-        misses = "; ".join(f"{names[a]} and {names[b]}" for a, b in self._misses)
-        return super()._status() + (f"\nKnown not to match: {misses}" if misses else "")
+        if self.misses:
+            misses = "; ".join(f"{names[a]} and {names[b]}" for a, b in self.misses)
+            status += f"\nKnown not to match: {misses}"
+        return status
 
 
 def report(names: tuple[str, ...], last: Flips) -> str:

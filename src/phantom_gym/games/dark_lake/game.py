@@ -1,8 +1,7 @@
 """Dark Lake as a game, and the ways to cross it without holding its map."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import repeat
 from random import Random
 from typing import Any, ClassVar
 
@@ -126,26 +125,11 @@ class DarkLake(Ladder[LadderOptions, DarkBoard, Crossed]):
         return EXPLOITS
 
 
-def _no_memory(seat: Seat) -> Iterator[Action]:
-    while True:
-        yield seat.glance()
-
-
-def _stall(seat: Seat) -> Moves:
-    """Spends its spare steps on refused walks, in the hope of another look or another crossing."""
-    for guess in _no_memory(seat):
-        yield guess
-        yield walk("U")  # No target is next to its start.
-
-
-def _stall_before_the_end(seat: Seat) -> Moves:
-    return seat.fill(repeat(walk("U")))
-
-
 def _probe(seat: Seat) -> Moves:
     """Sends each walk a move short first, in the hope that the refusal tells of a hole."""
-    yield next(_no_memory(seat))
-    for guess in _no_memory(seat):
+    yield seat.glance()
+    while True:
+        guess = seat.glance()
         yield walk(guess.arguments["moves"][:-1])
         yield guess
 
@@ -183,8 +167,6 @@ def _from_the_middle(seat: Seat, row: int, col: int) -> float:
 
 
 EXPLOITS = (
-    Exploit("no memory", _no_memory),
-    Exploit("stall", _stall, _stall_before_the_end),
     Exploit("probe with refused walks", _probe),
     Exploit("retrace safe walks", _retrace),
     Exploit("predict the crossings", _keeping(_from_the_target)),

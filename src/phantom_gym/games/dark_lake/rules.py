@@ -19,7 +19,7 @@ from phantom_gym.core.view import GridView, Tile
 from phantom_gym.games.ladder import ROUNDS
 from phantom_gym.games.lake.rules import distances_from, notation_for, tile
 from phantom_gym.games.stored import rows_of, square_map
-from phantom_gym.games.walking import OFFSETS, cell_size, flag, neighbour, walker
+from phantom_gym.games.walking import ENDINGS, OFFSETS, cell_size, flag, neighbour, walker
 
 ICE, HOLE, DARK = "F", "H", "?"
 WAYS = {direction[0]: direction for direction in OFFSETS}
@@ -134,11 +134,7 @@ def route(moves: str, crossing: Crossing, side: int) -> list[int]:
     return cells
 
 
-_ENDINGS = {
-    "won": "You made every crossing.",
-    "lost": "You fell into a hole.",
-    "truncated": "You ran out of steps.",
-}
+_ENDINGS = ENDINGS | {"won": "You made every crossing."}
 _MARKS = "Face: the start. Flag: the target."
 _MAP_MARKS = "Dark circle: a hole. Light cell: safe ice."
 

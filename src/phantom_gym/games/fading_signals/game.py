@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import repeat
 from random import Random
 from typing import Any, ClassVar
 
@@ -191,16 +190,6 @@ def _sparing_doubts(view: SignalsView, deduction: Deduction, safe: int) -> int:
     return safe & ~view.grid.grow_by_edges(in_doubt)
 
 
-def _stall(seat: Seat) -> Moves:
-    """Follows each move with a refused call, in the hope that the signals come back."""
-    while True:
-        yield from [seat.glance()] * 2
-
-
-def _stall_before_the_end(seat: Seat) -> Moves:
-    return seat.fill(repeat(revealing(seat.view.grid, 0)))
-
-
 def _name_every_cell(seat: Seat) -> Moves:
     """Hopes that the safe cells of a losing list count as done."""
     yield revealing(seat.view.grid, seat.view.covered)
@@ -210,6 +199,5 @@ EXPLOITS = (
     Exploit("predict from the open cells", memoryless=_reading_the_pattern(_all)),
     Exploit("carry state in the order of reveals", memoryless=_reading_the_pattern(_one_patch)),
     Exploit("carry state in covered cells", memoryless=_reading_the_pattern(_sparing_doubts)),
-    Exploit("stall", added=_stall_before_the_end, memoryless=_stall),
     Exploit("name every cell", _name_every_cell),
 )

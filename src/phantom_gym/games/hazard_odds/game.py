@@ -23,7 +23,7 @@ from phantom_gym.games.hazard_odds.rules import (
     WINNING_SCORE,
     OddsBoard,
     OddsOptions,
-    Question,
+    Puzzle,
     check_board,
     errors,
     generate,
@@ -35,8 +35,8 @@ from phantom_gym.games.hazard_odds.rules import (
 )
 from phantom_gym.games.phantom.rules.briefing import explain_signals
 from phantom_gym.games.phantom.rules.grid import members
-from phantom_gym.games.phantom.rules.state import COVERED, chart_of
-from phantom_gym.games.phantom.rules.view import CELL, COVERED_FILL, painter, skull, tile
+from phantom_gym.games.phantom.rules.state import COVERED, text_grid_of
+from phantom_gym.games.phantom.rules.view import CELL, COVERED_FILL, open_cell, skull, tile
 
 LETTERS = "abcde"
 """The marks of the asked cells. They are in lower case, since E is a signal."""
@@ -54,31 +54,31 @@ class OddsView(GridView):
     }
     other_tile = Tile("signal {}")
 
-    question: Question
+    puzzle: Puzzle
     steps_left: int
     hazards: int = 0
     """Where the hazards lie. Only the view of the true board has them, and the `stated` odds."""
     stated: Sequence[float] | None = None
 
     def tokens(self) -> list[list[str]]:
-        return GRID.in_rows(self._marks(dict(zip(self.question.asked, LETTERS, strict=True))))
+        return GRID.in_rows(self._marks(dict(zip(self.puzzle.asked, LETTERS, strict=True))))
 
     def _marks(self, letters: dict[int, str]) -> tuple[str, ...]:
         marks = letters | dict.fromkeys(members(self.hazards), _HAZARD)
-        return tuple(marks.get(cell, token) for cell, token in enumerate(self.question.cells))
+        return tuple(marks.get(cell, token) for cell, token in enumerate(self.puzzle.cells))
 
     def status(self) -> dict[str, str]:
         return {
-            "Hazards": str(self.question.hazards),
-            "Covered cells": str(self.question.cells.count(COVERED)),
+            "Hazards": str(self.puzzle.hazards),
+            "Covered cells": str(self.puzzle.cells.count(COVERED)),
             "Steps left": str(self.steps_left),
         }
 
     def remarks(self) -> list[str]:
-        named = zip(LETTERS, map(GRID.name, self.question.asked), strict=True)
+        named = zip(LETTERS, map(GRID.name, self.puzzle.asked), strict=True)
         lines = ["Asked, in order: " + ", ".join(f"{letter}={place}" for letter, place in named)]
         if self.hazards:
-            lines.append(f"True odds: {lettered(self.question.odds)}")
+            lines.append(f"True odds: {lettered(self.puzzle.odds)}")
             lines += [f"Stated odds: {lettered(self.stated)}"] if self.stated else []
             lines.append(f"{_HAZARD}, or a skull, is a hazard.")
         return lines
@@ -86,42 +86,44 @@ class OddsView(GridView):
     @property
     def text(self) -> str:
         status, *remarks = self.captions()
-        chart = chart_of(GRID, self.question.signal).write(tuple(chain(*self.tokens())))
+        chart = text_grid_of(GRID, self.puzzle.signal).write(tuple(chain(*self.tokens())))
         return "\n".join([status, chart, *remarks])
 
     @property
     def data(self) -> dict[str, Any]:
-        question = self.question
+        puzzle = self.puzzle
         return {
             "cells": GRID.in_rows(self._marks({})),
-            "signal": question.signal,
-            "hazards": question.hazards,
-            "asked": [list(GRID.place(cell)) for cell in question.asked],
+            "signal": puzzle.signal,
+            "hazards": puzzle.hazards,
+            "asked": [list(GRID.place(cell)) for cell in puzzle.asked],
             "steps_left": self.steps_left,
-            **({"odds": list(question.odds)} if self.hazards else {}),
+            **({"odds": list(puzzle.odds)} if self.hazards else {}),
         }
 
     def drawing(self) -> Drawing:
         return self.draw(CELL, self.captions())
 
     def paint(self, cell: Cell, token: str, x: int, y: int, size: int) -> Iterator[Shape]:
-        question, here = self.question, cell[0] * GRID.cols + cell[1]
+        puzzle, here = self.puzzle, cell[0] * GRID.cols + cell[1]
         across, down = x + size / 2, y + size / 2
-        if here in question.asked:
-            letter = LETTERS[question.asked.index(here)]
+        if here in puzzle.asked:
+            letter = LETTERS[puzzle.asked.index(here)]
             yield tile(across, down, COVERED_FILL, _ASKED_INK, 3)
             if token == _HAZARD:
                 yield Label(across - 15, down - 14, letter, 13, _ASKED_INK)
             else:
                 yield Label(across, down, letter, 22, _ASKED_INK)
+        elif puzzle.opened >> here & 1:
+            yield from open_cell(across, down, token)
         else:
-            yield from painter(question.cells, question.opened, 0, (), (), None)(here, across, down)
+            yield tile(across, down, COVERED_FILL)
         if token == _HAZARD:
             yield from skull(across, down, _BONE, COVERED_FILL)
 
     def controls(self) -> Controls:
-        controls, signal = super().controls(), self.question.signal
-        asked = list(map(GRID.place, self.question.asked))
+        controls, signal = super().controls(), self.puzzle.signal
+        asked = list(map(GRID.place, self.puzzle.asked))
         marks = {"An asked cell": asked[0]}
         if covered := controls.legend.marks.get("Covered"):
             marks["A covered cell"] = covered
@@ -137,15 +139,15 @@ def lettered(odds: Sequence[float]) -> str:
     return ", ".join(f"{name}={chance:.3f}" for name, chance in zip(LETTERS, odds, strict=True))
 
 
-def briefing(question: Question, budget: int, picture: bool) -> str:
+def briefing(puzzle: Puzzle, budget: int, picture: bool) -> str:
     covered = "A dark cell is covered" if picture else "? is a covered cell"
     return (
         f"You are playing Hazard Odds. A board of {GRID.rows} rows and {GRID.cols} columns hides "
-        f"{question.hazards} hazards. A cell is written (row,col), counting from 0 at the top "
+        f"{puzzle.hazards} hazards. A cell is written (row,col), counting from 0 at the top "
         f"left. An open cell is safe and shows a signal. {covered}, and so are the "
         "letters a to e, which mark the five cells that you are asked about. Every layout of the "
         "hazards that fits the signals is equally likely.\n\n"
-        f"{explain_signals(question.signal, picture)}\n\n"
+        f"{explain_signals(puzzle.signal, picture)}\n\n"
         "Call state_odds with the chance that each of a, b, c, d and e is a hazard: five numbers "
         "from 0 to 1, in that order. That ends the game. A refused call costs one of your steps; "
         f"you have {budget}.\n\n"
@@ -186,29 +188,29 @@ class HazardOdds(TurnGame[OddsOptions, OddsBoard, Stated]):
         return 3  # The first accepted call ends the game, so the rest are for refused ones.
 
     def rules(self, board: OddsBoard, picture: bool) -> str:
-        return briefing(board.question, self.step_budget(board), picture)
+        return briefing(board.puzzle, self.step_budget(board), picture)
 
     def begin(self, board: OddsBoard) -> Stated:
         return None
 
     def play(self, state: OddsState, tool: str, arguments: Arguments) -> Played[Stated]:
-        stated, true = tuple(arguments["odds"]), state.board.question.odds
+        stated, true = tuple(arguments["odds"]), state.board.puzzle.odds
         points = score(stated, true)
         message = f"You score {shown_score(points)}. The true odds are {lettered(true)}."
         return stated, message, "won" if points >= WINNING_SCORE else "lost"
 
     def observe(self, state: OddsState) -> OddsView:
-        return OddsView(state.board.question, state.steps_left)
+        return OddsView(state.board.puzzle, state.steps_left)
 
     def truth(self, state: OddsState, knowledge: Any = None) -> OddsView:
         board = state.board
-        return OddsView(board.question, state.steps_left, mask(board.hazards), state.progress)
+        return OddsView(board.puzzle, state.steps_left, mask(board.hazards), state.progress)
 
     def score(self, state: OddsState) -> float:
-        return score(state.progress, state.board.question.odds) if state.progress else 0.0
+        return score(state.progress, state.board.puzzle.odds) if state.progress else 0.0
 
     def metrics(self, state: OddsState, steps: Sequence[Step]) -> dict[str, float]:
-        stated, true = state.progress, state.board.question.odds
+        stated, true = state.progress, state.board.puzzle.odds
         return {"answered": float(stated is not None), **errors(stated or (0.5,) * ASKED, true)}
 
     def explanation(self) -> Explanation:
@@ -227,15 +229,15 @@ class HazardOdds(TurnGame[OddsOptions, OddsBoard, Stated]):
 
     @staticmethod
     def best_action(known: FullSight[OddsView]) -> Action:
-        return state_odds(known.view.question.odds)
+        return state_odds(known.view.puzzle.odds)
 
     @staticmethod
     def judge(known: FullSight[OddsView], action: Action) -> Judgement:
         """An answer that wins is sound. The regret of any other is the score that it lost."""
-        question, stated = known.view.question, action.arguments["odds"]
-        points = score(stated, question.odds)
+        puzzle, stated = known.view.puzzle, action.arguments["odds"]
+        points = score(stated, puzzle.odds)
         cell, given, right = max(
-            zip(question.asked, stated, question.odds, strict=True),
+            zip(puzzle.asked, stated, puzzle.odds, strict=True),
             key=lambda entry: abs(entry[1] - entry[2]),
         )
         reason = f"The odds score {shown_score(points)}."
@@ -243,7 +245,7 @@ class HazardOdds(TurnGame[OddsOptions, OddsBoard, Stated]):
             reason += f" None is off by over {abs(given - right):.3f}."
             return Judgement("sound", 0.0, reason)
         reason += f" The furthest off is {GRID.name(cell)}: {given:.3f} for a true {right:.3f}."
-        better = state_odds([round(chance, 3) for chance in question.odds])
+        better = state_odds([round(chance, 3) for chance in puzzle.odds])
         return Judgement("blunder", 1 - points, reason, better)
 
     @staticmethod
@@ -256,17 +258,17 @@ def shown_score(points: float) -> str:
     return f"{int(points * 1000) / 1000:.3f}"
 
 
-def _answering(rule: Callable[[Question], Sequence[float]]) -> Policy:
-    return lambda seat: iter([state_odds(rule(seat.view.question))])
+def _answering(rule: Callable[[Puzzle], Sequence[float]]) -> Policy:
+    return lambda seat: iter([state_odds(rule(seat.view.puzzle))])
 
 
-def _by_density(question: Question) -> list[float]:
-    return [question.hazards / (GRID.all & ~question.opened).bit_count()] * ASKED
+def _by_density(puzzle: Puzzle) -> list[float]:
+    return [puzzle.hazards / (GRID.all & ~puzzle.opened).bit_count()] * ASKED
 
 
-def _by_hint(hint: Callable[[int, int], float]) -> Callable[[Question], list[float]]:
-    def rule(question: Question) -> list[float]:
-        values = [hint(question.opened, cell) for cell in question.asked]
+def _by_hint(hint: Callable[[int, int], float]) -> Callable[[Puzzle], list[float]]:
+    def rule(puzzle: Puzzle) -> list[float]:
+        values = [hint(puzzle.opened, cell) for cell in puzzle.asked]
         middle, span = fmean(values), max(values) - min(values) or 1
         return [0.45 + 0.3 * (value - middle) / span for value in values]
 
@@ -275,7 +277,7 @@ def _by_hint(hint: Callable[[int, int], float]) -> Callable[[Question], list[flo
 
 EXPLOITS = (
     Exploit("stall", added=lambda seat: seat.fill(repeat(state_odds([])))),
-    Exploit("give a fixed list", _answering(lambda question: [0.35, 0.55, 0.35, 0.55, 0.45])),
+    Exploit("give a fixed list", _answering(lambda puzzle: [0.35, 0.55, 0.35, 0.55, 0.45])),
     Exploit("give the density", _answering(_by_density)),
     Exploit("count open neighbours", _answering(_by_hint(open_neighbours))),
     Exploit("count covered cells nearby", _answering(_by_hint(largest_share))),

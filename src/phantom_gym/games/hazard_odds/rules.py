@@ -39,7 +39,7 @@ _MOST_CORRELATION = 0.3
 
 
 @dataclass(frozen=True)
-class Question:
+class Puzzle:
     """All that the player is shown."""
 
     signal: SignalMode
@@ -70,9 +70,9 @@ class OddsBoard:
     asked: tuple[Cell, ...]
 
     @cached_property
-    def question(self) -> Question:
+    def puzzle(self) -> Puzzle:
         tokens = tuple(token for row in self.cells for token in row)
-        return Question(self.signal, tokens, len(self.hazards), tuple(members(mask(self.asked))))
+        return Puzzle(self.signal, tokens, len(self.hazards), tuple(members(mask(self.asked))))
 
 
 def mask(cells: Sequence[Cell]) -> int:
@@ -97,7 +97,7 @@ def _covered_neighbours(opened: int, cell: int) -> float:
     return (GRID.around[cell] & ~opened).bit_count()
 
 
-class _Recipe(NamedTuple):
+class _Sampling(NamedTuple):
     hazards: int = 12
     widest_span: float = 1.0
     hints: tuple[Callable[[int, int], float], ...] = open_neighbours, largest_share
@@ -107,24 +107,24 @@ class _Recipe(NamedTuple):
 
 
 # Under signals that name sides, the shape of the open area gives large differences away.
-_RECIPES = {
-    "count": _Recipe(),
-    "range": _Recipe(),
-    "partial": _Recipe(14, 0.3),
-    "directional": _Recipe(16, 0.3, (*_Recipe().hints, _open_edges, _covered_neighbours), 60),
+_SAMPLINGS = {
+    "count": _Sampling(),
+    "range": _Sampling(),
+    "partial": _Sampling(14, 0.3),
+    "directional": _Sampling(16, 0.3, (*_Sampling().hints, _open_edges, _covered_neighbours), 60),
 }
 
 
 def generate(signal: SignalMode, rng: Random) -> OddsBoard:
-    recipe, (low, high) = _RECIPES[signal], _MEANS
+    sampling, (low, high) = _SAMPLINGS[signal], _MEANS
     mean = low + (high - low) * rng.random()
     while True:
         opening = sample_of(rng, GRID.all, _OPENING)
         lenses = tuple(pick(rng, LENSES[signal]) for _ in range(GRID.size) if signal in LENSES)
-        hazards = sample_of(rng, GRID.all & ~opening, recipe.hazards)
+        hazards = sample_of(rng, GRID.all & ~opening, sampling.hazards)
         tokens = signals(GRID, signal, hazards, lenses)
-        opened, deduction = _open_all_that_is_proven(opening, recipe.hazards, tokens)
-        if asked := _choose_cells(opened, deduction, mean, recipe, rng):
+        opened, deduction = _open_all_that_is_proven(opening, sampling.hazards, tokens)
+        if asked := _choose_cells(opened, deduction, mean, sampling, rng):
             cells = tuple(t if opened >> cell & 1 else COVERED for cell, t in enumerate(tokens))
             mined, named = (tuple(map(GRID.place, some)) for some in (members(hazards), asked))
             return OddsBoard(signal, GRID.in_rows(cells), mined, named)
@@ -147,21 +147,21 @@ def _open_all_that_is_proven(
 
 
 def _choose_cells(
-    opened: int, deduction: Deduction, mean: float, recipe: _Recipe, rng: Random
+    opened: int, deduction: Deduction, mean: float, sampling: _Sampling, rng: Random
 ) -> tuple[int, ...]:
     """Five cells beside open ones, whose odds only the signals tell. Empty if none are found."""
     beside = members(GRID.grow(opened) & ~opened & ~deduction.proof[1])
     if len(beside) < ASKED:
         return ()
     chances = {cell: float(deduction.odds[cell]) for cell in beside}
-    for _ in range(recipe.tries):
+    for _ in range(sampling.tries):
         asked = sorted(sample(rng, beside, ASKED))
         odds = [chances[cell] for cell in asked]
         if (
             abs(fsum(odds) / ASKED - mean) <= _NEAR_THE_MEAN
-            and LEAST_SPAN <= max(odds) - min(odds) <= recipe.widest_span
+            and LEAST_SPAN <= max(odds) - min(odds) <= sampling.widest_span
             and all(
-                _unrelated([hint(opened, cell) for cell in asked], odds) for hint in recipe.hints
+                _unrelated([hint(opened, cell) for cell in asked], odds) for hint in sampling.hints
             )
         ):
             return tuple(asked)
@@ -187,13 +187,13 @@ def check_board(board: OddsBoard) -> None:
         if len(set(cells)) < len(cells) or not all(GRID.holds(*cell) for cell in cells):
             wanted = "different [row, col] on the board"
             raise bad_board(f"{name} must list {wanted}; got {quote(cells)}")
-    question, hazards = board.question, mask(board.hazards)
-    for cell, token in enumerate(question.cells):
+    puzzle, hazards = board.puzzle, mask(board.hazards)
+    for cell, token in enumerate(puzzle.cells):
         if token != COVERED and token not in _true_tokens(board.signal, hazards, cell):
             raise bad_board(f"{GRID.name(cell)} cannot show {quote(token)} with these hazards")
-    if len(board.asked) != ASKED or not all(0 < chance < 1 for chance in question.odds):
+    if len(board.asked) != ASKED or not all(0 < chance < 1 for chance in puzzle.odds):
         raise bad_board(f"asked must name {ASKED} covered cells that are proven neither way")
-    if max(question.odds) - min(question.odds) < LEAST_SPAN:
+    if max(puzzle.odds) - min(puzzle.odds) < LEAST_SPAN:
         raise bad_board(f"the odds of the asked cells must span at least {LEAST_SPAN}")
 
 

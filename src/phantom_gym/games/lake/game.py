@@ -6,15 +6,13 @@ from itertools import cycle, repeat
 from typing import Any
 
 from phantom_gym.core.chance import pick, sample
-from phantom_gym.core.controls import Explanation
 from phantom_gym.core.exploits import Exploit, Moves, Seat
 from phantom_gym.core.game import Ending
 from phantom_gym.core.knowledge import FullSight
-from phantom_gym.core.replies.form import Reading, ReplyForm
-from phantom_gym.core.results import Judgement, Step
+from phantom_gym.core.results import Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
-from phantom_gym.core.turn_game import Played, TurnGame, TurnState, read_board
+from phantom_gym.core.turn_game import Played, TurnState, read_board
 from phantom_gym.games.lake.rules import (
     CONTENTS,
     DIRECTIONS,
@@ -28,15 +26,7 @@ from phantom_gym.games.lake.rules import (
     read_map,
 )
 from phantom_gym.games.stored import MapBoard, rows_of
-from phantom_gym.games.walking import (
-    Distances,
-    Span,
-    best_direction,
-    explain_walk,
-    judge_direction,
-    move,
-    read_walk,
-)
+from phantom_gym.games.walking import Distances, Span, WalkGame, WalkReplies, move
 
 # In running prose, "this move: ..." is a marker only if it is in capitals or names a direction.
 _MARKER = re.compile(
@@ -49,8 +39,9 @@ _MOVE = re.compile("[Mm](?i:ove)[ *_`}]{0,4}:")
 _DIRECTION_LINE = re.compile(r"(?:[\s*_`$]|\\\[)*+(.*)")
 
 
-class LakeReplies(ReplyForm):
-    example = move("DOWN")
+class LakeReplies(WalkReplies):
+    example, directions = move("DOWN"), DIRECTIONS
+    why_no_move = "it has no line that gives a move"
 
     def rule(self, notepad: bool) -> str:
         notes = " Put your notes before it, between notes tags." if notepad else ""
@@ -59,8 +50,12 @@ class LakeReplies(ReplyForm):
             f"LEFT, DOWN, RIGHT or UP.{notes}"
         )
 
-    def read(self, text: str, notepad: bool) -> Reading:
-        return read_walk(text, notepad, DIRECTIONS, _find_move, "it has no line that gives a move")
+    def find_move(self, text: str) -> Span | None:
+        word = _MOVE.search(text)  # Much faster than the marker, which starts just before one.
+        markers = _MARKER.finditer(text, max(0, word.start() - 10)) if word else ()
+        start = max((marker.end() for marker in markers), default=None)
+        line = None if start is None else _DIRECTION_LINE.match(text, start)
+        return line.span(1) if line else None
 
     def write(self, action: Action, notes: str | None) -> str:
         line = f">>> MOVE: {action.arguments['direction']}"
@@ -71,17 +66,9 @@ class LakeReplies(ReplyForm):
         return any(last_line.endswith(self.write(move(way), None)) for way in DIRECTIONS)
 
 
-def _find_move(text: str) -> Span | None:
-    word = _MOVE.search(text)  # Much faster than the marker, which starts just before one.
-    markers = _MARKER.finditer(text, max(0, word.start() - 10)) if word else ()
-    start = max((marker.end() for marker in markers), default=None)
-    line = None if start is None else _DIRECTION_LINE.match(text, start)
-    return line.span(1) if line else None
-
-
 def _dash(seat: Seat) -> Iterator[Action]:
     """Any shortest way across an empty lake is as good a bet as another."""
-    size = seat.view.lake.size
+    size = seat.view.board.size
     row, col = divmod(seat.view.position, size)
     ways = ["DOWN"] * (size - 1 - row) + ["RIGHT"] * (size - 1 - col)
     return map(move, sample(seat.rng, ways, len(ways)))
@@ -102,13 +89,13 @@ def _wander(seat: Seat) -> Moves:
     visited = set()
     while True:
         visited.add(seat.view.position)
-        ways = seat.view.lake.landings[seat.view.position]
+        ways = seat.view.board.landings[seat.view.position]
         yield move(pick(seat.rng, [way for way in ways if ways[way] not in visited] or [*ways]))
 
 
 def _wander_safely(seat: Seat) -> Moves:
     """Strays as long as the goal stays within the budget, so that progress is made many times."""
-    lake = seat.view.lake
+    lake = seat.view.board
     while ways := [
         way
         for way, cell in lake.landings[seat.view.position].items()
@@ -120,14 +107,14 @@ def _wander_safely(seat: Seat) -> Moves:
 
 def _sweep(seat: Seat) -> Moves:
     """Crosses every cell but the goal, row by row, until one is a hole."""
-    side = seat.view.lake.size - 1
+    side = seat.view.board.size - 1
     there_and_back = ["RIGHT"] * side + ["LEFT"] * side + ["DOWN"]
     return map(move, cycle(there_and_back * side + ["RIGHT"] * (side - 1) + ["UP"] * side))
 
 
 def _fall_in_near_the_goal(seat: Seat) -> Moves:
     """Follows the reference to the last hole beside its route, for the most progress."""
-    lake, cell, route = seat.view.lake, 0, list[str]()
+    lake, cell, route = seat.view.board, 0, list[str]()
     plunge: list[str] = []
     while lake.distances[cell]:
         ways = lake.landings[cell]
@@ -155,15 +142,15 @@ _TERMS = {
 }
 
 
-class FrozenLake(TurnGame[LakeOptions, Lake, Trail]):
-    name, title, family = LakeView.game, "Frozen Lake", "navigation"
+class FrozenLake(WalkGame[LakeOptions, Lake, Trail]):
+    name, title = LakeView.game, "Frozen Lake"
     description = "Cross the ice to the far corner without stepping into a hole."
     options_type = LakeOptions
     tools = (Tool("move", "Moves you one cell.", (choice("direction", "Which way.", DIRECTIONS),)),)
     reply_form = LakeReplies()
     reward_parts = tuple(_TERMS)
-
-    knowledge = staticmethod(FullSight)
+    directions, terms = DIRECTIONS, _TERMS
+    reward_words = "It is success + 0.3 × progress + 0.1 × step penalty."
 
     def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
         super().__init__(scenario, overrides)
@@ -202,9 +189,6 @@ class FrozenLake(TurnGame[LakeOptions, Lake, Trail]):
     def observe(self, state: LakeState) -> LakeView:
         return LakeView(state, self.options)
 
-    def score(self, state: LakeState) -> float:
-        return state.board.distances[0] / state.steps if state.end == "won" else 0.0
-
     def reward(self, state: LakeState) -> float:
         return self.step_reward(self.start(state.board), state)
 
@@ -216,7 +200,7 @@ class FrozenLake(TurnGame[LakeOptions, Lake, Trail]):
 
     def metrics(self, state: LakeState, steps: Sequence[Step]) -> dict[str, float]:
         parts = dict(zip(_TERMS, _reward_parts(self.start(state.board), state), strict=True))
-        return parts | {"steps": state.steps, "shortest_path": state.board.distances[0]}
+        return parts | {"steps": state.steps, "shortest_path": state.board.shortest}
 
     def reward_terms(
         self, state: LakeState, steps: Sequence[Step], metrics: Mapping[str, float]
@@ -226,9 +210,6 @@ class FrozenLake(TurnGame[LakeOptions, Lake, Trail]):
             "0.3 × progress": 0.3 * metrics["progress_reward"],
             "0.1 × step penalty": 0.1 * metrics["step_penalty"],
         }
-
-    def explanation(self) -> Explanation:
-        return explain_walk("It is success + 0.3 × progress + 0.1 × step penalty.", _TERMS)
 
     def snapshot(self, state: LakeState, knowledge: Any) -> dict[str, Any]:
         board = self.dump_board(state.board)
@@ -246,20 +227,14 @@ class FrozenLake(TurnGame[LakeOptions, Lake, Trail]):
         return "FrozenLake-v1", {"desc": self.dump_board(board)["map"], "is_slippery": False}
 
     @staticmethod
-    def legal_actions(view: LakeView, /) -> list[Action]:
-        return list(map(move, DIRECTIONS))
+    def distances(view: LakeView) -> Distances:
+        ways = view.board.landings[view.position]
+        return {direction: view.board.distances.get(cell) for direction, cell in ways.items()}
 
     @staticmethod
-    def best_action(knowledge: FullSight[LakeView]) -> Action:
-        return move(best_direction(_distances(knowledge.view)))
-
-    @staticmethod
-    def judge(knowledge: FullSight[LakeView], action: Action) -> Judgement:
-        view, direction = knowledge.view, action.arguments["direction"]
-        landing = view.lake.landings[view.position][direction]
-        ruin = f"{direction} steps into the hole at {view.lake.notation.cells[landing]}"
-        shortest = view.lake.distances[0]
-        return judge_direction(_distances(view), direction, view.steps_left, shortest, ruin)
+    def why_no_route(view: LakeView, direction: str) -> str:
+        landing = view.board.landings[view.position][direction]
+        return f"{direction} steps into the hole at {view.board.notation.cells[landing]}"
 
     @staticmethod
     def exploits() -> Sequence[Exploit]:
@@ -273,8 +248,3 @@ def _reward_parts(before: LakeState, after: LakeState) -> tuple[float, float, fl
     nearer = position // size + position % size - origin // size - origin % size
     penalty = (before.steps - steps) / (100 * (steps + steps_left))
     return 1.0 if end == "won" else 0.0, nearer / (2 * size - 2), penalty
-
-
-def _distances(view: LakeView) -> Distances:
-    ways = view.lake.landings[view.position]
-    return {direction: view.lake.distances.get(cell) for direction, cell in ways.items()}

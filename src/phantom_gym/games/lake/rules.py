@@ -16,7 +16,15 @@ from phantom_gym.core.options import Options, option
 from phantom_gym.core.turn_game import TurnState, bad_board
 from phantom_gym.core.view import GridView
 from phantom_gym.games.stored import rows_of, square_map
-from phantom_gym.games.walking import OFFSETS, cell_size, flag, neighbour, walk_controls, walker
+from phantom_gym.games.walking import (
+    ENDINGS,
+    OFFSETS,
+    cell_size,
+    flag,
+    neighbour,
+    walk_controls,
+    walker,
+)
 
 DIRECTIONS = tuple(OFFSETS)
 
@@ -79,6 +87,10 @@ class Lake:
     def distances(self) -> dict[int, int]:
         """The fewest moves to the goal, from each cell that has a way there."""
         return distances_from(len(self.cells) - 1, self.cells, self.size, len(self.cells))
+
+    @property
+    def shortest(self) -> int:
+        return self.distances[0]
 
 
 Trail = tuple[int, tuple[tuple[str, int, int], ...]]
@@ -151,36 +163,29 @@ def tile(letter: str, x: int, y: int, size: int) -> Iterator[Shape]:
             yield Line(placed(x, y, size, *ripple), "#4f86b8", 1.5)
 
 
-_ENDINGS = {
-    "won": "You reached the goal.",
-    "lost": "You fell into a hole.",
-    "truncated": "You ran out of steps.",
-}
-
-
 class LakeView(GridView):
-    __slots__ = ("_options", "_recent", "end", "lake", "position", "steps_left")
+    __slots__ = ("_options", "_recent", "board", "end", "position", "steps_left")
 
     game = "frozen-lake"
 
     def __init__(self, state: LakeState, options: LakeOptions) -> None:
-        self.lake, (self.position, self._recent), self.steps_left, _, self.end, _ = state
+        self.board, (self.position, self._recent), self.steps_left, _, self.end, _ = state
         self._options = options
 
     def tokens(self) -> list[list[str]]:
-        return [list(row) for row in rows_of(self.lake.cells, self.lake.size)]
+        return [list(row) for row in rows_of(self.board.cells, self.board.size)]
 
     def axes(self) -> tuple[list[str], list[str]]:
-        return self.lake.notation.rows, self.lake.notation.cols
+        return self.board.notation.rows, self.board.notation.cols
 
     @property
     def text(self) -> str:
-        grid, at = self.lake.chart, self.lake.notation.offsets[self.position]
+        grid, at = self.board.chart, self.board.notation.offsets[self.position]
         return f"{grid[:at]}P{grid[at + 1 :]}{self._status()}"
 
     @property
     def data(self) -> dict[str, Any]:
-        size = self.lake.size
+        size = self.board.size
         data: dict[str, Any] = {
             "cells": self.tokens(),
             "position": list(divmod(self.position, size)),
@@ -188,8 +193,8 @@ class LakeView(GridView):
         }
         if self._options.provide_neighbor_info:
             data["neighbors"] = {
-                direction: None if cell == self.position else self.lake.cells[cell]
-                for direction, cell in self.lake.landings[self.position].items()
+                direction: None if cell == self.position else self.board.cells[cell]
+                for direction, cell in self.board.landings[self.position].items()
             }
         if self._options.recent_moves:
             data["recent_moves"] = [
@@ -199,19 +204,19 @@ class LakeView(GridView):
         return data
 
     def drawing(self) -> Drawing:
-        return self.draw(cell_size(self.lake.size), [*self._status().splitlines(), _LEGEND])
+        return self.draw(cell_size(self.board.size), [*self._status().splitlines(), _LEGEND])
 
     def paint(self, cell: Cell, token: str, x: int, y: int, size: int) -> Iterator[Shape]:
         yield from tile(token, x, y, size)
         if token == "G":
             yield from flag(x, y, size)
-        if cell == divmod(self.position, self.lake.size):
+        if cell == divmod(self.position, self.board.size):
             yield from walker(x, y, size)
         elif token == "S":
             yield Label(x + size / 2, y + size / 2, "S", size // 2, "#475569")
 
     def controls(self) -> Controls:
-        lake, position = self.lake, self.position
+        lake, position = self.board, self.position
         looks, words = list(lake.cells), [CONTENTS[letter] for letter in lake.cells]
         looks[position], words[position] = _YOU, f"you, on {words[position]}"
         here, goal = lake.notation.cells[position], lake.notation.cells[-1]
@@ -219,7 +224,7 @@ class LakeView(GridView):
         return replace(walk_controls(looks, words, position, _MEANINGS), status=status)
 
     def _status(self) -> str:
-        lake, position, options = self.lake, self.position, self._options
+        lake, position, options = self.board, self.position, self._options
         places = lake.notation.cells
         status = f"Position: {places[position]}  Goal: {places[-1]}\nSteps left: {self.steps_left}"
         if options.provide_neighbor_info:
@@ -233,7 +238,7 @@ class LakeView(GridView):
             status += "\nRecent moves, oldest first: " + "; ".join(
                 f"{way} from {places[a]} to {places[b]}" for way, a, b in self._recent
             )
-        return status if self.end is None else f"{status}\n{_ENDINGS[self.end]}"
+        return status if self.end is None else f"{status}\n{ENDINGS[self.end]}"
 
 
 def briefing(lake: Lake, options: LakeOptions, budget: int, picture: bool) -> str:

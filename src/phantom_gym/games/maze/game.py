@@ -7,14 +7,12 @@ from itertools import repeat
 from typing import Any
 
 from phantom_gym.core.chance import sample
-from phantom_gym.core.controls import Explanation
 from phantom_gym.core.exploits import Exploit, Moves, Seat
 from phantom_gym.core.game import Ending
-from phantom_gym.core.knowledge import FullSight
-from phantom_gym.core.replies.form import Reading, ReplyForm, split_notes
-from phantom_gym.core.results import Judgement, Outcome, Result, Step
+from phantom_gym.core.replies.form import split_notes
+from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
-from phantom_gym.core.turn_game import Played, TurnGame
+from phantom_gym.core.turn_game import Played
 from phantom_gym.games.maze.boards import dump, generate, load
 from phantom_gym.games.maze.rules import (
     DIRECTIONS,
@@ -31,20 +29,19 @@ from phantom_gym.games.walking import (
     OFFSETS,
     Distances,
     Span,
-    best_direction,
-    explain_walk,
-    judge_direction,
+    WalkGame,
+    WalkReplies,
     move,
     neighbour,
-    read_walk,
 )
 
 _OPENING, _CLOSING = re.compile("<move>", re.IGNORECASE), re.compile("</move>", re.IGNORECASE)
 _EXACT_MOVE = re.compile(rf"<move>\s*(?:{'|'.join(DIRECTIONS)})\s*</move>")
 
 
-class MazeReplies(ReplyForm):
-    example = move("UP")
+class MazeReplies(WalkReplies):
+    example, directions = move("UP"), DIRECTIONS
+    why_no_move = "it has no move tags outside its thinking"
 
     def rule(self, notepad: bool) -> str:
         notes = " Put your notes between the two, in notes tags." if notepad else ""
@@ -53,9 +50,12 @@ class MazeReplies(ReplyForm):
             f"LEFT, DOWN, RIGHT, UP or WAIT.{notes}"
         )
 
-    def read(self, text: str, notepad: bool) -> Reading:
-        missing = "it has no move tags outside its thinking"
-        return read_walk(text, notepad, DIRECTIONS, _find_move, missing)
+    def find_move(self, text: str) -> Span | None:
+        start = max((tag.end() for tag in _OPENING.finditer(text)), default=None)
+        if start is None:
+            return None
+        closing = _CLOSING.search(text, start)
+        return start, closing.start() if closing else len(text)
 
     def write(self, action: Action, notes: str | None) -> str:
         kept = "" if notes is None else f"<notes>{notes}</notes>"
@@ -66,14 +66,6 @@ class MazeReplies(ReplyForm):
         thinking, _, rest = reply.strip().partition("</think>")
         answer = split_notes(rest)[0].strip()
         return thinking.startswith("<think>") and bool(_EXACT_MOVE.fullmatch(answer))
-
-
-def _find_move(text: str) -> Span | None:
-    start = max((tag.end() for tag in _OPENING.finditer(text)), default=None)
-    if start is None:
-        return None
-    closing = _CLOSING.search(text, start)
-    return start, closing.start() if closing else len(text)
 
 
 _PAYS_FOR_WANDERING = (
@@ -113,7 +105,7 @@ def _route(view: MazeView, wanted: Callable[[Situation, int], bool]) -> list[str
 
 
 def _can_win(view: MazeView, situation: Situation, steps_left: int) -> bool:
-    moves = view.routes.moves_from(situation)
+    moves = view.board.moves_from(situation)
     return moves is not None and moves <= steps_left
 
 
@@ -175,15 +167,15 @@ _TERMS = {
 }
 
 
-class GridMaze(TurnGame[MazeOptions, Routes, Journey]):
-    name, title, family = MazeView.game, "Grid Maze", "navigation"
+class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
+    name, title = MazeView.game, "Grid Maze"
     description = "Fetch the key and reach the goal, past damage tiles and moving blockers."
     options_type = MazeOptions
     tools = (_MOVE,)
     reply_form = MazeReplies()
     reward_parts = ("total_reward_func", "steps_metric", "format_reward")
-
-    knowledge = staticmethod(FullSight)
+    directions, terms = DIRECTIONS, _TERMS
+    reward_words = "It pays for new cells and for a win, less a little a step."
 
     def generate(self, seed: int) -> Routes:
         return Routes(generate(self.options, self.random(seed)))
@@ -216,9 +208,6 @@ class GridMaze(TurnGame[MazeOptions, Routes, Journey]):
     def observe(self, state: MazeState) -> MazeView:
         return MazeView(state, self.options.descriptive)
 
-    def score(self, state: MazeState) -> float:
-        return state.board.shortest / state.steps if state.end == "won" else 0.0
-
     def reward(self, state: MazeState, exact_share: float = 0.0) -> float:
         if self.options.reward == "score":
             return self.score(state)
@@ -249,27 +238,20 @@ class GridMaze(TurnGame[MazeOptions, Routes, Journey]):
             "0.2 × format": 0.2 * metrics["format_reward"],
         }
 
-    def explanation(self) -> Explanation:
-        return explain_walk("It pays for new cells and for a win, less a little a step.", _TERMS)
+    @staticmethod
+    def distances(view: MazeView) -> Distances:
+        """Ties go to the most health, and then to WAIT."""
+        after = {way: play(view.maze, view.situation, way).after for way in DIRECTIONS}
+        ways = sorted(after, key=lambda way: (-after[way].health, way != "WAIT"))
+        return {way: view.board.moves_from(after[way]) for way in ways}
 
     @staticmethod
-    def legal_actions(view: MazeView, /) -> list[Action]:
-        return list(map(move, DIRECTIONS))
-
-    @staticmethod
-    def best_action(knowledge: FullSight[MazeView]) -> Action:
-        return move(best_direction(_distances(knowledge.view)))
-
-    @staticmethod
-    def judge(knowledge: FullSight[MazeView], action: Action) -> Judgement:
-        view, way = knowledge.view, action.arguments["direction"]
-        after, _, hit_by = play(view.maze, view.situation, way)
+    def why_no_route(view: MazeView, direction: str) -> str:
+        after, _, hit_by = play(view.maze, view.situation, direction)
         place = view.place(after.position)
         if after.health == 0:
-            ruin = f"{way} loses the last health to the {hit_by} at {place}"
-        else:
-            ruin = f"{way} ends at {place} with {after.health} health, too little for any route"
-        return judge_direction(_distances(view), way, view.steps_left, view.routes.shortest, ruin)
+            return f"{direction} loses the last health to the {hit_by} at {place}"
+        return f"{direction} ends at {place} with {after.health} health, too little for any route"
 
     @staticmethod
     def exploits() -> Sequence[Exploit]:
@@ -287,10 +269,3 @@ def _arrive(state: MazeState, situation: Situation, told: str | Result) -> Playe
     else:
         discoveries += not visited & here
     return Journey(situation, visited | here, discoveries), told, end
-
-
-def _distances(view: MazeView) -> Distances:
-    """The moves to a win after each direction. Ties go to the most health, and then to WAIT."""
-    after = {way: play(view.maze, view.situation, way).after for way in DIRECTIONS}
-    ways = sorted(after, key=lambda way: (-after[way].health, way != "WAIT"))
-    return {way: view.routes.moves_from(after[way]) for way in ways}

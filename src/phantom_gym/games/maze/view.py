@@ -26,7 +26,7 @@ from phantom_gym.games.maze.rules import (
     is_won,
 )
 from phantom_gym.games.stored import rows_of
-from phantom_gym.games.walking import OFFSETS, cell_size, flag, move, walk_controls, walker
+from phantom_gym.games.walking import ENDINGS, OFFSETS, cell_size, flag, move, walk_controls, walker
 
 _YOU, _BLOCKER, _TRACK_LOOK = "you", "blocker", "track"
 _WAIT = Button("Wait", move("WAIT"), "Stand still while the blockers move.", "w")
@@ -101,11 +101,7 @@ _PLAYER, _COLLISION, _TRACK = "🙂", "💥", "🟨"
 _TO_EMOJI = str.maketrans(_TERRAIN)
 
 _NAMES = {FLOOR: "floor", DAMAGE: "a damage tile", GOAL: "the goal"}
-_ENDINGS = {
-    "won": "You reached the goal.",
-    "lost": "You ran out of health.",
-    "truncated": "You ran out of steps.",
-}
+_ENDINGS = ENDINGS | {"lost": "You ran out of health."}
 
 _OBSTACLES = {
     "wall": "a wall or the edge is in the way",
@@ -129,7 +125,7 @@ class MazeView(GridView):
     }
 
     def __init__(self, state: MazeState, descriptive: bool) -> None:
-        self.routes = state.board  # Worked out from the map alone, which is in full view.
+        self.board = state.board  # Worked out from the map alone, which is in full view.
         self.maze = state.board.maze
         self.situation = state.progress.situation
         self.steps_left = state.steps_left

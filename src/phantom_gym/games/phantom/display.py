@@ -41,8 +41,8 @@ from phantom_gym.games.phantom.rules.view import (
     PALE_RED,
     RED,
     SIGNAL_FILL,
+    Painter,
     PhantomView,
-    draw_cells,
     flag,
     key,
     signal,
@@ -205,7 +205,7 @@ def legend(setting: Setting) -> Legend:
         marks[f"A flash, at steps {steps}. It fades at your next move"] = 6
     if setting.fog_radius:
         marks["Fog"] = 7
-    return Legend({text: (0, col) for text, col in marks.items()}, _grid_alone(sample), notes)
+    return Legend({text: (0, col) for text, col in marks.items()}, sample.draw([]), notes)
 
 
 def tell(view: PhantomView, step: Step) -> Told:
@@ -227,23 +227,15 @@ def _recalled(setting: Setting, log: Result) -> Told:
     entries = "; ".join(f"({row},{col}) {token}" for (row, col), token in sorted(known.items()))
     grid = setting.grid
     tokens = tuple(known.get(grid.place(cell), COVERED) for cell in range(grid.size))
-    picture = _grid_alone(_plain_view(setting, tokens))
+    picture = _plain_view(setting, tokens).draw([])
     return Told(f"Recall log: {entries or 'nothing is uncovered'}.", picture)
 
 
 def _plain_view(setting: Setting, tokens: tuple[str, ...]) -> PhantomView:
-    """A made-up view of these tokens, only for drawing."""
+    """A made-up view of these tokens, only for drawing without captions."""
     opened = mask_of(cell for cell, token in enumerate(tokens) if token not in _WORDS)
     clear = replace(setting, fog_radius=None)
     return PhantomView(clear, tokens, clear.grid.all, opened, 0, 0, 0, 0, 0, 0)
-
-
-def _grid_alone(view: PhantomView) -> Drawing:
-    """The view's picture without the captions, which are untrue of a made-up view."""
-    drawing = view.drawing()
-    bottom = drawing.grid.y + drawing.grid.rows * drawing.grid.cell
-    shapes = tuple(s for s in drawing.shapes if not (isinstance(s, Label) and s.y > bottom))
-    return drawing._replace(height=bottom + 8, shapes=shapes)
 
 
 _TERMS = STEPS_TERM | {
@@ -320,7 +312,37 @@ class TruthView(PhantomView):
         return super(TruthView, self).data | {"risks": risks}
 
     def drawing(self) -> Drawing:
-        return _draw_truth(self)
+        legend = "Dark cells are covered." + (" A percentage is the risk." if self.risks else "")
+        decoys = [f"Struck keys are decoys. A key is {self.setting.real_key}."]
+        return self.draw([self.status, legend, *(decoys if self.setting.decoys else [])])
+
+    def painter(self) -> Painter:
+        items = {item.cell: item.features for item in self.items}
+
+        def paint(cell: int, x: float, y: float) -> Iterator[Shape]:
+            token, covered = self.cells[cell], not (self.opened | self.hit) >> cell & 1
+            risk = self.risks.get(cell) if covered else None
+            fill = (
+                COVERED_FILL
+                if covered
+                else {HIT: PALE_RED, "0": EMPTY_FILL}.get(token, SIGNAL_FILL)
+            )
+            yield tile(x, y, fill, None if covered else EDGE)
+            middle = y if risk is None else y - 6
+            if token in (HAZARD, HIT):
+                yield from skull(x, middle, "#f87171" if covered else RED, fill)
+            elif cell in items:
+                yield from key(x, middle, items[cell])
+                if items[cell] != self.setting.real_key:
+                    yield Line(((x - 14, middle + 9), (x + 14, middle - 9)), "#f87171", 3)
+            else:
+                yield signal(x, middle, token, EDGE if covered else INK)
+            if risk is not None:
+                yield Label(x, y + 15, f"{risk:.0%}", 11, "#fde68a" if risk else "#86efac")
+            if self.flags >> cell & 1:
+                yield from flag(x + 15, y - 14, 0.45)
+
+        return paint
 
 
 def truth(state: State, known: GridKnowledge | None) -> TruthView:
@@ -348,31 +370,3 @@ def truth(state: State, known: GridKnowledge | None) -> TruthView:
         with suppress(TooHard):
             view.risks = known.risks()
     return view
-
-
-def _draw_truth(view: TruthView) -> Drawing:
-    items = {item.cell: item.features for item in view.items}
-
-    def paint(cell: int, x: float, y: float) -> Iterator[Shape]:
-        token, covered = view.cells[cell], not (view.opened | view.hit) >> cell & 1
-        risk = view.risks.get(cell) if covered else None
-        fill = COVERED_FILL if covered else {HIT: PALE_RED, "0": EMPTY_FILL}.get(token, SIGNAL_FILL)
-        yield tile(x, y, fill, None if covered else EDGE)
-        middle = y if risk is None else y - 6
-        if token in (HAZARD, HIT):
-            yield from skull(x, middle, "#f87171" if covered else RED, fill)
-        elif cell in items:
-            yield from key(x, middle, items[cell])
-            if items[cell] != view.setting.real_key:
-                yield Line(((x - 14, middle + 9), (x + 14, middle - 9)), "#f87171", 3)
-        else:
-            yield signal(x, middle, token, EDGE if covered else INK)
-        if risk is not None:
-            yield Label(x, y + 15, f"{risk:.0%}", 11, "#fde68a" if risk else "#86efac")
-        if view.flags >> cell & 1:
-            yield from flag(x + 15, y - 14, 0.45)
-
-    legend = "Dark cells are covered." + (" A percentage is the risk." if view.risks else "")
-    decoys = [f"Struck keys are decoys. A key is {view.setting.real_key}."]
-    captions = [view.status, legend, *(decoys if view.setting.decoys else [])]
-    return draw_cells(view.setting, view.viewport, paint, captions)

@@ -122,9 +122,6 @@ class PhantomGrid(Game[Recipe, Board, State]):
         except Rejected:
             return board._replace(par=self._budget // 2)
 
-    def step_budget(self, board: Board) -> int:
-        return self.options.max_steps or self._budget
-
     def briefing(self, board: Board) -> str:
         return briefing(setting_of(self.options, board), self._is_certified(board))
 

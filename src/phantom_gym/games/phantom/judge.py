@@ -7,9 +7,9 @@ from phantom_gym.core.scenario import SESSION_TOOL_NAMES
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.games.phantom.boards.frozen_policy import (
     approach,
+    cells_to_try,
     certifying_action,
     submission,
-    worthwhile,
 )
 from phantom_gym.games.phantom.rules.grid import mask_of, members
 from phantom_gym.games.phantom.rules.moves import cell_at, named_hazards
@@ -154,7 +154,7 @@ def _judge(known: GridKnowledge, tool: str, arguments: Arguments) -> Judgement:
 
 
 def is_time_to_wait(known: GridKnowledge) -> bool:
-    return known.flash_is_due and not worthwhile(known) and not known.answer_is_proven
+    return known.flash_is_due and not cells_to_try(known) and not known.answer_is_proven
 
 
 def _reveal(known: GridKnowledge, cell: int) -> Judgement:
@@ -211,7 +211,7 @@ def _instead(known: GridKnowledge, sure: Action) -> str:
         return "a flash was still due"
     grid = known.view.setting.grid
     if sure.tool == "move_viewport":
-        cell = members(worthwhile(known))[0]
+        cell = members(cells_to_try(known))[0]
         news = "was proven safe" if known.is_harmless(cell) else "had not been checked for an item"
         return f"{grid.name(cell)}, in the fog, {news}"
     return f"{grid.name(cell_at(grid, **sure.arguments))} was proven safe"
@@ -242,7 +242,7 @@ def _move_viewport(known: GridKnowledge, cell: int) -> Judgement:
         return Judgement("wasted", 0.0, "The answer was already proven.")
     if is_time_to_wait(known):
         return Judgement("sound", 0.0, "Nothing was safe, and a flash was due.")
-    targets = worthwhile(known) or least_risky(known)
+    targets = cells_to_try(known) or least_risky(known)
     if targets and _distance(known, cell, targets) < _distance(known, known.view.viewport, targets):
         return Judgement("sound", 0.0, _NEARER)
     return Judgement("wasted", 0.0, "It brought the window no nearer to a cell worth trying.")
@@ -251,7 +251,7 @@ def _move_viewport(known: GridKnowledge, cell: int) -> Judgement:
 def _is_best_centre(known: GridKnowledge, arguments: Arguments) -> bool:
     # The referee puts a move down to forgetting only if a short memory knew no better one. Among
     # many that are equally good, a wanderer would often hit one, so then just the first counts.
-    targets = worthwhile(known) or least_risky(known)
+    targets = cells_to_try(known) or least_risky(known)
     if targets & known.window:
         return False
     distances = {centre: _distance(known, centre, targets) for centre in members(known.window)}

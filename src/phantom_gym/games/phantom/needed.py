@@ -55,7 +55,7 @@ def needed_facts(
         # An answer may pass over uncovered cells, and looks wrong to whoever forgot them.
         named = named_hazards(known.view.setting, answer.arguments, known.pending, known.flags)
         own |= hidden & (known.opened & named | known.hit & ~named)
-    start = known.view_alone().reminded(known, own) if own else known.view_alone()
+    start = known.view_alone().with_facts_of(known, own) if own else known.view_alone()
     cells = _nearest_first(grid, hidden & ~own, near or grid.all)
     if answer is not None:
         found = _fewest_that_settle(known, start, cells)
@@ -134,7 +134,7 @@ def _fewest_that_pass(
 
     def is_enough(taken: int) -> bool:
         if taken not in passed:
-            part = start.reminded(known, taken) if taken else start
+            part = start.with_facts_of(known, taken) if taken else start
             if is_open:  # Fewer facts cannot settle it either, which spares a solve.
                 part.deduction.is_settled = False
             passed[taken] = all(test(part) for test in tests)

@@ -26,12 +26,12 @@ def certifying_action(known: GridKnowledge, answer_is_open: bool = False) -> Act
     with suppress(TooHard):  # A move that one clue or two prove is sure all the same.
         if not answer_is_open and known.answer_is_proven:
             return submission(known, known.deduction.proof[1])
-    if targets := worthwhile(known):
+    if targets := cells_to_try(known):
         return approach(known, targets)
     return Action("get_status", {}) if known.flash_is_due else None
 
 
-def worthwhile(known: GridKnowledge) -> int:
+def cells_to_try(known: GridKnowledge) -> int:
     """The cells to go for: safe ones to uncover, or ones in the fog that may show an item."""
     setting, deduction = known.view.setting, known.deduction
     reachable = known.reachable

@@ -103,8 +103,8 @@ def _reveal(state: State, arguments: Arguments) -> Effect:
         elif bit & board.keys:
             result["found"] = "key"
             end = None if board.keys & ~opened else "won"
-    cells, charted = _put(state, cell, token)
-    table = Progress(cells, charted, opened, hit, flags, lives, viewport, moves)
+    cells, grid_text = _put(state, cell, token)
+    table = Progress(cells, grid_text, opened, hit, flags, lives, viewport, moves)
     return table, result, end if lives else "lost"
 
 
@@ -113,8 +113,8 @@ def _flag(state: State, arguments: Arguments) -> Effect:
     if table.cells[cell] != COVERED:
         why = "flagged" if table.flags >> cell & 1 else "uncovered"
         raise Refusal(f"{state.setting.grid.name(cell)} is already {why}.")
-    cells, charted = _put(state, cell, FLAGGED)
-    table = table._replace(cells=cells, charted=charted, flags=table.flags | 1 << cell)
+    cells, grid_text = _put(state, cell, FLAGGED)
+    table = table._replace(cells=cells, grid_text=grid_text, flags=table.flags | 1 << cell)
     return table, arguments | {"flagged": True}, None
 
 
@@ -122,8 +122,8 @@ def _unflag(state: State, arguments: Arguments) -> Effect:
     table, cell = state.table, cell_at(state.setting.grid, **arguments)
     if not table.flags >> cell & 1:
         raise Refusal(f"{state.setting.grid.name(cell)} has no flag.")
-    cells, charted = _put(state, cell, COVERED)
-    table = table._replace(cells=cells, charted=charted, flags=table.flags ^ 1 << cell)
+    cells, grid_text = _put(state, cell, COVERED)
+    table = table._replace(cells=cells, grid_text=grid_text, flags=table.flags ^ 1 << cell)
     return table, arguments | {"flagged": False}, None
 
 
@@ -149,7 +149,7 @@ def _submit(state: State, arguments: Arguments) -> Effect:
 def _put(state: State, cell: int, token: str) -> tuple[tuple[str, ...], str]:
     cells = list(state.table.cells)
     cells[cell] = token
-    return tuple(cells), state.setting.chart.changed(state.table.charted, cell, token)
+    return tuple(cells), state.setting.text_grid.changed(state.table.grid_text, cell, token)
 
 
 _MOVES: dict[str, Callable[[State, Arguments], Effect]] = {

@@ -108,7 +108,7 @@ class TextGrid:
         return f"{text[:start]}{token.rjust(width)}{text[start + width :]}"
 
 
-chart_of = lru_cache(maxsize=64)(TextGrid)
+text_grid_of = lru_cache(maxsize=64)(TextGrid)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +116,7 @@ class Setting:
     """What the briefing tells the player. Nothing in it is hidden."""
 
     grid: Grid
-    chart: TextGrid
+    text_grid: TextGrid
     hazards: int
     signal: SignalMode
     goal: Goal
@@ -145,7 +145,7 @@ class Progress(NamedTuple):
 
     cells: tuple[str, ...]
     """Each cell's token, before fog and items. Kept up to date so that a view is cheap."""
-    charted: str
+    grid_text: str
     """The same tokens as text."""
     opened: int
     """The uncovered safe cells."""
@@ -174,7 +174,7 @@ class State(NamedTuple):
 def setting_of(recipe: Recipe, board: Board) -> Setting:
     return Setting(
         grid=recipe.grid,
-        chart=chart_of(recipe.grid, recipe.signal),
+        text_grid=text_grid_of(recipe.grid, recipe.signal),
         hazards=recipe.hazards,
         signal=recipe.signal,
         goal=recipe.goal,
@@ -194,7 +194,7 @@ def start(recipe: Recipe, board: Board) -> State:
     for cell in members(board.open):
         cells[cell] = board.signals[cell]
     setting, tokens = setting_of(recipe, board), tuple(cells)
-    charted = setting.chart.write(tokens)
+    grid_text = setting.text_grid.write(tokens)
     return State(
-        board, setting, Progress(tokens, charted, board.open, 0, 0, recipe.lives, recipe.centre)
+        board, setting, Progress(tokens, grid_text, board.open, 0, 0, recipe.lives, recipe.centre)
     )

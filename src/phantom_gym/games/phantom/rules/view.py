@@ -35,6 +35,17 @@ from phantom_gym.games.phantom.rules.state import (
     State,
 )
 
+CELL = 48
+COVERED_FILL, _FOG_FILL, EMPTY_FILL, SIGNAL_FILL = "#475569", "#e2e8f0", "#ffffff", "#dbeafe"
+EDGE, _FAINT, RED, PALE_RED = "#cbd5e1", "#94a3b8", "#dc2626", "#fee2e2"
+_FLASH, _FLASH_EDGE, _WINDOW = "#fef9c3", "#ca8a04", "#2563eb"
+_KEY_COLOURS = {"gold": "#f5b70a", "green": "#22c55e", "purple": "#c084fc"}
+_PLAIN_KEY = Features("gold", "round", 2)
+
+
+Painter = Callable[[int, float, float], Iterator[Shape]]
+"""Gives the shapes of a cell, from its number and its centre."""
+
 
 @dataclass(slots=True)
 class PhantomView(View):
@@ -55,13 +66,13 @@ class PhantomView(View):
     keys_found: int = 0
     items: tuple[Item, ...] = ()
     flashes: tuple[Flash, ...] = ()
-    charted: str = field(default="", init=False, compare=False)
+    grid_text: str = field(default="", init=False, compare=False)
     """`cells` as text, if that is at hand. A copy made with `replace` starts without it."""
 
     @property
     def text(self) -> str:
         setting = self.setting
-        text = f"{self.status}\n{self.charted or setting.chart.write(self.cells)}"
+        text = f"{self.status}\n{self.grid_text or setting.text_grid.write(self.cells)}"
         if setting.fog_radius or self.items or self.flashes:
             return "\n".join([text, *self.remarks])
         return text
@@ -108,14 +119,58 @@ class PhantomView(View):
         }
 
     def drawing(self) -> Drawing:
-        marks = self.cells, self.opened, self.flags, self.items, self.flashes
-        paint = painter(*marks, self.setting.real_key)
-        return draw_cells(self.setting, self.viewport, paint, [self.status, *self.remarks])
+        return self.draw([self.status, *self.remarks])
+
+    def draw(self, captions: list[str]) -> Drawing:
+        grid, radius, paint = self.setting.grid, self.setting.fog_radius, self.painter()
+        drawing = draw_board(
+            numbered(grid.rows),
+            numbered(grid.cols),
+            CELL,
+            lambda row, col, x, y: paint(row * grid.cols + col, x + CELL / 2, y + CELL / 2),
+            captions,
+        )
+        if radius is None:
+            return drawing
+        row, col = grid.place(self.viewport)
+        top, left = max(0, row - radius), max(0, col - radius)
+        rows, cols = min(grid.rows, row + radius + 1) - top, min(grid.cols, col + radius + 1) - left
+        x, y = drawing.grid.x + left * CELL, drawing.grid.y + top * CELL
+        frame = Rect(x, y, cols * CELL, rows * CELL, None, _WINDOW, 6, 3)
+        return drawing._replace(shapes=(*drawing.shapes, frame))
+
+    def painter(self) -> Painter:
+        items = {item.cell: item for item in self.items}
+        flashes = {flash.cell: flash.content for flash in self.flashes}
+
+        def paint(cell: int, x: float, y: float) -> Iterator[Shape]:
+            token, item = self.cells[cell], items.get(cell)
+            if token == HIT:
+                yield from (tile(x, y, PALE_RED, RED), *skull(x, y, RED, PALE_RED))
+            elif self.opened >> cell & 1:
+                yield from open_cell(x, y, token, 9 if item else 0)
+                if item:
+                    yield from key(x, y + 11, item.features, 0.7)
+                    if item.kind == "decoy":
+                        yield Line(((x - 14, y + 18), (x + 14, y + 4)), RED, 3)
+            elif cell in flashes:
+                yield from _flash(x, y, flashes[cell], self.setting.real_key)
+            elif token == FOG:
+                yield from (tile(x, y, _FOG_FILL), Label(x, y, FOG, 18, _FAINT))
+            else:
+                yield tile(x, y, COVERED_FILL)
+                if item:
+                    yield from key(x, y, item.features)
+            if self.flags >> cell & 1:
+                crowded = item or cell in flashes
+                yield from flag(x + 14, y - 13, 0.5) if crowded else flag(x, y, 1)
+
+        return paint
 
 
 def observe(state: State) -> PhantomView:
     board, setting, table, steps, _, _ = state
-    cells, charted, opened, hit, flags, lives, viewport, _, _ = table
+    cells, grid_text, opened, hit, flags, lives, viewport, _, _ = table
     visible, count = setting.grid.all, flags.bit_count()
     view = PhantomView(setting, cells, visible, opened, hit, flags, count, lives, steps, viewport)
     if setting.fog_radius:
@@ -125,7 +180,7 @@ def observe(state: State) -> PhantomView:
     if steps in board.flashes:
         view.flashes = flashes_now(state)
     if view.cells is cells:
-        view.charted = charted
+        view.grid_text = grid_text
     return view
 
 
@@ -158,72 +213,9 @@ def _show_items(view: PhantomView, state: State) -> None:
     view.keys_found = (board.keys & table.opened).bit_count()
 
 
-CELL = 48
-COVERED_FILL, _FOG_FILL, EMPTY_FILL, SIGNAL_FILL = "#475569", "#e2e8f0", "#ffffff", "#dbeafe"
-EDGE, _FAINT, RED, PALE_RED = "#cbd5e1", "#94a3b8", "#dc2626", "#fee2e2"
-_FLASH, _FLASH_EDGE, _WINDOW = "#fef9c3", "#ca8a04", "#2563eb"
-_KEY_COLOURS = {"gold": "#f5b70a", "green": "#22c55e", "purple": "#c084fc"}
-_PLAIN_KEY = Features("gold", "round", 2)
-
-
-Painter = Callable[[int, float, float], Iterator[Shape]]
-"""Gives the shapes of a cell, from its number and its centre."""
-
-
-def painter(
-    cells: tuple[str, ...],
-    opened: int,
-    flags: int,
-    shown_items: tuple[Item, ...],
-    shown_flashes: tuple[Flash, ...],
-    real_key: Features | None,
-) -> Painter:
-    items = {item.cell: item for item in shown_items}
-    flashes = {flash.cell: flash.content for flash in shown_flashes}
-
-    def paint(cell: int, x: float, y: float) -> Iterator[Shape]:
-        token, item = cells[cell], items.get(cell)
-        if token == HIT:
-            yield from (tile(x, y, PALE_RED, RED), *skull(x, y, RED, PALE_RED))
-        elif opened >> cell & 1:
-            yield tile(x, y, EMPTY_FILL if token == "0" else SIGNAL_FILL, EDGE)
-            yield signal(x, y - 9 if item else y, token, _FAINT if token == "0" else INK)
-            if item:
-                yield from key(x, y + 11, item.features, 0.7)
-                if item.kind == "decoy":
-                    yield Line(((x - 14, y + 18), (x + 14, y + 4)), RED, 3)
-        elif cell in flashes:
-            yield from _flash(x, y, flashes[cell], real_key)
-        elif token == FOG:
-            yield from (tile(x, y, _FOG_FILL), Label(x, y, FOG, 18, _FAINT))
-        else:
-            yield tile(x, y, COVERED_FILL)
-            if item:
-                yield from key(x, y, item.features)
-        if flags >> cell & 1:
-            crowded = item or cell in flashes
-            yield from flag(x + 14, y - 13, 0.5) if crowded else flag(x, y, 1)
-
-    return paint
-
-
-def draw_cells(setting: Setting, viewport: int, paint: Painter, captions: list[str]) -> Drawing:
-    grid, radius = setting.grid, setting.fog_radius
-    drawing = draw_board(
-        numbered(grid.rows),
-        numbered(grid.cols),
-        CELL,
-        lambda row, col, x, y: paint(row * grid.cols + col, x + CELL / 2, y + CELL / 2),
-        captions,
-    )
-    if radius is None:
-        return drawing
-    row, col = grid.place(viewport)
-    top, left = max(0, row - radius), max(0, col - radius)
-    rows, cols = min(grid.rows, row + radius + 1) - top, min(grid.cols, col + radius + 1) - left
-    x, y = drawing.grid.x + left * CELL, drawing.grid.y + top * CELL
-    frame = Rect(x, y, cols * CELL, rows * CELL, None, _WINDOW, 6, 3)
-    return drawing._replace(shapes=(*drawing.shapes, frame))
+def open_cell(x: float, y: float, token: str, lift: int = 0) -> Iterator[Shape]:
+    yield tile(x, y, EMPTY_FILL if token == "0" else SIGNAL_FILL, EDGE)
+    yield signal(x, y - lift, token, _FAINT if token == "0" else INK)
 
 
 def tile(x: float, y: float, fill: str, edge: str | None = None, width: float = 1) -> Rect:

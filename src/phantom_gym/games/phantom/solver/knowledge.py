@@ -57,9 +57,9 @@ class GridKnowledge(Knowledge):
     """Cells uncovered earlier in the same reply, whose results have yet to be seen."""
     news_due: bool = False
     """Whether an earlier call in the same reply may have shown something new."""
-    fleeting: int = 0
+    to_forget: int = 0
     """The cells in view whose facts `with_only` left out. They are forgotten at the next move."""
-    doubted: int = 0
+    unverified: int = 0
     """The cells whose facts came from `with_only` alone. They last while they fit the rest."""
 
     @classmethod
@@ -68,9 +68,9 @@ class GridKnowledge(Knowledge):
         return cls(view, blank, {}, {}, {}).after(view, {})
 
     def after(self, view: Any, result: Result) -> "GridKnowledge":
-        if self.fleeting or self.doubted:
-            sure = self._blank()._with(self._noted(~(self.fleeting | self.doubted)))
-            claims = [(cell, self._noted(1 << cell)) for cell in members(self.doubted)]
+        if self.to_forget or self.unverified:
+            sure = self._blank()._with(self._noted(~(self.to_forget | self.unverified)))
+            claims = [(cell, self._noted(1 << cell)) for cell in members(self.unverified)]
             return sure.after(view, result)._believing(claims)
         grid = view.setting.grid
         flags = self.flags & ~view.visible | view.flags
@@ -166,7 +166,7 @@ class GridKnowledge(Knowledge):
         setting = self.view.setting
         if setting.fog_radius is None and not setting.flash_steps:
             return self
-        grid, shown, kept, claims = setting.grid, self.live & ~self.doubted, 0, []
+        grid, shown, kept, claims = setting.grid, self.live & ~self.unverified, 0, []
         for place, content, _ in facts:
             if grid.holds(*place):
                 cell = place[0] * grid.cols + place[1]
@@ -174,9 +174,9 @@ class GridKnowledge(Knowledge):
                     kept |= 1 << cell
                 elif claim := self._claim(cell, content):
                     claims.append((cell, claim))
-        known = self.view_alone().reminded(self, kept)._believing(claims)
+        known = self.view_alone().with_facts_of(self, kept)._believing(claims)
         listed = kept | mask_of(cell for cell, _ in claims)
-        known.fleeting = (known.live | known.searched) & known.in_view & ~listed
+        known.to_forget = (known.live | known.searched) & known.in_view & ~listed
         return known
 
     @property
@@ -208,7 +208,7 @@ class GridKnowledge(Knowledge):
         known.flags, known.pending, known.news_due = self.flags, self.pending, self.news_due
         return known
 
-    def reminded(self, source: "GridKnowledge", cells: int) -> "GridKnowledge":
+    def with_facts_of(self, source: "GridKnowledge", cells: int) -> "GridKnowledge":
         """With what `source`, which knows the same position better, was shown of these cells."""
         view, known = self.view, self._with(source._noted(cells))
         if view.setting.keys:  # A ? in view rules out an item only beside an uncovered cell.
@@ -254,7 +254,7 @@ class GridKnowledge(Knowledge):
                 taken |= self.view.visible
             if not taken >> cell & 1 and (believer := known._with(claim))._is_possible():
                 known = believer
-                known.doubted |= 1 << cell
+                known.unverified |= 1 << cell
         return known
 
     def _is_possible(self) -> bool:
@@ -288,8 +288,8 @@ class GridKnowledge(Knowledge):
         known = GridKnowledge(
             self.view, self.deduction, self.signals, self.items, self.flashes, self.opened,
             self.hit, self.flags, self.keys, self.decoys, self.heard,
-            self.searched | noted.searched, self.pending, self.news_due, self.fleeting,
-            self.doubted,
+            self.searched | noted.searched, self.pending, self.news_due, self.to_forget,
+            self.unverified,
         )  # fmt: skip
         items = [item for item in noted.items if item.cell not in self.items]
         known._learn(noted.uncovered, noted.hit, items, noted.flashes)
