@@ -91,7 +91,13 @@ def completion(text, **more):
 
 
 @pytest.mark.parametrize(
-    "outage", [completion(""), completion(None, usage=NO_TOKENS), {"choices": []}]
+    "outage",
+    [
+        completion(""),
+        completion(None, usage=NO_TOKENS),
+        {"choices": []},
+        {"choices": [{"message": {"content": "I will"}, "finish_reason": "abort"}]},
+    ],
 )
 def test_a_function_that_hands_on_an_outage_is_asked_again(outage):
     answers = iter([outage])

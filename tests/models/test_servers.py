@@ -40,6 +40,8 @@ def ask(name, url, **model_args):
         (400, "System role not supported"),
         (400, "Only user, assistant and tool roles are allowed, got role 'system'"),
         (400, "Bad template"),
+        (400, "Only user, assistant and tool roles are supported."),
+        (500, "Only user and assistant roles are supported!"),
         (500, "Conversation roles must alternate user/assistant/user/assistant/..."),
     ],
 )

@@ -7,22 +7,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
-from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt
 
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import Record, calls_of, credits_of, rebuild
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message, utf8_safe
 from phantom_gym.judging.records import finish_record
-from phantom_gym.models.error_rules import Remedy
-from phantom_gym.models.errors import (
-    FailedTry,
-    backoff,
-    bad_ending,
-    playable_reason,
-    reply_failure,
-    rule_for,
-)
+from phantom_gym.models.errors import FailedTry, bad_ending, playable_reason, retrying_outages
 from phantom_gym.models.transport import AnswerScan
 
 STAND_IN_PROMPT = "The board is made when this example is played."
@@ -46,19 +37,12 @@ async def playable_reply(
     ask: Callable[[], Awaitable[FrameworkReply]], retries: int
 ) -> FrameworkReply:
     """Asks until the model has really replied. Raises ContextOverflow or ProviderFault instead."""
-    reply: FrameworkReply = await AsyncRetrying(
-        retry=retry_if_result(_should_retry),
-        stop=stop_after_attempt(retries + 1),
-        wait=backoff,
-        retry_error_callback=lambda attempt: attempt.outcome and attempt.outcome.result(),
-    )(ask)
-    reason = playable_reason(reply.finish_reason, reply.message, reply.usage, reply.failed_ending)
-    return reply._replace(finish_reason=reason)
 
+    async def checked() -> FrameworkReply:
+        reason, message, usage, ending, _ = reply = await ask()
+        return reply._replace(finish_reason=playable_reason(reason, message, usage, ending))
 
-def _should_retry(reply: FrameworkReply) -> bool:
-    failure = reply_failure(reply.finish_reason, reply.message, reply.usage, reply.failed_ending)
-    return failure is not None and rule_for(failure).remedy is Remedy.RETRY
+    return await retrying_outages(retries)(checked)
 
 
 def failed_ending(answer: Any) -> str | None:

@@ -19,7 +19,7 @@ from phantom_gym.datasets.splits import (
     Splits,
     check_count,
 )
-from phantom_gym.datasets.turns import Follower, SampledTurn, pick_turns
+from phantom_gym.datasets.turns import SampledTurn, ViewFollower, pick_turns
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
 from phantom_gym.dialogue.player_replies import as_reply
@@ -178,7 +178,7 @@ class _TooLittleMemory(Exception):
 def _play(dialogue: Dialogue) -> list[list[Message]]:
     episode, memory = dialogue.episode, dialogue.memory
     game = episode.game
-    follower = Follower(dialogue)
+    follower = ViewFollower(dialogue)
     everything = game.knowledge(follower.opening)
     transcripts: list[list[Message]] = []
     notes = ""

@@ -36,7 +36,7 @@ _SLIP_CHANCE = 0.25
 _MOVES_SAMPLED = 32
 
 
-class Follower:
+class ViewFollower:
     """Plays each of the dialogue's calls again, since its episode shows only the latest view."""
 
     def __init__(self, dialogue: Dialogue) -> None:
@@ -124,7 +124,7 @@ def pick_turns(start: Dialogue, most: int) -> list[SampledTurn]:
 def _play(dialogue: Dialogue, rng: Random, slip_chance: float) -> Iterator[SampledTurn]:
     episode, memory, game = dialogue.episode, dialogue.memory, dialogue.episode.game
     play: Play = "sloppy" if slip_chance else "sound"
-    follower = Follower(dialogue)
+    follower = ViewFollower(dialogue)
     everything = shown = game.knowledge(follower.opening)
     in_window: deque[tuple[View, Result]] = deque(maxlen=(memory.turns_kept or 0) + 1)
     in_window.append((follower.opening, {}))

@@ -12,8 +12,6 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
-
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.executors import free_worker_slot
 from phantom_gym.core.memory import token_count
@@ -23,14 +21,7 @@ from phantom_gym.evaluation.background import run_blocking, submit
 from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.playing import error_text
 from phantom_gym.models.completion import Completion, read_completion
-from phantom_gym.models.errors import (
-    DEFAULT_RETRIES,
-    ContextOverflow,
-    EmptyReply,
-    ProviderFault,
-    backoff,
-    is_overflow,
-)
+from phantom_gym.models.errors import ContextOverflow, ProviderFault, is_overflow, retrying_outages
 
 Charge = Callable[[dict[str, Any]], None]
 """Takes the usage of a request that gave no reply, but may be billed."""
@@ -143,14 +134,7 @@ async def _ask(
         return completion
     if entrant.kind == "built-in":
         return await asyncio.to_thread(_built_in_reply, agent, prompt)
-    retrying = AsyncRetrying(
-        sleep=pause,
-        retry=retry_if_exception_type(EmptyReply),
-        wait=backoff,
-        stop=stop_after_attempt(1 + DEFAULT_RETRIES),
-        reraise=True,
-    )
-    return await retrying(_call, agent, messages, tools)
+    return await retrying_outages(sleep=pause)(_call, agent, messages, tools)
 
 
 def _built_in_reply(name: str, request: ChatRequest) -> Completion:

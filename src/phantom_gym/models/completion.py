@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from phantom_gym.core.errors import quote
 from phantom_gym.dialogue.parsing import assistant_message, reply_text
 from phantom_gym.dialogue.reasoning import FIELD_USED, PROVIDER_FIELDS, REASONING_FIELDS, is_thought
-from phantom_gym.models.errors import EmptyReply, FailedTry, playable_reason
+from phantom_gym.models.errors import FailedTry, Outage, playable_reason
 from phantom_gym.models.prices import read_usage
 
 Json = dict[str, Any]
@@ -35,7 +35,7 @@ def read_completion(answer: Any) -> Completion:
         fields = answer.model_dump(exclude_none=True, warnings=False)
     if isinstance(fields, Mapping) and "choices" in fields:
         if not fields["choices"]:
-            raise EmptyReply("a chat completion with no choices")
+            raise Outage("a chat completion with no choices")
         choice, usage = fields["choices"][0], read_usage(fields)
         message, reason = choice.get("message"), choice.get("finish_reason")
         native = native_reason(choice)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from tenacity import RetryCallState, wait_exponential
+import tenacity
 
 from phantom_gym.dialogue.parsing import MALFORMED_CALL, reply_text
 from phantom_gym.dialogue.reasoning import REASONING_FIELDS, is_thought
@@ -19,7 +19,7 @@ from phantom_gym.models.error_rules import ENDINGS, RULES, Remedy, Rule
 DEFAULT_RETRIES = 9
 """With the waits below, about a minute: the window of most rate limits."""
 
-_backoff = wait_exponential(multiplier=0.25, max=15)
+_backoff = tenacity.wait_exponential(multiplier=0.25, max=15)
 _LONGEST_WAIT = 600
 _LONGEST_WORDS = 20_000
 _STATUS_OF_TYPE = {
@@ -40,8 +40,8 @@ class ProviderFault(Exception):
     """No reply could be had. The episode ends as an error, and is left out of averages."""
 
 
-class EmptyReply(ProviderFault):
-    """A server answered, but its model never ran."""
+class Outage(ProviderFault):
+    """A server answered, but its model never ran or broke off. Another try may work."""
 
 
 class TooLong(Exception):
@@ -166,14 +166,19 @@ def playable_reason(
     failure = reply_failure(finish_reason, message, usage, native)
     if failure is None:
         return "length" if str(finish_reason).lower() in _CUT_OFF else finish_reason
-    if failure.ending is None:
-        raise EmptyReply(failure.said)
     rule = rule_for(failure)
     if rule.remedy is Remedy.MALFORMED:
         return MALFORMED_CALL
     if rule.remedy is Remedy.OVERFLOW:
         raise ContextOverflow(failure.said)
-    raise ProviderFault(f"{rule.advice} The cause: {failure.said}" if rule.advice else failure.said)
+    fault = Outage if rule.remedy is Remedy.RETRY else ProviderFault
+    raise fault(f"{rule.advice} The cause: {failure.said}" if rule.advice else failure.said)
+
+
+def retrying_outages(retries: int = DEFAULT_RETRIES, **settings: Any) -> tenacity.AsyncRetrying:
+    """The retries for replies that come through a user's function or a framework's client."""
+    stop, retry = tenacity.stop_after_attempt(1 + retries), tenacity.retry_if_exception_type(Outage)
+    return tenacity.AsyncRetrying(retry=retry, stop=stop, wait=backoff, reraise=True, **settings)
 
 
 def _holds_output(message: Mapping[str, Any]) -> bool:
@@ -189,18 +194,18 @@ def is_overflow(error: BaseException) -> bool:
     return Remedy.OVERFLOW in (rule.remedy, rule.at_last)
 
 
-def failure_of(attempt: RetryCallState) -> FailedTry:
+def failure_of(attempt: tenacity.RetryCallState) -> FailedTry:
     failure = attempt.outcome.exception() if attempt.outcome else None
     assert isinstance(failure, FailedTry)
     return failure
 
 
-def seconds_to_wait(attempt: RetryCallState) -> float:
+def seconds_to_wait(attempt: tenacity.RetryCallState) -> float:
     """Exponential backoff, or longer if the provider asks for that."""
     return max(backoff(attempt), min(_asked_wait(failure_of(attempt)), _LONGEST_WAIT))
 
 
-def backoff(attempt: RetryCallState) -> float:
+def backoff(attempt: tenacity.RetryCallState) -> float:
     """The jitter keeps episodes that failed together from coming back together."""
     return _backoff(attempt) * random.SystemRandom().uniform(0.75, 1.25)
 

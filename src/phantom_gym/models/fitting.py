@@ -60,7 +60,7 @@ def refused_part(failure: FailedTry, omitted: Collection[str]) -> str | None:
 
 def blames_system_role(failure: FailedTry) -> bool:
     """Whether the words are a chat template's, which some servers send with a status of 500."""
-    words = r"\bsystem.{0,2} (role|message|prompt|instruction)|role\b.{0,60}\bsystem\b|alternate"
+    words = r"\broles?\b|\bsystem.{0,2} (message|prompt|instruction)|alternate"
     return failure.status in (400, 422, 500) and bool(re.search(words, failure.said, re.I))
 
 
