@@ -20,6 +20,7 @@ PARTS = (
     "runner",
     "server",
     "estimator",
+    "horizon",
     "viewer",
 )
 

@@ -38,13 +38,13 @@ def interleaved(contenders, rounds=ROUNDS, clock=time.process_time):
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
-def eval_usage(flags, folder):
-    """The CPU seconds and the peak memory of an `eval` command, with its workers."""
-    command = [sys.executable, "-m", "phantom_gym", "eval", *flags.split()]
+def eval_usage(flags, folder, name="eval"):
+    """The CPU seconds and the peak memory of a command that plays, with its workers."""
+    command = [sys.executable, "-m", "phantom_gym", name, *flags.split()]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise RuntimeError(f"eval {flags} ended with status {status}")
+        raise RuntimeError(f"{name} {flags} ended with status {status}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss
 
 

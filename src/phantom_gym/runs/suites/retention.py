@@ -35,9 +35,12 @@ def recall(episodes: Episodes) -> Estimate:
     share = sum(map(sum, own)) / count
     if len(own) < 2:
         return Estimate(share)
-    (_, *across), within = t_interval(list(map(fmean, own))), wilson_interval(share, count)
-    ends = [end for end in (*across, *within[1:]) if end is not None]
-    return Estimate(share, max(0.0, min(ends)), min(1.0, max(ends)))
+    mean, low, high = t_interval(list(map(fmean, own)))
+    _, least, most = wilson_interval(share, count)
+    assert low is not None and high is not None and least is not None and most is not None
+    if mean < 1:  # Rare, large losses are skewed, so this end is found on a square-root scale.
+        low -= (mean - low) ** 2 / (4 * (1 - mean))
+    return Estimate(share, max(0.0, min(low, least)), min(1.0, max(high, most)))
 
 
 def grouped(episodes: Episodes, key: Callable[[MarkedOrder], Key]) -> dict[Key, Episodes]:
