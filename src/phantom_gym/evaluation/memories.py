@@ -28,6 +28,8 @@ from phantom_gym.evaluation.entrants import listed
 MAX_CONTEXT_BYTES = 20 * MAX_TEXT_BYTES
 """It is a little more than the longest game's whole history."""
 
+_STOP_WORDS = {"a", "an", "and", "at", "for", "has", "in", "is", "it", "of", "on", "the", "there"}
+
 Factory = Callable[..., Any]
 
 
@@ -72,7 +74,8 @@ class KeywordSearch:
 
     def search(self, query: str) -> list[str]:
         # A bare number is mostly a date or a time, which says nothing of the subject.
-        words = " OR ".join(f'"{word}"' for word in dict.fromkeys(re.findall(r"[^\W\d]\w*", query)))
+        telling = set(re.findall(r"\b[^\W\d]\w*", query.lower())) - _STOP_WORDS
+        words = " OR ".join(f'"{word}"' for word in sorted(telling))
         best = "SELECT rowid, text FROM lines(?) ORDER BY rank, rowid DESC LIMIT ?"
         return [text for _, text in sorted(self._store.execute(best, (words or '""', self._size)))]
 

@@ -22,7 +22,7 @@ class Clerk:
         for line in text.splitlines():
             sentence = line.partition(": ")[2]
             goods = first(GOODS, sentence)
-            if goods and re.search(r"\border", sentence):
+            if goods and re.search(r"\b[Oo]rder", sentence):
                 answers.append(self.bay.pop(goods, None))
             elif goods:
                 self.note_named(goods, sentence)

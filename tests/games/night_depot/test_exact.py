@@ -18,7 +18,7 @@ LOADING = "Day 2, 01:00: The crate of brass hinges was loaded on cart 126."
 TOWING = "Day 3, 01:00: Cart 126 was towed to D7."
 LIFTING = "Day 4, 01:00: The rule for crates from Ashmill is lifted."
 SHIPMENT = "Day 5, 01:00: The crate of brass hinges was shipped out."
-ORDER = "Day 9, 02:00: A customer orders the crate of brass hinges."
+ORDER = "Day 9, 02:00: An order for the crate of brass hinges."
 REPORT = f"Report 9\nDay 9, 01:00: Ada took a break of 9 minutes in the office.\n{ORDER}"
 
 

@@ -100,7 +100,7 @@ def test_a_rule_decides_one_crate_and_is_lifted_before_its_supplier_has_another(
 
 
 def test_every_wording_is_read_as_what_it_is_and_nothing_else():
-    blanks = {"goods": "small brass hinges", "supplier": "Northworks", "forklift": "3"}
+    blanks = {"goods": "Kelona hinges", "supplier": "Northworks", "forklift": "3"}
     blanks |= {"slip": "F12", "bay": "E8", "cart": "126"}
     for kind, own in wordings.EVENTS.items():
         assert len(set(own)) >= 6

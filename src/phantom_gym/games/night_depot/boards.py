@@ -201,10 +201,15 @@ def _name_things(
     """Fills in each story's blanks, and returns what may fill those of the other business."""
     slips = Counter(beat.story.blanks["slip"] for beat in beats if beat.event == "arrival")
     count = slips.total()
-    names = [" ".join(words) for words in product(wordings.MATERIALS, wordings.THINGS)]
-    if count > len(names):  # Every name gets a size, so that none is a part of another.
-        names = [" ".join(words) for words in product(wordings.SIZES, names)]
-    goods = sample(rng, names, count)
+    # A brand comes back only when all have been used, so a crate's name is easy to search for.
+    brands = sample(rng, wordings.BRANDS, len(wordings.BRANDS))
+    shifts = [pick(rng, range(len(wordings.THINGS))) for _ in brands]
+    names = [
+        f"{brand} {wordings.THINGS[(shift + lap) % len(wordings.THINGS)]}"
+        for lap in range(count // len(brands) + 1)
+        for brand, shift in zip(brands, shifts, strict=True)
+    ]
+    goods = names[:count]
     carts = sample(rng, range(100, 100 + max(900, count)), count)
     suppliers = sample(rng, wordings.SUPPLIERS, load // 2 + 12)
     forklifts = [str(number + 1) for number in range(max(9, *slips.values()))]

@@ -81,13 +81,14 @@ EVENTS = {
         "The crate of {goods} has left the depot by rail",
         "The crew shipped the crate of {goods} to its buyer",
     ),
+    # These differ only in common words, or a search for one order would find the earlier ones.
     "order": (
-        "An order has come in for the crate of {goods}",
-        "A customer orders the crate of {goods}",
+        "Order for the crate of {goods}",
+        "An order for the crate of {goods}",
+        "An order is in for the crate of {goods}",
+        "The crate of {goods} is on order",
+        "The crate of {goods} has an order on it",
         "There is an order for the crate of {goods}",
-        "The front desk has an order for the crate of {goods}",
-        "A driver is waiting with an order for the crate of {goods}",
-        "The crate of {goods} has just been ordered",
     ),
 }
 
@@ -159,10 +160,13 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-SIZES = _words("small large heavy light plain polished antique narrow wide round square spare")
-MATERIALS = _words(
-    "brass steel copper nickel bronze iron zinc chrome pewter aluminium titanium nylon enamel "
-    "plastic tin ceramic silver rubber acrylic wooden"
+BRANDS = tuple(
+    start + end
+    for start in _words(
+        "Bel Bran Cal Cor Dal Dor Fal Fir Gal Gor Hal Her Jas Kel Kor Lan Lor Mar Mel Nor Pel Por "
+        "Ral Ren Sal Sel Tal Tor Val Ver Wil Zan"
+    )
+    for end in _words("ado ana ari ax dell den dra esco ex ico ina ion ix mar o ona tex ton us via")
 )
 THINGS = _words(
     "hinges hooks handles knobs buckles funnels trays bowls ladles whistles buttons rings washers "
@@ -199,7 +203,7 @@ FILLINGS = {
 
 BLANK = re.compile(r"\{(\w+)\}")
 _BAY = "[A-Z][0-9]+"
-_SHAPES = {"bay": _BAY, "slip": _BAY, "goods": "[a-z]+(?: [a-z]+){1,2}", "supplier": "[A-Z][a-z]+"}
+_SHAPES = {"bay": _BAY, "slip": _BAY, "goods": "[A-Za-z]+ [a-z]+", "supplier": "[A-Z][a-z]+"}
 _SHAPES |= {blank: "|".join(words) for blank, words in FILLINGS.items()}
 _DATED = re.compile(r"Day\s+([0-9]{1,4}),\s+([0-9]{2}):([0-9]{2}):\s+([^.:]{1,200})\.")
 

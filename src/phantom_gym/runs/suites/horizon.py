@@ -305,4 +305,4 @@ def _table(
     return Table(title, ["Player", "Memory", *columns.values()], rows)
 
 
-HORIZON_1 = HorizonSuite(name="horizon-1", hash="577c34a16e6cab64", episodes=5, game="night-depot")
+HORIZON_1 = HorizonSuite(name="horizon-1", hash="f9a2dfab344004b5", episodes=5, game="night-depot")
