@@ -6,6 +6,7 @@ import typer
 from typer import Option
 
 from phantom_gym.cli.flags import Config, Verbose
+from phantom_gym.cli.mcp_flags import TIMEOUT, McpFlags, McpName, McpPort, McpTimeout
 from phantom_gym.cli.playing import AsJson, exit_status, play_command, players_flag
 from phantom_gym.cli.setting_flags import with_setting_flags
 
@@ -34,6 +35,9 @@ def command(
             "fading-signals and hazard-odds.",
         ),
     ] = None,
+    mcp: McpName = None,
+    mcp_port: McpPort = None,
+    mcp_timeout: McpTimeout = TIMEOUT,
     config: Config = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
@@ -44,4 +48,5 @@ def command(
     It plays three ladders, which are memory games with twelve levels each, and finds the level at
     which the model wins half its games. It also plays hazard-odds, which tests the sense of risk.
     """
-    raise exit_status(play_command(context, config, model, ladders, flags, verbose, as_json))
+    agent = McpFlags(mcp, mcp_port, mcp_timeout)
+    raise exit_status(play_command(context, config, model, ladders, flags, agent, verbose, as_json))

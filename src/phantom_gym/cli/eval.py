@@ -6,6 +6,7 @@ import typer
 from typer import Option
 
 from phantom_gym.cli.flags import Config, Verbose
+from phantom_gym.cli.mcp_flags import TIMEOUT, McpFlags, McpName, McpPort, McpTimeout
 from phantom_gym.cli.playing import exit_status, play_command, players_flag
 from phantom_gym.cli.setting_flags import with_setting_flags
 
@@ -24,6 +25,9 @@ def command(
             "scenarios except those that bench and horizon play.",
         ),
     ] = None,
+    mcp: McpName = None,
+    mcp_port: McpPort = None,
+    mcp_timeout: McpTimeout = TIMEOUT,
     config: Config = None,
     verbose: Verbose = False,
     **flags: Any,
@@ -32,4 +36,5 @@ def command(
 
     With no flags, three built-in players play the default scenarios, which needs no key.
     """
-    raise exit_status(play_command(context, config, model, scenario, flags, verbose))
+    agent = McpFlags(mcp, mcp_port, mcp_timeout)
+    raise exit_status(play_command(context, config, model, scenario, flags, agent, verbose))

@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from phantom_gym.cli.flags import Config, Verbose
+from phantom_gym.cli.mcp_flags import TIMEOUT, McpFlags, McpName, McpPort, McpTimeout
 from phantom_gym.cli.playing import AsJson, exit_status, play_command, players_flag
 from phantom_gym.cli.setting_flags import with_setting_flags
 from phantom_gym.core.errors import UsageError
@@ -28,6 +29,9 @@ def command(
     model: Annotated[
         list[str] | None, players_flag("exact, which reads only the game's own sentences")
     ] = None,
+    mcp: McpName = None,
+    mcp_port: McpPort = None,
+    mcp_timeout: McpTimeout = TIMEOUT,
     config: Config = None,
     as_json: AsJson = False,
     fail_under: Annotated[
@@ -44,7 +48,8 @@ def command(
     """
     if fail_under is not None and not 0 <= fail_under <= 1:
         raise UsageError(f"--fail-under is a share from 0 to 1, such as 0.95; got {fail_under:g}.")
-    result = play_command(context, config, model, None, flags, verbose, as_json)
+    agent = McpFlags(mcp, mcp_port, mcp_timeout)
+    result = play_command(context, config, model, None, flags, agent, verbose, as_json)
     if fail_under is None or result.missing or flags["dry_run"]:
         raise exit_status(result)
     recalls = [(c, c["recall"]["mean"]) for c in result.run.scorecard()["players"] if c["recall"]]

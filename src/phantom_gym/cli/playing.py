@@ -7,7 +7,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from phantom_gym.cli.flags import command_line, is_given
+from phantom_gym.cli.mcp_flags import McpFlags, McpPlayer
 from phantom_gym.cli.setting_flags import read_flags
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.text import terminal_text
@@ -51,6 +52,7 @@ def play_command(
     players: list[str] | None,
     scenarios: list[str] | None,
     flags: Mapping[str, Any],
+    mcp: McpFlags,
     verbose: bool,
     as_json: bool = False,
 ) -> "RunResult":
@@ -65,14 +67,25 @@ def play_command(
     given = read_flags({name: value for name, value in flags.items() if is_given(context, name)})
     lists = {"players": players, "scenarios": scenarios}
     named = {name: ",".join(values) for name, values in lists.items() if values}
+    agent = None
+    if mcp.name is not None:
+        if players or config:
+            raise UsageError("--mcp names the run's only player. Leave out -m and --config.")
+        agent = McpPlayer(mcp, given)
+        given = agent.settings
+    who = agent.entrant if agent else named.get("players")
     with logging_to_stderr(verbose), redirect_stdout(sys.stderr if as_json else sys.stdout):
         if config is not None:
             plan = plan_experiment(config, given | named, suite)
         elif suite is not None:
-            plan = make_suite_plan(named.get("players"), named.get("scenarios"), suite, **given)
+            plan = make_suite_plan(who, named.get("scenarios"), suite, **given)
         else:
-            plan = make_plan(named.get("players"), named.get("scenarios"), **given)
-        result = _play_and_show(context, plan)
+            plan = make_plan(who, named.get("scenarios"), **given)
+        agent = None if plan.settings.dry_run else agent
+        with agent.served() if agent else nullcontext() as tell_the_end:
+            result = _play_and_show(context, plan)
+            if tell_the_end:
+                tell_the_end(not result.missing)
     if as_json:
         print(json.dumps(result.run.scorecard(), indent=2))
     return result

@@ -168,5 +168,6 @@ class Requester:
             finally:  # If the game fails, the reply was paid for all the same.
                 charge(usage, *results)
 
-        await self.asker.run_to_end(ask())
+        # A stop need not wait for an agent, whose episode starts again anyway.
+        await (ask() if self.player.kind == "agent" else self.asker.run_to_end(ask()))
         return results[0]
