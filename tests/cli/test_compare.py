@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from phantom_gym import bench, diagnose, evaluate, load_run
+from phantom_gym import bench, diagnose, evaluate, horizon, load_run
 from phantom_gym.cli import main
 from tests.support.play_routes import serving
 from tests.support.runs import LAKE, clean_workplace, played, stored, walk  # noqa: F401
@@ -187,3 +187,24 @@ def test_a_label_names_no_price_key_or_timeout():
         ]
     compare(*runs)
     assert table("Paired on shared boards")[0][:2] == ["m (top_p=0.5)", "m (top_p=1)"]
+
+
+def test_the_memories_of_horizons_are_paired_with_their_tokens():
+    short = {"n": 3, "options": {"reports": 16}}
+    first, second = horizon(memory=["window:1", "full"], **short), horizon(memory="full", **short)
+    compare(first)
+    ((*names, boards, gap, verdict, ours, theirs),) = table("Paired on shared boards")
+    assert (names, boards, verdict) == (["exact (window:1)", "exact (full)"], "3", "yes")
+    window, full = first.scorecard()["players"]
+    assert gap.startswith(f"{window['recall']['mean'] - 1:.2f} (")
+    assert [ours, theirs] == [f"{card['prompt_tokens'] / 3:,.0f}" for card in (window, full)]
+    assert table("Recall on horizon-1")[0][:2] == ["exact (window:1)", window["recall"]["text"]]
+    compare(first, second)
+    assert table("Paired on shared boards")[2][2:5] == ["3", "0.00 (0.00 to 0.00)", "no"]
+
+
+def test_each_memory_of_an_ordinary_run_is_a_player_on_the_same_boards():
+    compare(evaluate(walk, LAKE, 3, memory={"short": "window:1", "long": "full"}))
+    assert table("Paired on shared boards")[0][:3] == ["walk (short)", "walk (long)", "3"]
+    assert [row[2:4] for row in table("Paired, by scenario")] == [[LAKE, "3"]]
+    assert table("Memory gap")[0][:4] == ["walk", "window:1", "full", "3"]

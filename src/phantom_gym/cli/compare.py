@@ -23,22 +23,18 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Compare players, and say whether their differences could be luck.
+    """Compare players and memories, and say whether their differences could be luck.
 
-    Runs of `bench` are compared by level, and other runs on the boards that both players played.
+    Runs of `bench` are compared by level, and other runs on the boards that both played.
     """
     from phantom_gym.cli.terminal import print_tables
-    from phantom_gym.reports.comparison import compare
-    from phantom_gym.reports.level_comparison import check_one_suite, compare_levels
+    from phantom_gym.reports.suite_comparison import compare_runs
     from phantom_gym.runs.diagnoses import CAUSES
     from phantom_gym.runs.filters import choose_names
     from phantom_gym.runs.run import load_run
 
     causes = choose_names("diagnosis", diagnosis, CAUSES)
-    opened = [load_run(run) for run in runs]
-    check_one_suite(opened)
-    method = compare_levels if all(run.is_bench for run in opened) else compare
-    comparison = method(opened, causes)
+    comparison = compare_runs([load_run(run) for run in runs], causes)
     path = out if out.suffix.lower() == ".md" else out / "comparison.md"
     replace_file(path, comparison.markdown())
     print_tables(comparison.verdicts)

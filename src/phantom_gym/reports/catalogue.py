@@ -25,6 +25,7 @@ from phantom_gym.core.text import terminal_text
 from phantom_gym.core.usage import NO_USAGE, Usage
 from phantom_gym.core.verdicts import MISTAKES, VERDICTS
 from phantom_gym.judging.causes import find_cause
+from phantom_gym.reports.players import without_memory
 from phantom_gym.reports.transcript import readable_reply
 from phantom_gym.runs.digest import Digest, EpisodeKey
 from phantom_gym.runs.following import Follower
@@ -51,8 +52,8 @@ CREATE TABLE shared (pairing BLOB PRIMARY KEY);
 
 
 @dataclass(eq=False)
-class Cell:
-    """One player's episodes of one scenario in one run."""
+class TableCell:
+    """One player's episodes of one entry in one run."""
 
     id: int
     run: "IndexedRun"
@@ -71,7 +72,8 @@ class Cell:
 
     @property
     def scenario(self) -> str:
-        return self.sample.digest.scenario
+        """Its label in the run, without the memory's."""
+        return without_memory(self.sample.digest).scenario
 
     @property
     def level(self) -> int | None:
@@ -83,12 +85,12 @@ class Cell:
         return self.scenario.removesuffix(f"@{self.level}")
 
 
-class Listing(NamedTuple):
+class EpisodeRow(NamedTuple):
     """What the index keeps of an episode."""
 
     id: str
     """It stays the same as the run grows, which the episode's number does not."""
-    cell: Cell
+    cell: TableCell
     entry: Entry
     tags: list[Tag]
     turns: int
@@ -106,27 +108,27 @@ class Catalogue:
 
     def __init__(self, searchable: bool = False) -> None:
         self.searchable = searchable
-        self.cells: dict[int, Cell] = {}
+        self.cells: dict[int, TableCell] = {}
         self.database = sqlite3.connect("", check_same_thread=False)
         self.database.executescript(_SCHEMA)
 
     def close(self) -> None:
         self.database.close()
 
-    def select(self, clause: str, *values: Any) -> Iterator[Listing]:
+    def select(self, clause: str, *values: Any) -> Iterator[EpisodeRow]:
         """The episodes that an SQL condition picks."""
         query = f"SELECT id, cell, listing FROM episodes WHERE {clause}"
         for id_, cell, listing in self.database.execute(query, values):
-            yield Listing(id_, self.cells[cell], *pickle.loads(listing))
+            yield EpisodeRow(id_, self.cells[cell], *pickle.loads(listing))
 
-    def find(self, id_: str) -> Listing | None:
+    def find(self, id_: str) -> EpisodeRow | None:
         return next(self.select("id = ?", id_), None)
 
-    def episodes(self, cell: Cell, clause: str = "1", *values: Any) -> Iterator[Listing]:
+    def episodes(self, cell: TableCell, clause: str = "1", *values: Any) -> Iterator[EpisodeRow]:
         """A cell's episodes, in the run's order."""
         return self.select(f"cell = ? AND {clause} ORDER BY seed, rollout", cell.id, *values)
 
-    def number(self, listing: Listing) -> int:
+    def number(self, listing: EpisodeRow) -> int:
         """The episode's place in its run, from 0, as `failures` and `gif` count."""
         cell, place = listing.cell, listing.digest.key[2:]
         if not cell.checkpoints:
@@ -138,16 +140,16 @@ class Catalogue:
         (since,) = self.database.execute(query, (cell.id, *cell.checkpoints[passed], *place))
         return cell.first + passed * _STRIDE + int(since[0])
 
-    def costliest(self, cell: Cell) -> Listing:
+    def costliest(self, cell: TableCell) -> EpisodeRow:
         """The episode with the cell's costliest mistake, or else its lowest score."""
         order = "failed, cost DESC, score, seed, rollout"
         return next(self.select(f"cell = ? ORDER BY {order} LIMIT 1", cell.id))
 
-    def shared_boards(self, sides: Sequence[Sequence[Cell]]) -> tuple[str, int]:
-        """A condition for the boards that every side was scored on, and how many they are."""
+    def shared_boards(self, players: Sequence[Sequence[TableCell]]) -> tuple[str, int]:
+        """A condition for the boards that every player was scored on, and how many they are."""
         scored = "SELECT pairing FROM episodes WHERE NOT failed AND cell IN ({})"
         self.database.execute("DELETE FROM shared")
-        every = " INTERSECT ".join(scored.format(cell_ids(cells)) for cells in sides)
+        every = " INTERSECT ".join(scored.format(cell_ids(cells)) for cells in players)
         count = self.database.execute(f"INSERT INTO shared {every}").rowcount
         return "pairing IN shared", count
 
@@ -160,7 +162,7 @@ class IndexedRun(Index):
         self.catalogue, self.path, self.key = catalogue, path, key
         self.id = run_id(key)
         self.description: dict[str, Any] = {}
-        self.cells: dict[tuple[str, str], Cell] = {}
+        self.cells: dict[tuple[str, str], TableCell] = {}
         """By player and scenario, in the run's order."""
         self.follower = Follower(path)
 
@@ -199,7 +201,7 @@ class IndexedRun(Index):
     def episode_id(self, key: EpisodeKey) -> str:
         return self.id + _hash(key).hex()
 
-    def at(self, number: int) -> Listing | None:
+    def at(self, number: int) -> EpisodeRow | None:
         """The episode with this number."""
         for cell in self.cells.values():
             if 0 <= number - cell.first < cell.count:
@@ -232,7 +234,7 @@ class IndexedRun(Index):
         cause = None if episode.status == "won" else find_cause(record).cause
         tags, cost = _tags(episode, cause), _mistake_cost(record, cause)
         if (cell := self.cells.get(episode.key[:2])) is None:
-            cell = Cell(max(catalogue.cells, default=0) + 1, self, entry)
+            cell = TableCell(max(catalogue.cells, default=0) + 1, self, entry)
             self.cells[episode.key[:2]] = catalogue.cells[cell.id] = cell
         if earlier := catalogue.find(id_):
             tries = Index()  # It knows how the usage of an episode's tries adds up.
@@ -248,7 +250,13 @@ class IndexedRun(Index):
             "INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(id_, cell.id, episode.seed, episode.rollout, episode.board_hash),
-                _hash([*episode.board[:2], episode.board_hash.hex(), episode.rules_version]),
+                _hash(
+                    [
+                        *without_memory(episode).board[:2],
+                        episode.board_hash.hex(),
+                        episode.rules_version,
+                    ]
+                ),
                 *(episode.status == "error", cost, episode.score, "".join(map(tag_text, tags))),
                 pickle.dumps((Entry(lean, offset), tags, len(record["turns"]))),
             ),
@@ -262,7 +270,7 @@ def run_id(key: str) -> str:
     return _hash(key).hex()[:RUN_ID_LENGTH]
 
 
-def cell_ids(cells: Sequence[Cell]) -> str:
+def cell_ids(cells: Sequence[TableCell]) -> str:
     return ", ".join(str(cell.id) for cell in cells)
 
 

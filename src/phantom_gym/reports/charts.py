@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from phantom_gym.core.drawing import Point
 from phantom_gym.core.record import calls_of, rebuild
-from phantom_gym.reports.catalogue import Cell, Listing
-from phantom_gym.reports.run_group import RunGroup, Side, episodes_to_plot, list_link, recall_tag
+from phantom_gym.reports.catalogue import EpisodeRow, TableCell
+from phantom_gym.reports.players import StoredPlayer
+from phantom_gym.reports.run_group import RunGroup, episodes_to_plot, list_link, recall_tag
 from phantom_gym.runs.intervals import Estimate, as_percent
 from phantom_gym.runs.recall import AXES, Axis, Curve
 from phantom_gym.runs.suites.level_card import Card, ladder_fit
@@ -30,7 +31,7 @@ class Marker(NamedTuple):
 
 
 class Series(NamedTuple):
-    side: Side
+    player: StoredPlayer
     marks: list[Marker]
     line: Sequence[Point]
     dots: Sequence[Point] = ()
@@ -38,7 +39,7 @@ class Series(NamedTuple):
     """Where the line crosses one half, with its interval."""
 
 
-class Chart(NamedTuple):
+class Plot(NamedTuple):
     title: str
     across: str
     ticks: list[tuple[float, str]]
@@ -47,68 +48,70 @@ class Chart(NamedTuple):
     """A dashed line to read the others against."""
 
 
-def ladder_chart(name: str, top: int, cards: Sequence[tuple[Side, Card]]) -> Chart:
+def ladder_chart(name: str, top: int, cards: Sequence[tuple[StoredPlayer, Card]]) -> Plot:
     """The win rate at each level that was played, and the fitted curve."""
     levels = range(1, top + 1)
 
     def across(level: float) -> float:
         return min(1.0, max(0.0, (level - 0.5) / top))
 
-    def series(side: Side, card: Card) -> Series:
+    def series(player: StoredPlayer, card: Card) -> Series:
         marks = [
             Marker(
                 across(row["level"]),
                 Estimate(row["wins"] / row["games"]),
                 row["games"],
-                f"{side.label}, level {row['level']}: won {row['wins']} of {row['games']}",
-                list_link(player=side.label, game=name, level=row["level"]),
+                f"{player.label}, level {row['level']}: won {row['wins']} of {row['games']}",
+                list_link(player=player.label, game=name, level=row["level"]),
             )
             for row in card["by_level"]
         ]
         fit = ladder_fit(card, top)
         line = list(zip(map(across, levels), fit.curve(levels), strict=True))
         crossing = Estimate(*(across(level or 0) for level in fit.estimate))
-        return Series(side, marks, line, (), crossing if 1 <= card["mean"] <= top else None)
+        return Series(player, marks, line, (), crossing if 1 <= card["mean"] <= top else None)
 
     ticks = [(across(level), str(level)) for level in levels]
-    return Chart(name, "Level", ticks, [series(*each) for each in cards], [(0, 0.5), (1, 0.5)])
+    return Plot(name, "Level", ticks, [series(*each) for each in cards], [(0, 0.5), (1, 0.5)])
 
 
-def recall_charts(group: RunGroup) -> dict[str, list[Chart]]:
+def recall_charts(group: RunGroup) -> dict[str, list[Plot]]:
     """For each game, the share of sound moves by age, by load and by overwrites."""
-    curves: dict[str, dict[Axis, list[tuple[Side, Curve]]]] = defaultdict(lambda: defaultdict(list))
-    for side, curve in group.recall.curves:
-        curves[curve.game][curve.axis].append((side, curve))
+    curves: dict[str, dict[Axis, list[tuple[StoredPlayer, Curve]]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for player, curve in group.recall.curves:
+        curves[curve.game][curve.axis].append((player, curve))
     return {game: [_recall_chart(*each) for each in axes.items()] for game, axes in curves.items()}
 
 
-def _recall_chart(axis: Axis, curves: Sequence[tuple[Side, Curve]]) -> Chart:
+def _recall_chart(axis: Axis, curves: Sequence[tuple[StoredPlayer, Curve]]) -> Plot:
     labels = dict(sorted((p.least, p.label) for _, curve in curves for p in curve.points))
     across = {least: (place + 0.5) / len(labels) for place, least in enumerate(labels)}
     series = []
-    for side, curve in curves:
+    for player, curve in curves:
         marks = [
             Marker(
                 across[point.least],
                 point.share,
                 point.moves,
-                f"{side.label}, {axis} {point.label}: {point.sound} of {point.moves} moves were "
+                f"{player.label}, {axis} {point.label}: {point.sound} of {point.moves} moves were "
                 f"sound, {as_percent(point.share)}",
-                list_link(player=side.label, game=curve.game, recall=recall_tag(curve, point)[1]),
+                list_link(player=player.label, game=curve.game, recall=recall_tag(curve, point)[1]),
             )
             for point in curve.points
         ]
-        series.append(Series(side, marks, [(mark.x, mark.share.mean) for mark in marks]))
+        series.append(Series(player, marks, [(mark.x, mark.share.mean) for mark in marks]))
     ticks = [(across[least], label) for least, label in labels.items()]
-    return Chart(f"By {axis}", AXES[axis], ticks, series)
+    return Plot(f"By {axis}", AXES[axis], ticks, series)
 
 
-def odds_charts(group: RunGroup) -> list[Chart]:
+def odds_charts(group: RunGroup) -> list[Plot]:
     """For each player of a game that asks for chances, those it stated against the true ones."""
     cells = {
         cell: argument
-        for side in group.sides
-        for cell in side.cells
+        for player in group.players
+        for cell in group.cells[player]
         if (argument := _chances_argument(group.first_of(cell)))
     }
     limit, truths = (
@@ -116,7 +119,7 @@ def odds_charts(group: RunGroup) -> list[Chart]:
         dict[bytes, list[float]](),
     )
 
-    def pairs(cell: Cell) -> Iterator[Point]:
+    def pairs(cell: TableCell) -> Iterator[Point]:
         for listing in islice(group.catalogue.episodes(cell, "NOT failed"), limit):
             record, board = listing.record(), listing.digest.board_hash
             stated = [c for c in calls_of(record) if c["tool"] and "error" not in c["result"]]
@@ -128,11 +131,11 @@ def odds_charts(group: RunGroup) -> list[Chart]:
                 yield from zip(truths[board], stated[0]["arguments"][cells[cell]], strict=True)
 
     return [
-        _odds_chart(group.side_of(cell), cell, dots) for cell in cells if (dots := [*pairs(cell)])
+        _odds_chart(group.player_of(cell), cell, dots) for cell in cells if (dots := [*pairs(cell)])
     ]
 
 
-def _chances_argument(listing: Listing) -> str | None:
+def _chances_argument(listing: EpisodeRow) -> str | None:
     """The argument in which this episode's game takes a list of chances, if it does."""
     try:
         episode = rebuild(listing.record())
@@ -143,15 +146,15 @@ def _chances_argument(listing: Listing) -> str | None:
     return composer.argument if composer and composer.kind == "chances" else None
 
 
-def _odds_chart(side: Side, cell: Cell, dots: Sequence[Point]) -> Chart:
+def _odds_chart(player: StoredPlayer, cell: TableCell, dots: Sequence[Point]) -> Plot:
     bins = defaultdict(list)
     for true, stated in sorted(dots):
         bins[int(true * _ODDS_BINS)].append((true, stated))
-    link, marks = list_link(player=side.label, entry=cell.scenario), []
+    link, marks = list_link(player=player.label, entry=cell.scenario), []
     for own in bins.values():
         true, stated = map(fmean, zip(*own, strict=True))
-        words = f"{side.label}: {stated:.0%} stated for a true {true:.0%}, over {len(own)} cells"
+        words = f"{player.label}: {stated:.0%} stated for a true {true:.0%}, over {len(own)} cells"
         marks.append(Marker(true, Estimate(stated), None, words, link))
-    series = Series(side, marks, [(mark.x, mark.share.mean) for mark in marks], dots)
+    series = Series(player, marks, [(mark.x, mark.share.mean) for mark in marks], dots)
     ticks = [(quarter / 4, f"{quarter / 4:.0%}") for quarter in range(5)]
-    return Chart(side.label, f"True odds in {cell.scenario}", ticks, [series], [(0, 0), (1, 1)])
+    return Plot(player.label, f"True odds in {cell.scenario}", ticks, [series], [(0, 0), (1, 1)])

@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.text import markdown_cell
-from phantom_gym.reports.contenders import (
+from phantom_gym.core.usage import total_usage
+from phantom_gym.reports.players import (
     CHOICE_OF_BOARDS,
-    Conditions,
+    StoredPlayer,
     differences,
-    labels,
+    stored_players,
     uneven_boards,
     without_memory,
 )
 from phantom_gym.runs.diagnoses import CAUSES, all_diagnoses, cause_shares
-from phantom_gym.runs.digest import Digest
+from phantom_gym.runs.digest import Digest, episode_key
 from phantom_gym.runs.intervals import (
     Estimate,
     Rollouts,
@@ -28,8 +29,8 @@ from phantom_gym.runs.intervals import (
     t_interval,
 )
 from phantom_gym.runs.run import Run
-from phantom_gym.runs.statistics import Summary, summarise
-from phantom_gym.runs.tables import Table, shown
+from phantom_gym.runs.statistics import Summary, summarise, token_counts
+from phantom_gym.runs.tables import NOTHING, Table, shown, tokens
 
 _PAIR_HEADER = ("Boards", "Difference (95%)", "Beyond noise")
 _METHOD = (
@@ -38,18 +39,8 @@ _METHOD = (
 )
 
 
-class Contender(NamedTuple):
-    """One player of one run."""
-
-    label: str
-    player: str
-    digests: list[Digest]
-    run: Run
-    conditions: Conditions
-
-
 class Difference(NamedTuple):
-    """The first contender's score less the second's."""
+    """The first player's score less the second's."""
 
     boards: int
     estimate: Estimate | None
@@ -93,127 +84,137 @@ def recall_difference(first: Sequence[Digest], second: Sequence[Digest]) -> Diff
     return Difference(len(gaps), Estimate(*(max(-1, min(1, x or 0.0)) for x in t_interval(gaps))))
 
 
-def _shared_scores(*sides: Sequence[Digest]) -> list[Rollouts]:
-    same_rules = set.intersection(*({(e.game, e.rules_version) for e in own} for own in sides))
+def _shared_scores(*groups: Sequence[Digest]) -> list[Rollouts]:
+    same_rules = set.intersection(*({(e.game, e.rules_version) for e in own} for own in groups))
     scores = [
         by_board(
             (without_memory(e).board, e.score)
             for e in own
             if e.status != "error" and (e.game, e.rules_version) in same_rules
         )
-        for own in sides
+        for own in groups
     ]
     return [{b: own[b] for b in own if all(b in other for other in scores)} for own in scores]
 
 
 def compare(runs: Sequence[Run], causes: Collection[str] = CAUSES) -> Comparison:
     """Compares by score. `causes` are the diagnoses whose shares are listed."""
-    contenders = contenders_of(runs)
-    pairs = list(itertools.combinations(contenders, 2))
-    overall = [
-        [first.label, second.label, *paired_difference(first.digests, second.digests).cells()]
-        for first, second in pairs
-    ]
+    players = players_of(runs)
+    pairs = list(itertools.combinations(players, 2))
+    overall = pair_table(players)
     gaps = [row for pair in pairs for row in _memory_gaps(*pair)]
-    scores, warnings = _scores(contenders)
+    scores, warnings = _scores(players)
     verdicts = [
         *scores,
-        Table("Paired on shared boards", ["First", "Second", *_PAIR_HEADER], overall),
+        overall,
         Table("Memory gap", ["Player", "Memory", "Against", *_PAIR_HEADER], gaps),
-        diagnosis_table(contenders, causes),
+        diagnosis_table(players, causes),
     ]
-    details = [*_by_scenario(contenders), _pairs_by_scenario(pairs)]
+    details = [*_by_scenario(players), _pairs_by_scenario(pairs)]
     return Comparison(
         [run.name for run in runs],
         _METHOD,
-        [*warnings, *differences([c.conditions for c in contenders]), *_changed_games(runs)],
+        [*warnings, *differences(players), *changed_games(runs)],
         [table for table in verdicts if table.rows],
         [table for table in details if table.rows],
     )
 
 
-def contenders_of(runs: Sequence[Run]) -> list[Contender]:
+def players_of(runs: Sequence[Run]) -> list[StoredPlayer]:
     names = Counter(run.name for run in runs)
-    found: list[Contender] = []
     for run in runs:
         if not len(run):
             raise UsageError(f"The run {run.folder} has no episodes yet.")
         if sum(other.path.samefile(run.path) for other in runs) > 1:
             raise UsageError(f"The run {run.folder} is given twice.")
-        where = run.name if names[run.name] == 1 else str(run.folder)
-        for player, own in itertools.groupby(run.digests(), key=lambda episode: episode.player):
-            digests = list(map(_labelled_with_level, own))
-            memory = {episode.board[0]: episode.memory for episode in digests}
-            conditions = Conditions(where, player, memory, run.description)
-            found.append(Contender(player, player, digests, run, conditions))
+    found = stored_players(
+        (run.name if names[run.name] == 1 else str(run.folder), run, run.digests()) for run in runs
+    )
     if len(found) < 2:
-        raise UsageError("A comparison needs two players. Give another run.")
-    named = zip(found, labels([contender.conditions for contender in found]), strict=True)
-    return [contender._replace(label=label) for contender, label in named]
+        raise UsageError("A comparison needs two players, or two memories. Give another run.")
+    return found
 
 
-def _labelled_with_level(episode: Digest) -> Digest:
-    """`eval -a level=6` stores as `dark-lake` what `bench` and `play` store as `dark-lake@6`."""
-    is_bare = episode.level is not None and episode.scenario == episode.game
-    return episode._replace(scenario=episode.board[0]) if is_bare else episode
+def pair_table(
+    players: Sequence[StoredPlayer],
+    difference: Callable[[list[Digest], list[Digest]], Difference] = paired_difference,
+) -> Table:
+    """Each pair's difference. Memories get the prompt tokens of a mean episode beside it."""
+
+    def sent(one: StoredPlayer, other: StoredPlayer) -> str:
+        boards = _shared_scores(one.digests, other.digests)[0]
+        own = [e.usage for e in one.digests if e.status != "error" and e.board in boards]
+        count = token_counts(total_usage(own), one.stored.get("kind"))["prompt_tokens"]
+        return tokens(count and count / len(own)) if own else NOTHING
+
+    has_tokens = any(player.memory for player in players)
+    rows = [
+        [a.label, b.label, *difference(a.digests, b.digests).cells()]
+        + ([sent(a, b), sent(b, a)] if has_tokens else [])
+        for a, b in itertools.combinations(players, 2)
+    ]
+    header = ["First", "Second", *_PAIR_HEADER, *["First's tokens", "Second's tokens"] * has_tokens]
+    return Table("Paired on shared boards", header, rows)
 
 
-def _scores(contenders: Sequence[Contender]) -> tuple[list[Table], list[str]]:
+def _scores(players: Sequence[StoredPlayer]) -> tuple[list[Table], list[str]]:
     """Each player's mean. If errors left them different boards, the shared boards come first."""
 
-    def table(title: str, episodes: Callable[[Contender], list[Digest]]) -> Table:
-        totals = [(c, s) for c in contenders for s in summarise(episodes(c), by_scenario=False)]
-        rows = [[c.label, str(s.boards), str(s.errors), shown(s.score)] for c, s in totals]
+    def table(title: str, episodes: Callable[[StoredPlayer], list[Digest]]) -> Table:
+        totals = [(p, s) for p in players for s in summarise(episodes(p), by_scenario=False)]
+        rows = [[p.label, str(s.boards), str(s.errors), shown(s.score)] for p, s in totals]
         return Table(title, ["Player", "Boards", "Errors", "Score (95%)"], rows)
 
-    own = table("Each player, on all its boards", lambda contender: contender.digests)
-    scored = [{e.board for e in c.digests if e.status != "error"} for c in contenders]
-    tried = [{e.board for e in c.digests} for c in contenders]
+    own = table("Each player, on all its boards", lambda player: player.digests)
+    scored = [{e.board for e in p.digests if e.status != "error"} for p in players]
+    tried = [{e.board for e in p.digests} for p in players]
     missed = set.union(*(mine - done for mine, done in zip(tried, scored, strict=True)))
     if not missed & set.union(*scored):
         return [own], []
     shared = set.intersection(*filter(None, scored))
     alike = table(
-        "Each player, on the shared boards", lambda c: [e for e in c.digests if e.board in shared]
+        "Each player, on the shared boards", lambda p: [e for e in p.digests if e.board in shared]
     )
     return [alike, own], [uneven_boards(errors=True, shared=len(shared))]
 
 
-def diagnosis_table(contenders: Sequence[Contender], causes: Collection[str]) -> Table:
+def diagnosis_table(players: Sequence[StoredPlayer], causes: Collection[str]) -> Table:
     """The share of each of these causes among a player's diagnosed mistakes."""
-    by_run = {run: cause_shares(all_diagnoses(run)) for run in {c.run for c in contenders}}
+    by_run = {run: all_diagnoses(run) for run in {p.run for p in players}}
     rows = [
-        [c.label, share.cause, str(share.mistakes), as_percent(share.share)]
-        for c in contenders
-        for share in by_run[c.run].get(c.player, ())
+        [p.label, share.cause, str(share.mistakes), as_percent(share.share)]
+        for p in players
+        for share in cause_shares(d for d in by_run[p.run] if p.played(episode_key(d))).get(
+            p.name, ()
+        )
         if share.cause in causes
     ]
     return Table("Diagnosis", ["Player", "Diagnosis", "Mistakes", "Share (95%)"], rows)
 
 
-def _memory_gaps(first: Contender, second: Contender) -> Iterator[list[str]]:
+def _memory_gaps(first: StoredPlayer, second: StoredPlayer) -> Iterator[list[str]]:
     """One player against itself in another memory mode, with `perfect` first."""
-    if first.player != second.player:
+    if first.name != second.name:
         return
-    for sides in itertools.product(*(_grouped(c, "memory").items() for c in (first, second))):
-        (mode, ours), (other, theirs) = sorted(sides, key=lambda side: side[0] != "perfect")
+    for pair in itertools.product(*(_grouped(p, "memory").items() for p in (first, second))):
+        (mode, ours), (other, theirs) = sorted(pair, key=lambda own: own[0] != "perfect")
         if mode != other and (difference := paired_difference(ours, theirs)).boards:
-            yield [first.player, mode, other, *difference.cells()]
+            yield [first.name, mode, other, *difference.cells()]
 
 
-def _grouped(contender: Contender, field: str) -> dict[str, list[Digest]]:
+def _grouped(player: StoredPlayer, field: str) -> dict[str, list[Digest]]:
     groups = defaultdict(list)
-    for episode in contender.digests:
+    for episode in player.digests:
         groups[getattr(episode, field)].append(episode)
     return groups
 
 
-def _by_scenario(contenders: Sequence[Contender]) -> list[Table]:
+def _by_scenario(players: Sequence[StoredPlayer]) -> list[Table]:
     """Scenarios by players: for the score, for each reward mode, and for the reward as played."""
     grid: dict[str, dict[str, Summary]] = defaultdict(dict)
-    for contender in contenders:
-        for summary in summarise(contender.digests):
-            grid[str(summary.scenario)][contender.label] = summary
+    for player in players:
+        for summary in summarise(player.digests):
+            grid[str(summary.scenario)][player.label] = summary
     figures: dict[str, dict[str, dict[str, Estimate | None]]] = defaultdict(
         lambda: defaultdict(dict)
     )
@@ -223,7 +224,7 @@ def _by_scenario(contenders: Sequence[Contender]) -> list[Table]:
             for mode, reward in summary.reward_modes.items():
                 figures[f"Reward, {mode} mode"][scenario][label] = reward
             figures["Reward, as each run paid it"][scenario][label] = summary.reward
-    names = [contender.label for contender in contenders]
+    names = [player.label for player in players]
     return [
         Table(
             title,
@@ -234,7 +235,7 @@ def _by_scenario(contenders: Sequence[Contender]) -> list[Table]:
     ]
 
 
-def _pairs_by_scenario(pairs: Sequence[tuple[Contender, Contender]]) -> Table:
+def _pairs_by_scenario(pairs: Sequence[tuple[StoredPlayer, StoredPlayer]]) -> Table:
     rows = []
     for first, second in pairs:
         theirs = _grouped(second, "scenario")
@@ -245,7 +246,7 @@ def _pairs_by_scenario(pairs: Sequence[tuple[Contender, Contender]]) -> Table:
     return Table("Paired, by scenario", ["First", "Second", "Scenario", *_PAIR_HEADER], rows)
 
 
-def _changed_games(runs: Sequence[Run]) -> list[str]:
+def changed_games(runs: Sequence[Run]) -> list[str]:
     """Where the prompts or the rules differ between the runs, which no setting shows."""
     notes = []
     described = [run for run in runs if run.settings]

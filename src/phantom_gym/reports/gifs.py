@@ -24,8 +24,7 @@ from phantom_gym.core.record import Record, rebuild
 from phantom_gym.core.text import file_name
 from phantom_gym.core.verdicts import COLOURS
 from phantom_gym.judging.replay import replay
-from phantom_gym.reports.marks import BAD, GOOD, PLAYED, with_rings
-from phantom_gym.reports.transcript import call_text
+from phantom_gym.reports.transcript import BAD, GOOD, PLAYED, call_text, with_rings
 from phantom_gym.runs.digest import BoardKey, Digest
 
 _MOST_PANELS = 20

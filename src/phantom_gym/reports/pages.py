@@ -10,12 +10,12 @@ from phantom_gym import __version__
 from phantom_gym.core.text import terminal_text
 from phantom_gym.core.verdicts import COLOURS, MISTAKES, VERDICTS
 from phantom_gym.judging.causes import CAUSES
-from phantom_gym.reports.contenders import setting_text
-from phantom_gym.reports.marks import BETTER, PLAYED
+from phantom_gym.reports.players import setting_text
 from phantom_gym.reports.run_group import MOST_FOR_PLOTS, PAGE_SIZE, list_link
+from phantom_gym.reports.transcript import BETTER, PLAYED
 from phantom_gym.runs import diagnoses
 from phantom_gym.runs.suites import PHANTOM_1, level_card, scorecard
-from phantom_gym.runs.tables import spending
+from phantom_gym.runs.tables import spending, tokens
 
 _STYLES = ("base.css", "overview.css", "transcript.css")
 _SCRIPTS = ("dom.js", "sources.js", "transcript.js", "episode.js", "episodes.js", "main.js")
@@ -68,6 +68,7 @@ def _templates() -> Environment:
         list_link=list_link,
         setting_text=setting_text,
         spending=spending,
+        tokens=tokens,
         page_size=PAGE_SIZE,
         most_for_plots=MOST_FOR_PLOTS,
     )

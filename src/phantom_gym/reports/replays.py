@@ -13,9 +13,8 @@ from phantom_gym.core.text import terminal_text
 from phantom_gym.core.verdicts import MISTAKES
 from phantom_gym.judging.causes import CAUSES, find_cause
 from phantom_gym.judging.replay import memory_of, replay
-from phantom_gym.reports.marks import marked
 from phantom_gym.reports.notes import notepad
-from phantom_gym.reports.transcript import call_text, problem_text, readable_reply, shorten
+from phantom_gym.reports.transcript import call_text, marked, problem_text, readable_reply, shorten
 from phantom_gym.runs import diagnoses
 from phantom_gym.runs.diagnoses import Diagnosis, worked_example
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from phantom_gym.core.files import replace_file
-from phantom_gym.reports.catalogue import Catalogue, IndexedRun, Listing
-from phantom_gym.reports.contenders import has_private_boards
+from phantom_gym.reports.catalogue import Catalogue, EpisodeRow, IndexedRun
 from phantom_gym.reports.overview import overview
 from phantom_gym.reports.pages import render, script, style
+from phantom_gym.reports.players import has_private_boards
 from phantom_gym.reports.replays import SHAPE_LIMIT, replay_data
 from phantom_gym.reports.run_group import RunGroup
 from phantom_gym.reports.sampling import sample
@@ -89,14 +89,14 @@ def _indexed(catalogue: Catalogue, runs: Sequence[Run]) -> Iterator[IndexedRun]:
         yield indexed
 
 
-def _is_private(listing: Listing) -> bool:
+def _is_private(listing: EpisodeRow) -> bool:
     return isinstance(listing.cell.run, _PrivateRun)
 
 
-def _sample(group: RunGroup, figures: dict[str, Any], count: int | None) -> list[Listing]:
+def _sample(group: RunGroup, figures: dict[str, Any], count: int | None) -> list[EpisodeRow]:
     """A spread of episodes and, unless `count` is given, those that the figures link to."""
     catalogue = group.catalogue
-    cells = [cell for side in group.sides for cell in side.cells]
+    cells = [cell for player in group.players for cell in group.cells[player]]
     costliest = [catalogue.costliest(cell) for cell in cells]
     errors = [each for cell in cells for each in islice(catalogue.episodes(cell, "failed"), 1)]
     examples = [listing for causes in figures["diagnosed"] for _, listing in causes.shares]
@@ -104,13 +104,13 @@ def _sample(group: RunGroup, figures: dict[str, Any], count: int | None) -> list
         each for cell in cells for each in islice(catalogue.episodes(cell), _MOST_CANDIDATES)
     ]
     candidates = list({each.id: each for each in (*costliest, *candidates)}.values())
-    digests = [each.digest._replace(player=group.side_of(each.cell).label) for each in candidates]
+    digests = [each.digest._replace(player=group.player_of(each.cell).label) for each in candidates]
     spread = [candidates[place] for place in sample(digests, count, range(len(costliest)))]
     linked = [*examples, *costliest, *errors][:_MOST_LINKED] if count is None else []
     return [*spread, *linked]
 
 
-def _embedded(group: RunGroup, listing: Listing, shape_limit: int) -> dict[str, Any]:
+def _embedded(group: RunGroup, listing: EpisodeRow, shape_limit: int) -> dict[str, Any]:
     """The replay is gzipped JSON in base64, which no text inside it can break out of."""
     diagnosed = group.diagnoses.get(listing.id, ())
     data = replay_data(listing.record(), diagnosed, 0, _TEXT_LIMIT, shape_limit)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -14,12 +14,11 @@ from phantom_gym.core.record import Record
 from phantom_gym.core.text import terminal_text
 from phantom_gym.core.verdicts import MISTAKES, VERDICTS
 from phantom_gym.judging.records import with_facts
-from phantom_gym.reports.catalogue import Cell, IndexedRun, Listing, Tag, cell_ids, tag_text
-from phantom_gym.reports.contenders import OWN_MEMORY, Conditions, labels
+from phantom_gym.reports.catalogue import EpisodeRow, IndexedRun, TableCell, Tag, cell_ids, tag_text
+from phantom_gym.reports.players import OWN_MEMORY, StoredPlayer, stored_players
 from phantom_gym.runs.diagnoses import Diagnosis, stored_diagnoses
 from phantom_gym.runs.digest import episode_key
 from phantom_gym.runs.recall import Curve, Point, recall_curves
-from phantom_gym.runs.run import Run
 
 PAGE_SIZE = 25
 MOST_FOR_PLOTS = 3_000
@@ -29,23 +28,8 @@ _MENUS = ("player", "scenario", "level", "status", "verdict", "cause", "diagnosi
 _ANCHOR = re.compile(r"#?(?:run-([0-9]{1,4})-)?(?:episode-)?([0-9]{1,18})")
 
 
-class Side(NamedTuple):
-    """One player of one run."""
-
-    label: str
-    place: int
-    """Among the page's players. It picks the colour."""
-    run: IndexedRun
-    conditions: Conditions
-    cells: list[Cell]
-
-    @property
-    def player(self) -> str:
-        return self.conditions.player
-
-
 class RecallCurves(NamedTuple):
-    curves: list[tuple[Side, Curve]]
+    curves: list[tuple[StoredPlayer, Curve]]
     tags: dict[str, set[Tag]]
     """By episode id: the points that each episode has a move in."""
     is_sample: bool
@@ -56,24 +40,18 @@ class RunGroup:
 
     def __init__(self, runs: Sequence[IndexedRun]) -> None:
         self.runs, self.catalogue = runs, runs[0].catalogue
-        found = [
-            (run, player, list(cells))
+        self.outlines = {run: run.outline() for run in runs}
+        self.players = stored_players(
+            (run.key, outline, [cell.sample.digest for cell in run.cells.values()])
+            for run, outline in self.outlines.items()
+        )
+        self.cells = {
+            player: [cell for cell in run.cells.values() if player.played(cell.sample.digest.key)]
             for run in runs
-            for player, cells in groupby(run.cells.values(), key=lambda cell: cell.player)
-        ]
-        conditions = [
-            Conditions(run.key, player, _memory_modes(cells), run.description)
-            for run, player, cells in found
-        ]
-        self.sides = [
-            Side(terminal_text(label), place, found[place][0], conditions[place], found[place][2])
-            for place, label in enumerate(labels(conditions))
-        ]
-        self._side_of = {cell: side for side in self.sides for cell in side.cells}
-
-    @cached_property
-    def outlines(self) -> dict[IndexedRun, Run]:
-        return {run: run.outline() for run in self.runs}
+            for player in self.players
+            if player.run_name == run.key
+        }
+        self._player_of = {cell: player for player, own in self.cells.items() for cell in own}
 
     @cached_property
     def diagnoses(self) -> dict[str, list[Diagnosis]]:
@@ -87,35 +65,37 @@ class RunGroup:
 
     @cached_property
     def recall(self) -> RecallCurves:
-        cells = [cell for cell in self._side_of if _with_facts(self.first_of(cell))]
+        cells = [cell for cell in self._player_of if _with_facts(self.first_of(cell))]
         limit, tags = episodes_to_plot(cells), defaultdict[str, set[Tag]](set)
 
-        def records(side: Side) -> Iterator[Record]:
-            for cell in (cell for cell in side.cells if cell in cells):
+        def records(player: StoredPlayer) -> Iterator[Record]:
+            for cell in (cell for cell in self.cells[player] if cell in cells):
                 for listing in islice(self.catalogue.episodes(cell), limit):
                     if record := _with_facts(listing):
                         for curve in recall_curves([record]):
                             tags[listing.id].update(recall_tag(curve, p) for p in curve.points)
                         yield record
 
-        curves = [(side, curve) for side in self.sides for curve in recall_curves(records(side))]
+        curves = [
+            (player, curve) for player in self.players for curve in recall_curves(records(player))
+        ]
         return RecallCurves(curves, dict(tags), any(cell.count > limit for cell in cells))
 
-    def first_of(self, cell: Cell) -> Listing:
+    def first_of(self, cell: TableCell) -> EpisodeRow:
         return next(self.catalogue.episodes(cell))
 
-    def order(self, listing: Listing) -> tuple[int, ...]:
+    def order(self, listing: EpisodeRow) -> tuple[int, ...]:
         return self.runs.index(listing.cell.run), listing.cell.first, *listing.digest.key[2:]
 
-    def side_of(self, cell: Cell) -> Side:
-        return self._side_of[cell]
+    def player_of(self, cell: TableCell) -> StoredPlayer:
+        return self._player_of[cell]
 
-    def anchor(self, listing: Listing) -> str:
+    def anchor(self, listing: EpisodeRow) -> str:
         """The start of an episode's address, such as `episode-390`."""
         place = self.runs.index(listing.cell.run)
         return f"{f'run-{place}-' if place else ''}episode-{self.catalogue.number(listing)}"
 
-    def at(self, anchor: str) -> Listing:
+    def at(self, anchor: str) -> EpisodeRow:
         """The episode that an anchor, or a bare number, names. Raises UsageError if none."""
         if not (found := _ANCHOR.fullmatch(anchor.strip())):
             raise UsageError(
@@ -132,21 +112,23 @@ class RunGroup:
             )
         return listing
 
-    def link(self, listing: Listing, **more: object) -> str:
+    def link(self, listing: EpisodeRow, **more: object) -> str:
         return f"#{self.anchor(listing)}?{urlencode({'id': listing.id, **more})}"
 
-    def row(self, listing: Listing) -> dict[str, Any]:
+    def row(self, listing: EpisodeRow) -> dict[str, Any]:
         """An episode as the page lists it."""
         digest, counts = listing.digest, zip(VERDICTS, listing.digest.verdict_counts, strict=True)
-        side = self.side_of(listing.cell)
-        has_own_memory = side.conditions.memory_modes == OWN_MEMORY
+        player = self.player_of(listing.cell)
+        has_own_memory = player.memory_modes == OWN_MEMORY
         return {
             "id": listing.id,
             "anchor": self.anchor(listing),
             "run": terminal_text(listing.cell.run.key),
-            "player": side.label,
-            "scenario": terminal_text(digest.scenario),
-            "memory": OWN_MEMORY if has_own_memory else terminal_text(digest.memory),
+            "player": player.label,
+            "scenario": terminal_text(listing.cell.scenario),
+            "memory": OWN_MEMORY
+            if has_own_memory
+            else terminal_text(player.memory or digest.memory),
             "seed": str(digest.seed),  # JavaScript's numbers cannot hold the largest.
             "rollout": digest.rollout,
             "status": terminal_text(digest.status),
@@ -157,14 +139,14 @@ class RunGroup:
             "diagnosed": [each["cause"] for each in self.diagnoses.get(listing.id, ())],
         }
 
-    def tags(self, listing: Listing) -> list[Tag]:
+    def tags(self, listing: EpisodeRow) -> list[Tag]:
         """All that a filter can ask of an episode."""
         later = (self._derived_tags(name).get(listing.id, ()) for name in ("diagnosis", "recall"))
         return [*self._cell_tags(listing.cell), *listing.tags, *sorted(set[Tag]().union(*later))]
 
     def menus(self) -> dict[str, list[str]]:
         """The values that each filter offers."""
-        tags = [tag for cell in self._side_of for tag in (*self._cell_tags(cell), *cell.tags)]
+        tags = [tag for cell in self._player_of for tag in (*self._cell_tags(cell), *cell.tags)]
         tags += [tag for own in self._derived_tags("diagnosis").values() for tag in own]
         menus = {name: list(dict.fromkeys(v for n, v in tags if n == name)) for name in _MENUS}
         for name in ("status", "verdict", "cause", "diagnosis"):
@@ -179,7 +161,7 @@ class RunGroup:
             f"SELECT cell, count(*) FROM episodes WHERE cell IN ({cell_ids(cells)}) AND {clause}"
         )
         counts = dict(self.catalogue.database.execute(f"{query} GROUP BY cell", values))
-        found: list[Listing] = []
+        found: list[EpisodeRow] = []
         for cell in cells:
             if start < counts.get(cell.id, 0) and len(found) < PAGE_SIZE:
                 page = f"cell = ? AND {clause} ORDER BY seed, rollout LIMIT ? OFFSET ?"
@@ -189,8 +171,9 @@ class RunGroup:
             start = max(0, start - counts.get(cell.id, 0))
         return {"total": sum(counts.values()), "rows": [self.row(each) for each in found]}
 
-    def _condition(self, tags: Iterable[Tag], text: str) -> tuple[list[Cell], str, list[Any]]:
-        cells, clauses, values = list(self._side_of), ["1"], list[Any]()
+    def _condition(self, tags: Iterable[Tag], text: str) -> tuple[list[TableCell], str, list[Any]]:
+        cells = [cell for run in self.runs for cell in run.cells.values()]
+        clauses, values = ["1"], list[Any]()
         for tag in tags:
             if tag[0] in ("player", "game", "scenario", "entry", "level"):
                 cells = [cell for cell in cells if tag in self._cell_tags(cell)]
@@ -206,9 +189,9 @@ class RunGroup:
             values.append(terminal_text(text).lower())
         return cells, " AND ".join(clauses), values
 
-    def _cell_tags(self, cell: Cell) -> list[Tag]:
+    def _cell_tags(self, cell: TableCell) -> list[Tag]:
         tags = {
-            "player": self.side_of(cell).label,
+            "player": self.player_of(cell).label,
             "game": cell.sample.digest.game,
             "scenario": cell.family,
             "entry": cell.scenario,
@@ -233,7 +216,7 @@ def recall_tag(curve: Curve, point: Point) -> Tag:
     return "recall", f"{curve.axis} {point.label}"
 
 
-def episodes_to_plot(cells: Sequence[Cell]) -> int:
+def episodes_to_plot(cells: Sequence[TableCell]) -> int:
     """How many episodes of each cell a plot reads, so that all of them come to MOST_FOR_PLOTS."""
     left = MOST_FOR_PLOTS
     for place, count in enumerate(sorted(cell.count for cell in cells)):
@@ -243,11 +226,7 @@ def episodes_to_plot(cells: Sequence[Cell]) -> int:
     return MOST_FOR_PLOTS
 
 
-def _memory_modes(cells: Sequence[Cell]) -> dict[str, str]:
-    return {cell.sample.digest.board[0]: cell.sample.digest.memory for cell in cells}
-
-
-def _with_facts(listing: Listing) -> Record | None:
+def _with_facts(listing: EpisodeRow) -> Record | None:
     try:
         return with_facts(listing.record())
     except Exception:  # A game that is missing or faulty must not cost the other figures.

@@ -1,4 +1,7 @@
-"""Stored episodes as people read them: what the player saw, what it said, and what it did."""
+"""Stored episodes as people read them: what the player saw, what it said, and what it did.
+
+The terminal, the pages and the GIFs share these words and marks.
+"""
 
 import json
 import re
@@ -6,11 +9,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from phantom_gym.core.drawing import Drawing, Rect
 from phantom_gym.core.errors import UsageError, describe
-from phantom_gym.core.record import Record
+from phantom_gym.core.game import AnyGame
+from phantom_gym.core.record import Call, Move, Record
 from phantom_gym.core.text import terminal_text
+from phantom_gym.core.tools import Action
+from phantom_gym.core.verdicts import COLOURS
+from phantom_gym.core.view import View
 from phantom_gym.dialogue.parsing import reply_text
+from phantom_gym.judging.replay import Position
 from phantom_gym.runs.run import Run, load_run
+
+GOOD, BAD = COLOURS["sound"], COLOURS["blunder"]
+PLAYED, BETTER = "#c026d3", "#16a34a"
 
 # JSON's escapes beyond ASCII. Arguments that were encoded twice have two backslashes.
 _ESCAPES = re.compile(r"(?<!\\)(?:\\{1,2}u(?!00[0-7])[0-9a-fA-F]{4})+")
@@ -88,3 +100,29 @@ def _native_call(call: object) -> str:
     arguments = function.get("arguments")
     written = arguments if isinstance(arguments, str) else _value(arguments)
     return f"{function.get('name')} {written}"
+
+
+def with_rings(drawing: Drawing, game: AnyGame, call: Call | Move | None, colour: str) -> Drawing:
+    """The drawing with a ring around each cell that a call names."""
+    if call is None or call["tool"] is None:
+        return drawing
+    grid, rings = drawing.grid, []
+    for row, col in game.cells_named(Action(call["tool"], call["arguments"])):
+        if row in range(grid.rows) and col in range(grid.cols):
+            x, y, side = grid.x + col * grid.cell - 1, grid.y + row * grid.cell - 1, grid.cell + 2
+            # A round ring for the better move, so that the two differ by more than colour.
+            corner = side / 2 if colour == BETTER else 5
+            rings.append(Rect(x, y, side, side, None, colour, corner, 3))
+    return drawing._replace(shapes=(*drawing.shapes, *rings))
+
+
+def marked(position: Position) -> tuple[Drawing, Drawing]:
+    """The board as the player saw it and as it was, with the move played and the better one."""
+    game, call = position.before.game, position.call
+
+    def draw(view: View) -> Drawing:
+        better = with_rings(view.drawing(), game, call.get("better"), BETTER)
+        return with_rings(better, game, call, PLAYED)
+
+    truth = game.truth(position.before.state, position.knowledge)
+    return draw(position.view), draw(truth)

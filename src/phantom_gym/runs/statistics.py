@@ -1,20 +1,23 @@
 """Sums up a player's episodes. Those that ended in an error are left out of averages."""
 
 import math
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import add
 from statistics import fmean
 from typing import Any
 
 from phantom_gym.core.usage import Usage, total_usage
 from phantom_gym.core.verdicts import VERDICTS
 from phantom_gym.runs.digest import BoardKey, Digest
-from phantom_gym.runs.intervals import UNIT, Bounds, Estimate, board_means, estimate
+from phantom_gym.runs.intervals import UNIT, Estimate, estimate
 
 __all__ = ["Estimate", "Summary", "summarise"]
 
 _REWARD_MODE = "reward_"
+_MOST_USAGES = 1_000
 
 
 @dataclass(frozen=True)
@@ -86,15 +89,19 @@ def summarise(
     `unrecorded` is what a player has spent on a scenario's games that have no record yet, and
     `kinds` gives each player's kind, as in run.json.
     """
-    groups: dict[tuple[str, str | None], tuple[list[Digest], list[Usage]]]
-    groups = defaultdict(lambda: ([], []))
+    boards: dict[tuple[str, str | None, BoardKey], list[Digest]] = defaultdict(list)
     for episode in digests:
-        groups[episode.player, episode.scenario if by_scenario else None][0].append(episode)
+        boards[episode.player, episode.scenario if by_scenario else None, episode.board].append(
+            episode
+        )
+    tallies: dict[tuple[str, str | None], SummaryTally] = defaultdict(SummaryTally)
+    for key, rollouts in boards.items():
+        tallies[key[:2]].add_board(rollouts)
     for player, scenario, usage in unrecorded:
-        groups[player, scenario if by_scenario else None][1].append(usage)
-    ranks = {player: rank for rank, player in enumerate(dict.fromkeys(p for p, _ in groups))}
-    ordered = sorted(groups, key=lambda key: ranks[key[0]])
-    return [_summary(*key, *groups[key], kinds.get(key[0])) for key in ordered]
+        tallies[player, scenario if by_scenario else None].usages.append(usage)
+    ranks = {player: rank for rank, player in enumerate(dict.fromkeys(p for p, _ in tallies))}
+    ordered = sorted(tallies, key=lambda key: ranks[key[0]])
+    return [tallies[key].summary(*key, kinds.get(key[0])) for key in ordered]
 
 
 def token_counts(usage: Usage, kind: str | None) -> dict[str, Any]:
@@ -104,85 +111,96 @@ def token_counts(usage: Usage, kind: str | None) -> dict[str, Any]:
     return {name: getattr(usage, name) if is_known else None for name in names}
 
 
-def _summary(
-    player: str,
-    scenario: str | None,
-    group: Sequence[Digest],
-    unrecorded: Sequence[Usage],
-    kind: str | None,
-) -> Summary:
-    scored = [episode for episode in group if episode.status != "error"]
-    boards: dict[BoardKey, list[Digest]] = defaultdict(list)
-    for episode in scored:
-        boards[episode.board].append(episode)
+class SummaryTally:
+    """Takes episodes a board at a time, and keeps only a few numbers for each board."""
 
-    def over_boards(value: Callable[[Digest], float], bounds: Bounds | None) -> Estimate | None:
-        means = board_means((episode.board, value(episode)) for episode in scored)
-        return estimate(means, bounds) if means else None
+    def __init__(self) -> None:
+        self.usages: list[Usage] = []
+        self._statuses: Counter[str] = Counter()
+        self._verdicts = [0] * len(VERDICTS)
+        self._cut_replies = 0
+        self._figures: dict[str, _BoardMeans] = defaultdict(_BoardMeans)
+        self._metrics: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
+        """Each one's sum and count."""
+        self._boards: Counter[tuple[int, int, bool]] = Counter()
+        """By their rollouts, their losses, and whether all their rewards are equal."""
 
-    verdicts: dict[str, int] = {
-        name: sum(episode.verdict_counts[index] for episode in scored)
-        for index, name in enumerate(VERDICTS)
-    }
-    metrics, reward_modes = _metrics(scored)
-    rollouts = min(map(len, boards.values()), default=0)
-    usage = total_usage([*(episode.usage for episode in group), *unrecorded])
-    return Summary(
-        player=player,
-        scenario=scenario,
-        episodes=len(scored),
-        errors=len(group) - len(scored),
-        boards=len(boards),
-        score=over_boards(lambda episode: episode.score, UNIT),
-        reward=over_boards(lambda episode: episode.reward, None),
-        win_rate=over_boards(lambda episode: episode.status == "won", UNIT),
-        reward_modes=reward_modes,
-        metrics=metrics,
-        statuses=dict(Counter(episode.status for episode in group)),
-        calls=sum(verdicts.values()),
-        verdicts=verdicts,
-        cut_replies=sum(episode.cut_replies for episode in scored),
-        rollouts=rollouts,
-        pass_at_k=_pass_at_k(boards.values(), rollouts),
-        flat_boards=_flat_share(boards.values()),
-        **token_counts(usage, kind),
-        cost=usage.cost,
-        unpriced_requests=usage.unpriced_requests,
-    )
+    def add_board(self, rollouts: Sequence[Digest]) -> None:
+        if len(self.usages) > _MOST_USAGES:
+            self.usages = [total_usage(self.usages)]
+        scored, figures = [], defaultdict(list)
+        for episode in rollouts:
+            self.usages.append(episode.usage)
+            self._statuses[episode.status] += 1
+            if episode.status == "error":
+                continue
+            scored.append(episode)
+            self._verdicts = list(map(add, self._verdicts, episode.verdict_counts))
+            self._cut_replies += episode.cut_replies
+            figures["score"].append(episode.score)
+            figures["reward"].append(episode.reward)
+            figures["won"].append(episode.status == "won")
+            for name, value in episode.metrics.items():
+                self._metrics[name][0] += value
+                self._metrics[name][1] += 1
+                if name.startswith(_REWARD_MODE):
+                    figures[name].append(value)
+        if scored:
+            scenario, paid = scored[0].board[0], figures["reward"]
+            for name, values in figures.items():
+                self._figures[name].by_scenario[scenario].append(fmean(values))
+            is_flat = all(math.isclose(reward, paid[0], abs_tol=1e-9) for reward in paid)
+            self._boards[len(scored), figures["won"].count(False), is_flat] += 1
+
+    def summary(self, player: str, scenario: str | None, kind: str | None = None) -> Summary:
+        figures, boards, usage = self._figures, self._boards, total_usage(self.usages)
+        rollouts = min((count for count, _, _ in boards), default=0)
+        repeated = [(is_flat, times) for (count, _, is_flat), times in boards.items() if count > 1]
+
+        def pass_at(k: int) -> float:
+            """The unbiased estimate. It rests on every board, and on all its rollouts."""
+            chances = [1 - math.comb(lost, k) / math.comb(count, k) for count, lost, _ in boards]
+            return fmean(chances, boards.values())
+
+        return Summary(
+            player=player,
+            scenario=scenario,
+            episodes=self._statuses.total() - self._statuses["error"],
+            errors=self._statuses["error"],
+            boards=boards.total(),
+            score=estimate(figures["score"], UNIT) if boards else None,
+            reward=estimate(figures["reward"]) if boards else None,
+            win_rate=estimate(figures["won"], UNIT) if boards else None,
+            reward_modes={
+                name.removeprefix(_REWARD_MODE): estimate(means)
+                for name, means in figures.items()
+                if name.startswith(_REWARD_MODE)
+            },
+            metrics={name: total / count for name, (total, count) in self._metrics.items()},
+            statuses=dict(self._statuses),
+            calls=sum(self._verdicts),
+            verdicts=dict(zip(VERDICTS, self._verdicts, strict=True)),
+            cut_replies=self._cut_replies,
+            rollouts=rollouts,
+            pass_at_k={k: pass_at(k) for k in range(1, rollouts + 1)},
+            flat_boards=fmean(*zip(*repeated, strict=True)) if repeated else None,
+            **token_counts(usage, kind),
+            cost=usage.cost,
+            unpriced_requests=usage.unpriced_requests,
+        )
 
 
-def _metrics(scored: Sequence[Digest]) -> tuple[dict[str, float], dict[str, Estimate]]:
-    """Each metric's mean, and an estimate for those that are reward modes."""
-    totals: dict[str, float] = defaultdict(float)
-    counts: Counter[str] = Counter()
-    modes = defaultdict(list)
-    for episode in scored:
-        counts.update(episode.metric_names)
-        for name, value in episode.metrics.items():
-            totals[name] += value
-            if name.startswith(_REWARD_MODE):
-                modes[name.removeprefix(_REWARD_MODE)].append((episode.board, value))
-    means = {name: total / counts[name] for name, total in totals.items()}
-    return means, {mode: estimate(board_means(values)) for mode, values in modes.items()}
+class _BoardMeans(Mapping[BoardKey, float]):
+    """One figure of every board, keyed by its scenario and place, with no object for each board."""
 
+    def __init__(self) -> None:
+        self.by_scenario: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
-def _pass_at_k(boards: Iterable[Sequence[Digest]], largest_k: int) -> dict[int, float]:
-    """The unbiased estimate of pass@k. Each k rests on every board, and on all its rollouts."""
-    chances = defaultdict(list)
-    for rollouts in boards:
-        count = len(rollouts)
-        losses = sum(episode.status != "won" for episode in rollouts)
-        all_lose = 1.0
-        for drawn in range(largest_k):
-            all_lose *= max(0, losses - drawn) / (count - drawn)
-            chances[drawn + 1].append(1 - all_lose)
-    return {k: fmean(values) for k, values in chances.items()}
+    def __len__(self) -> int:
+        return sum(map(len, self.by_scenario.values()))
 
+    def __iter__(self) -> Iterator[BoardKey]:
+        return ((name, n, b"") for name, own in self.by_scenario.items() for n in range(len(own)))
 
-def _flat_share(boards: Iterable[Sequence[Digest]]) -> float | None:
-    flat = [
-        all(math.isclose(episode.reward, rollouts[0].reward, abs_tol=1e-9) for episode in rollouts)
-        for rollouts in boards
-        if len(rollouts) > 1
-    ]
-    return fmean(flat) if flat else None
+    def __getitem__(self, board: BoardKey) -> float:
+        return self.by_scenario[board[0]][board[1]]

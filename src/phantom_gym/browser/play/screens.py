@@ -17,8 +17,7 @@ from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import COLOURS, VERDICTS
 from phantom_gym.judging.replay import replay
-from phantom_gym.reports.marks import marked
-from phantom_gym.reports.transcript import call_text
+from phantom_gym.reports.transcript import call_text, marked
 
 _REWARD_DECIMALS = 4
 _REWARD_RULES = {

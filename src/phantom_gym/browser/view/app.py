@@ -15,12 +15,13 @@ from starlette.routing import Route
 from phantom_gym.browser.view.library import Library, NotFound, StillReading, ViewedRun
 from phantom_gym.browser.web import Json, OwnPagesOnly, json_response
 from phantom_gym.core.errors import UsageError, describe, quote
-from phantom_gym.reports.catalogue import Listing
-from phantom_gym.reports.overview import benches, overview, ranking, standings
+from phantom_gym.reports.catalogue import EpisodeRow
+from phantom_gym.reports.overview import overview, ranking, scorecards, standings
 from phantom_gym.reports.pages import render, script, style
 from phantom_gym.reports.replays import replay_data
 from phantom_gym.reports.run_group import RunGroup
 from phantom_gym.reports.transcript import problem_text
+from phantom_gym.runs.suites import PHANTOM_1
 
 _LIVE_SECONDS = 60
 _MOST_ON_A_BOARD = 40
@@ -74,7 +75,11 @@ def _listed(viewed: ViewedRun, is_read: bool) -> Json:
     def figures() -> Json:
         try:
             group = RunGroup([viewed.run])
-            levels = {side.label: card for b in benches(group) for side, card in b.players}
+            levels = {
+                player.label: card
+                for b in scorecards(group, PHANTOM_1)
+                for player, card in b.players
+            }
             everyone = standings(group)
             return {
                 "standings": everyone,
@@ -139,7 +144,7 @@ def _group(library: Library, query: QueryParams) -> RunGroup:
     return library.group(keys)
 
 
-def _listing(library: Library, query: QueryParams) -> tuple[RunGroup, Listing]:
+def _listing(library: Library, query: QueryParams) -> tuple[RunGroup, EpisodeRow]:
     group = _group(library, query)
     if not (id_ := query.get("id")):
         return group, group.at(query.get("anchor", ""))
