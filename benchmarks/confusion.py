@@ -1,10 +1,11 @@
-"""Prints the diagnosis page's confusion table, in Markdown.
+"""Prints the diagnosis page's tables, in Markdown.
 
     python benchmarks/confusion.py [BOARDS [FIRST_SEED [WORD ...]]]
 
 Scripted agents, each with one planted fault, play BOARDS boards (40) of Concentration and of each
 ladder, from FIRST_SEED (2000) on. Up to BOARDS mistakes of each agent in each game are diagnosed.
-A WORD picks the agents whose names hold it, such as `slips`.
+Then memories with planted faults play BOARDS / 4 boards of Night Depot, of 64 reports each.
+A WORD picks the agents and memories whose names hold it, such as `slips`.
 """
 
 import sys
@@ -18,6 +19,7 @@ from phantom_gym.core.text import markdown_table
 from phantom_gym.runs.diagnoses import CAUSES
 
 sys.path.append(str(Path(__file__).parent.parent))
+from tests.support.planted import PLANTED, marked
 from tests.support.scripted_agents import CAUSE_OF_FAULT, GAMES, LEAN_NOTES, ScriptedAgent
 
 
@@ -45,10 +47,21 @@ def rows(game: str, words: list[str], boards: int, seed: int, out: str) -> Itera
         yield [game, name, *(counts[cause] or "" for cause in CAUSES), share, found]
 
 
+def memory_row(fault: str, boards: int, seed: int, out: str) -> list[object]:
+    losers, reports = zip(*marked(fault, boards, seed, 64, out=out), strict=True)
+    planted = PLANTED[fault][2]
+    dated = sum(reports) if planted == "context" else ""
+    return [fault, f"`{planted}`", len(losers), sum(losers), dated]
+
+
 if __name__ == "__main__":
     boards = int(sys.argv[1]) if sys.argv[1:] else 40
     seed = int(sys.argv[2]) if sys.argv[2:] else 2000
     words = sys.argv[3:] or [""]
     with TemporaryDirectory() as out:
         body = [row for game in GAMES for row in rows(game, words, boards, seed, out)]
+        faults = [fault for fault in PLANTED if any(word in fault for word in words)]
+        traced = [memory_row(fault, max(1, boards // 4), seed, out) for fault in faults]
     print(markdown_table(["Game", "The agent", *CAUSES, "Own cause", "lost_at right"], body))
+    head = ["The planted fault", "Lost by", "Missed orders", "lost_by right", "lost_at right"]
+    print(f"\n{markdown_table(head, traced)}")

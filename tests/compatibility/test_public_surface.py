@@ -17,6 +17,10 @@ BREAKS = {
     "phantom_gym.evaluate lost concurrency=8": "pass `concurrency=8`",
     "phantom-gym eval lost --concurrency=8": "pass `concurrency=8`",
     "phantom-gym bench lost --concurrency=8": "pass `concurrency=8`",
+    "phantom_gym.diagnose lost concurrency=8": "pass `concurrency=8`",
+    "phantom-gym diagnose lost --concurrency=8": "pass `concurrency=8`",
+    "phantom_gym.diagnose lost limit=20": "pass `limit=20`",
+    "phantom-gym diagnose lost --limit=20": "pass `limit=20`",
 }
 """Each break that users gain by, as the test words it, with words from its step in CHANGELOG.md."""
 

@@ -82,6 +82,18 @@ def test_a_files_address_is_shown_and_gets_a_key_only_if_the_user_names_it(cli, 
         assert KEY in server.requests[-1].headers["authorization"]
 
 
+@pytest.mark.parametrize(
+    ("written", "sent"), [("the-files-key", "the-files-key"), ("os.environ/OPENAI_API_KEY", None)]
+)
+def test_a_files_address_gets_only_the_files_own_plain_key(cli, monkeypatch, written, sent):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with scripted_server(walker) as server:
+        text = f'scenarios = ["{LAKE}"]\nplayers = ["m"]\nbase_url = "{server.url}"\n'
+        status = from_file(cli, f'{text}model_args = {{ api_key = "{written}" }}')[0]
+    keys = {request.headers["authorization"] for request in server.requests}
+    assert (status, keys) == ((0, {f"Bearer {sent}"}) if sent else (2, set()))
+
+
 def test_naming_one_players_address_gives_the_other_no_key(cli, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with scripted_server(walker) as mine, scripted_server(walker) as theirs:

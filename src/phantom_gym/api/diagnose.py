@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from phantom_gym.core.text import one_line
 from phantom_gym.core.usage import Usage
@@ -20,7 +20,6 @@ _log = logging.getLogger(__name__)
 
 
 class DiagnosisResult(NamedTuple):
-    diagnoses: list[Diagnosis]
     missing: int
     """The mistakes that are left, after errors or at the cost limit."""
     usage: Usage
@@ -30,7 +29,7 @@ class DiagnosisResult(NamedTuple):
 def diagnose(
     run: Run | str | os.PathLike[str],
     players: Any = None,
-    limit: int = 20,
+    limit: int | None = None,
     repeats: int = 4,
     *,
     only: str | Iterable[str] | None = None,
@@ -38,29 +37,30 @@ def diagnose(
     with_probes: bool = False,
     dry_run: bool = False,
     max_cost: float | None = None,
-    concurrency: int = 8,
+    concurrency: int | None = None,
     base_url: str | None = None,
     model_args: Mapping[str, Any] | None = None,
-) -> list[Finding]:
+) -> list[dict[str, Any]]:
     """Finds the cause of a run's mistakes, by going back to their turns and asking again.
 
     For each mistake it sends three kinds of probe: the same prompt again, a quiz on what the game
     had shown, and the prompt with a reminder of that. The replies are stored beside the run, so a
-    second call sends only what is missing.
+    second call sends only what is missing. In Night Depot it follows the lines that each missed
+    order needed through the stored contexts, and says where they were lost.
 
     Args:
         run: A run, or any path that `load_run` takes.
         players: Your own reply functions, in a dict by their names in the run. Models and
             built-in players are found from the run's settings.
         limit: The most mistakes to diagnose for each player and scenario. Those that decided a
-            game come first.
+            game come first. The default is 20, or every missed order where that needs no request.
         repeats: How often to ask for each move again, both with and without a reminder.
         only: Diagnose only the players with these names.
         scenarios: Diagnose only these scenarios.
         with_probes: Include each mistake's probes and their replies.
         dry_run: Print an estimate of the requests and their cost, and send nothing.
         max_cost: Stop when all of this run's probes have cost this many US dollars.
-        concurrency: How many requests to send at once.
+        concurrency: How many requests to send at once. The default is 8, or 1 for a plain function.
         base_url: The models' server. An address that only the run names is sent no key.
         model_args: Arguments for LiteLLM that the run did not store, such as `api_key`.
 
@@ -70,7 +70,8 @@ def diagnose(
             `slip`, `reasoning` or `unclear`. `facts` lists what the player had to remember, and
             `lost_at` is the turn at which it lost the first of those, or None. `notes_cut`
             or `keeps_state` is there, and true, if the notes' limit lost the fact, or if the player
-            cannot be rewound.
+            cannot be rewound. `lost_by` is `context`, `search`, `model`, or None where it does not
+            apply. A missed order has `order`, the lost `line`, and as `lost_at` a report.
 
     Raises:
         ValueError: If a name or a setting is wrong, a function was edited since it played, or none
@@ -92,17 +93,19 @@ def diagnose(
         _log.warning("%s", one_line(note))
     if dry_run:
         print(plan.forecast())
-        return findings(plan.diagnoses(), with_probes)
+        return findings(plan, with_probes)
     result = diagnose_pending(plan, lambda: None)
     if result.missing:
         left = counted(result.missing, "mistake")
         _log.warning("%s could not be diagnosed. Call again to go on.", left)
-    return findings(result.diagnoses, with_probes)
+    return findings(plan, with_probes)
 
 
-def findings(diagnoses: list[Diagnosis], with_probes: bool) -> list[Finding]:
+def findings(plan: DiagnosisPlan, with_probes: bool) -> list[dict[str, Any]]:
     keys = (Diagnosis if with_probes else Finding).__annotations__
-    return [cast(Finding, {k: v for k, v in each.items() if k in keys}) for each in diagnoses]
+    moves = ({k: v for k, v in each.items() if k in keys} for each in plan.diagnoses())
+    orders = ({k: v for k, v in e.items() if with_probes or k != "probes"} for e in plan.losses())
+    return [each | {"lost_by": each.get("lost_by")} for each in (*moves, *orders)]
 
 
 def diagnose_pending(plan: DiagnosisPlan, on_done: Callable[[], None]) -> DiagnosisResult:
@@ -111,15 +114,14 @@ def diagnose_pending(plan: DiagnosisPlan, on_done: Callable[[], None]) -> Diagno
 
     run, folder = plan.run, diagnosis_folder(plan.run)
     if not plan.pending:
-        return DiagnosisResult(plan.diagnoses(), 0, ProbeStore(folder).usage)
+        return DiagnosisResult(0, ProbeStore(folder).usage)
     for player in plan.players.values():
         if player.kind == "model":
             player.agent.check_key()
     with locked(folder):
         store = ProbeStore(folder)
         investigate(plan, store, on_done)
-        diagnoses = plan.diagnoses()
-        missing = len(undiagnosed(plan.pending, diagnoses))
+        missing = len(undiagnosed(plan.pending, [*plan.diagnoses(), *plan.losses()]))
         if missing < len(plan.pending):
             write_report([run], run.folder / REPORT_FILE)
-    return DiagnosisResult(diagnoses, missing, store.usage)
+    return DiagnosisResult(missing, store.usage)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from phantom_gym.api.diagnose import DiagnosisResult
     from phantom_gym.evaluation.diagnosis.plan import DiagnosisPlan
     from phantom_gym.runs.diagnoses import Diagnosis
+    from phantom_gym.runs.losses import Loss, Reading
 
 _TO_GO_ON = "The replies so far are kept, and the same command goes on from there."
 
@@ -24,12 +25,18 @@ def command(
     model: PlayerFilter = None,
     scenario: ScenarioFilter = None,
     limit: Annotated[
-        int, Option(help="The most mistakes to diagnose for each player and scenario.")
-    ] = 20,
+        int | None,
+        Option(
+            help="The most mistakes to diagnose for each player and scenario. The default is 20, "
+            "or every missed order where that needs no request."
+        ),
+    ] = None,
     repeats: Annotated[
         int, Option(help="How often to ask for each move again, both with and without a reminder.")
     ] = 4,
-    concurrency: Annotated[int, Option(help="How many requests to send at once.")] = 8,
+    concurrency: Annotated[
+        int | None, Option(help="How many requests to send at once. The default is 8.")
+    ] = None,
     base_url: Annotated[
         str | None,
         Option(
@@ -62,6 +69,8 @@ def command(
 
     It goes back to each mistake and sends three kinds of probe: the same prompt again, a quiz on
     what the game had shown, and the prompt with a reminder of that. The replies give the cause.
+    In Night Depot it says whether each missed order was lost by the context, the search or the
+    model, and names the write that lost it.
     """
     from phantom_gym.api.diagnose import findings
     from phantom_gym.cli.terminal import logging_to_stderr
@@ -88,11 +97,11 @@ def command(
         if dry_run:
             print(plan.forecast(), file=prose)
             if as_json:
-                print(json.dumps(findings(plan.diagnoses(), probes), indent=2))
+                print(json.dumps(findings(plan, probes), indent=2))
             return
         result = _diagnose_with_progress(plan)
     if as_json:
-        print(json.dumps(findings(result.diagnoses, probes), indent=2))
+        print(json.dumps(findings(plan, probes), indent=2))
     else:
         _print_results(plan, result, probes)
     if result.missing:
@@ -119,34 +128,61 @@ def _diagnose_with_progress(plan: "DiagnosisPlan") -> "DiagnosisResult":
 
 def _print_results(plan: "DiagnosisPlan", result: "DiagnosisResult", with_probes: bool) -> None:
     from phantom_gym.cli.terminal import print_tables
-    from phantom_gym.runs.diagnoses import CAUSES, cause_shares, diagnosis_folder, share_table
+    from phantom_gym.runs.diagnoses import (
+        CAUSES,
+        cause_shares,
+        diagnosis_folder,
+        share_table,
+        worked_example,
+    )
+    from phantom_gym.runs.losses import by_memory, loss_table, main_loser, story
     from phantom_gym.runs.recall import recall_curves, recall_tables
     from phantom_gym.runs.tables import dollars
 
-    print_tables(recall_tables(recall_curves(plan.run.episodes(lambda d: d.key in plan.episodes))))
-    for diagnosis in result.diagnoses if with_probes else ():
+    diagnoses, losses = plan.diagnoses(), plan.losses()
+    played = plan.run.episodes(lambda digest: digest.key in plan.episodes)
+    print_tables(recall_tables(recall_curves(each for each in played if "orders" not in each)))
+    for diagnosis in diagnoses if with_probes else ():
         typer.secho(f"{diagnosis['cause']}: {one_line(diagnosis['player'])}", bold=True)
-        _print_example(diagnosis)
+        _print_story(diagnosis, worked_example(diagnosis))
         _print_probes(diagnosis)
-    for player, shares in cause_shares(result.diagnoses).items():
+    for player, shares in cause_shares(diagnoses).items():
         print_tables([share_table(player, shares)])
         for cause, _, _, example, _ in shares:
             if example is not None:
                 typer.secho(f"{cause}: {CAUSES[cause].meaning}.", bold=True)
-                _print_example(example)
+                _print_story(example, worked_example(example))
+    for name, traced in by_memory(each for each in diagnoses if each.get("lost_by")).items():
+        typer.secho(one_line(f"{name}: {main_loser(traced, 'mistake')[0]}"), bold=True)
+    print_tables([loss_table(losses)] if losses else [])
+    for name, own in by_memory(losses).items():
+        sentence, loss = main_loser(own, "missed order")
+        typer.secho(one_line(f"{name}: {sentence}"), bold=True)
+        for each in own if with_probes else [loss]:
+            _print_story(each, story(each))
+            _print_readings(each["probes"] if with_probes else [])
     if result.usage.cost is not None:
         print(f"The probes have cost {dollars(result.usage.cost)}.")
-    if result.diagnoses:
+    if diagnoses or losses:
         print(terminal_text(diagnosis_folder(plan.run)))
 
 
-def _print_example(diagnosis: "Diagnosis") -> None:
-    from phantom_gym.runs.diagnoses import worked_example
+def _print_story(result: "Diagnosis | Loss", story: str) -> None:
     from phantom_gym.runs.digest import episode_key
 
-    _, label, seed, rollout = episode_key(diagnosis)
+    _, label, seed, rollout = episode_key(result)
     print(f"  {one_line(label)}, seed {seed}, rollout {rollout}:")
-    print(f"  {one_line(worked_example(diagnosis))}\n")
+    print(f"  {one_line(story)}\n")
+
+
+def _print_readings(readings: "list[Reading]") -> None:
+    from phantom_gym.cli.terminal import LONGEST_QUOTE, print_quoted
+    from phantom_gym.reports.transcript import shorten, words
+
+    for each in readings:
+        outcome = {True: "right", False: "not right", None: "unreadable"}[each["held"]]
+        title = f"With the context of turn {each['turn']}, {outcome}"
+        print_quoted(title, shorten(words(each["reply"]), LONGEST_QUOTE))
 
 
 def _print_probes(diagnosis: "Diagnosis") -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.text import one_line
-from phantom_gym.models.credentials import scrub, without_keys
+from phantom_gym.models.credentials import HIDDEN, scrub, without_keys
 from phantom_gym.models.routes import find_route
 
 _log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def safe_settings(
     """The `base_url` and `model_args` to ask a model with: the file's, with the user's over them.
 
     Both mappings may hold those two. `from_user` also holds `model` if the user named the model.
-    An address that only the file names is asked with no key. If that cannot be made sure of, or
+    An address that only the file names gets no key but the file's own. If that is not sure, or
     the file could steer a request in another way, it raises UsageError.
     """
     given = dict(from_user.get("model_args") or {})
@@ -84,13 +84,18 @@ def safe_settings(
                     f"If you trust it with your key, name it yourself: --base-url {where}"
                 )
             )
+        # Any key here is the file's own: one that names the environment was refused above.
+        key = stored.get("api_key")
+        is_own = isinstance(key, str) and key.strip() and HIDDEN not in key
         _log.warning(
-            "%s is asked at %s, with no key, as only the file names that address. To send your "
+            "%s is asked at %s, with %s, as only the file names that address. To send your "
             "key there, name it with --base-url.",
             one_line(model),
             one_line(where),
+            "the file's own key" if is_own else "no key",
         )
-        settings = {"base_url": address, "model_args": stored | given | {"api_key": "none"}}
+        arguments = stored | given | {"api_key": key if is_own else "none"}
+        settings = {"base_url": address, "model_args": arguments}
     return settings
 
 

@@ -97,6 +97,8 @@ class Finding(TypedDict):
     facts: list[QuizzedFact]
     """Missing facts come first, then wrong ones. `lost_at` is about the first."""
     lost_at: int | None
+    lost_by: NotRequired[LostBy | None]
+    """It is set only under a memory system. Release 0.2 stored none."""
     notes_cut: NotRequired[bool]
     """True if the limit on its notes lost the fact."""
     keeps_state: NotRequired[bool]
@@ -275,11 +277,15 @@ def _memory(diagnosis: Diagnosis) -> str:
         return f"{history}. In the quiz it knew that{rest}."
     is_wrong = fact["recall"] == "wrong"
     said = f" In the quiz it answered {_brief(fact['answer'])}." if is_wrong else ""
+    if diagnosis.get("lost_by") == "search":
+        return f"{history}, and its memory's search did not bring that back.{said}"
     if lost_at is None:
         return f"{history}.{said or ' In the quiz it did not know that.'}"
     if lost_at == diagnosis["turn"]:
         return f"{history}, and it did not take that in.{said}"
     already = "had already " if lost_at < fact["shown"] else ""
+    if diagnosis.get("lost_by") == "context":
+        return f"{history}, and its memory {already}lost it in taking in turn {lost_at}.{said}"
     if diagnosis["memory"] and read_memory(diagnosis["memory"]).notepad:
         verb = "garbled" if is_wrong else "dropped"
         return f"{history}, and the notes of turn {lost_at} {already}{verb} it.{said}"

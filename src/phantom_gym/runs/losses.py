@@ -2,19 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, TypeVar, cast
 
 from phantom_gym.core.results import Order
-from phantom_gym.runs.diagnoses import LostBy, diagnosis_folder, read_lines
-from phantom_gym.runs.digest import episode_key
+from phantom_gym.runs.diagnoses import Diagnosis, LostBy, diagnosis_folder, read_lines
+from phantom_gym.runs.digest import MEMORY_MARK, episode_key
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.tables import Table, counted
 
 LOSSES_FILE = "orders.jsonl"
 
 LOSERS: dict[LostBy | None, str] = {
-    "context": "its context lost a needed line, or never took it in",
-    "search": "its search did not return a needed line",
+    "context": "the context lost a needed fact, or never took it in",
+    "search": "the search did not return a needed fact",
     "model": "the prompt held all that was needed, and the player did not use it",
     None: "the record cannot tell where the fact was lost",
 }
@@ -64,6 +64,9 @@ class Loss(TypedDict):
     probes: list[Reading]
 
 
+Result = TypeVar("Result", Loss, Diagnosis)
+
+
 def stored_losses(run: Run) -> Iterator[Loss]:
     """In the order written. A later one for the same order replaces an earlier one."""
     return read_lines(diagnosis_folder(run) / LOSSES_FILE, _checked)
@@ -77,34 +80,35 @@ def _checked(line: dict[str, Any]) -> Loss:
     return loss
 
 
-def by_memory(losses: Iterable[Loss]) -> dict[str, list[Loss]]:
-    """By the player's name, with the memory's if that does not hold it."""
+def by_memory(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """By the player's name and the memory's label."""
     groups = defaultdict(list)
-    for loss in losses:
-        player, memory = loss["player"], loss["memory"]
-        is_named = memory.rpartition(":")[2] in player and "(" in player
-        groups[player if is_named else f"{player} ({memory})"].append(loss)
+    for result in results:
+        label = result.get("entry", "").partition(MEMORY_MARK)[2] or result["memory"]
+        groups[f"{result['player']} with {label}"].append(result)
     return groups
 
 
 def loss_table(losses: Iterable[Loss]) -> Table:
     rows = []
     for name, own in by_memory(losses).items():
-        counts = Counter(key for loss in own for key in (loss["lost_by"], loss["order"]["mark"]))
+        counts = Counter[str | None](
+            key for loss in own for key in (loss["lost_by"], loss["order"]["mark"])
+        )
         rows.append([name, str(len(own)), *(str(counts[key]) for key in (*LOSERS, *_MARKS))])
     losers = [f"By {name}" if name else "Untraced" for name in LOSERS]
     return Table("Missed orders", ["Player", "Missed", *losers, *map(str.title, _MARKS)], rows)
 
 
-def main_loser(losses: Sequence[Loss]) -> tuple[str, Loss]:
+def main_loser(results: Sequence[Result], noun: str) -> tuple[str, Result]:
     """A sentence on what lost the most of one memory's facts, and an example of it."""
-    ((loser, count),) = Counter(loss["lost_by"] for loss in losses).most_common(1)
-    own = [loss for loss in losses if loss["lost_by"] == loser]
-    summaries = [loss for loss in own if loss["write"] and loss["write"]["called_llm"]]
-    sentence = f"In {count} of {counted(len(losses), 'missed order')}, {LOSERS[loser]}"
-    if summaries:
-        sentence += f"; {len(summaries)} of those went in a write that called its llm (a summary)"
-    return f"{sentence}.", (summaries or own)[0]
+    ((loser, count),) = Counter(result.get("lost_by") for result in results).most_common(1)
+    own = [result for result in results if result.get("lost_by") == loser]
+    writes: list[Any] = [each.get("write") or {} for each in own]
+    summaries = [each for each, write in zip(own, writes, strict=True) if write.get("called_llm")]
+    how = f" ({len(summaries)} in a write that called its llm: a summary)" if summaries else ""
+    sentence = f"in {count} of {counted(len(results), noun)}, {LOSERS[loser]}{how}."
+    return sentence, (summaries or own)[0]
 
 
 def story(loss: Loss) -> str:

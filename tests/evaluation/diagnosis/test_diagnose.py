@@ -19,7 +19,7 @@ from tests.support.showing import cli  # noqa: F401
 
 # ruff: noqa: F811
 
-KEYS = {"player", "scenario", "seed", "rollout", "turn", "cause", "facts", "lost_at"}
+KEYS = {"player", "scenario", "seed", "rollout", "turn", "cause", "facts", "lost_at", "lost_by"}
 FIRST_RELEASE = Path(__file__).parents[2] / "cases" / "format_1" / "run"
 
 
@@ -46,7 +46,8 @@ def test_a_diagnosis_resumes_and_asks_nothing_twice(error, reports_written):
         with pytest.raises(KeyboardInterrupt):
             phantom_gym.diagnose(run, {"agent": failing_after(part, 13, error)}, concurrency=2)
     else:
-        assert phantom_gym.diagnose(run, {"agent": failing_after(part, 13, error)}) == []
+        failing = {"agent": failing_after(part, 13, error)}
+        assert len(phantom_gym.diagnose(run, failing)) < len(expected)
     with (run.folder / "diagnosis" / "probes.jsonl").open("ab") as file:
         file.write(b'{"format": 1, "id": "cut sh')
     mended = failing_after(part, math.inf, error)

@@ -1,12 +1,14 @@
 """Runs a plan's investigations, many at once, and asks only what is not stored."""
 
 import asyncio
+import inspect
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from typing import Any
 
 from phantom_gym.core.facts import cell_name
 from phantom_gym.core.knowledge import Knowledge
@@ -15,7 +17,7 @@ from phantom_gym.core.text import one_line
 from phantom_gym.dialogue.parsing import DROPPED_REPLY
 from phantom_gym.dialogue.player_replies import as_reply
 from phantom_gym.dialogue.reply_size import is_oversized
-from phantom_gym.evaluation.asking import Asker, NotSent
+from phantom_gym.evaluation.asking import Asker, ChatRequest, NotSent
 from phantom_gym.evaluation.background import run_blocking
 from phantom_gym.evaluation.budget import Budget, Requester
 from phantom_gym.evaluation.conversation import next_prompt
@@ -23,8 +25,9 @@ from phantom_gym.evaluation.diagnosis.investigation import Ask, Investigation, P
 from phantom_gym.evaluation.diagnosis.plan import MOST_REPLAYS, DiagnosisPlan, likely_cost
 from phantom_gym.evaluation.diagnosis.quiz import with_paragraph
 from phantom_gym.evaluation.diagnosis.rewind import ProbeReply
-from phantom_gym.evaluation.diagnosis.selection import MistakenTurn
+from phantom_gym.evaluation.diagnosis.selection import Mistake
 from phantom_gym.evaluation.diagnosis.store import ProbeStore, request_id
+from phantom_gym.evaluation.diagnosis.tracing import MissedOrder, Send, Trace
 from phantom_gym.evaluation.problems import ProblemLog
 from phantom_gym.evaluation.source_hash import source_hash
 from phantom_gym.models.completion import Completion
@@ -58,6 +61,12 @@ class _Prober:
             for name, player in plan.players.items()
             if player.kind == "function" and (source := source_hash(player.agent))
         }
+        # A plain function may keep state, which requests side by side would mix.
+        self._gates = {
+            name: asyncio.Semaphore(plan.settings.concurrency or 1)
+            for name, player in plan.players.items()
+            if player.kind == "function" and not inspect.iscoroutinefunction(player.agent)
+        }
         # A function's diagnoses wait here, until it has been tested for state.
         self._waiting: dict[str, list[Diagnosis]] = defaultdict(list)
         self._to_replay: dict[str, list[tuple[Investigation, Diagnosis]]] = defaultdict(list)
@@ -75,19 +84,32 @@ class _Prober:
         finally:
             await self._asker.stop()
 
-    async def _lane(self, mistakes: Iterator[MistakenTurn]) -> None:
+    async def _lane(self, mistakes: Iterator[Mistake]) -> None:
         """A mistake's requests go one by one, so that a provider can cache their shared prompt."""
         for mistake in mistakes:
             await asyncio.sleep(0)  # A built-in player waits for nothing, but Ctrl-C must get in.
-            investigation = Investigation(mistake, self._plan.repeats)
-            with self._asking_for(investigation) as ask:
-                self._take(investigation, await investigation.run(ask))
+            async with self._gates.get(mistake.player) or nullcontext():
+                await self._diagnose(mistake)
             self._on_done()
+
+    async def _diagnose(self, mistake: Mistake) -> None:
+        if isinstance(mistake, MissedOrder):
+            trace = Trace(mistake)
+            if not trace.most_requests:
+                return self._store.add_diagnosis(await trace.run(None))
+            with self._sending(mistake, trace.turn, trace.most_requests) as send:
+                self._store.add_diagnosis(await trace.run(send))
+            return None
+        investigation = Investigation(mistake, self._plan.repeats)
+        if not mistake.needs_player:
+            return self._store.add_diagnosis(investigation.unasked())
+        with self._asking_for(investigation) as ask:
+            self._take(investigation, await investigation.run(ask))
 
     def _take(self, investigation: Investigation, diagnosis: Diagnosis) -> None:
         name = diagnosis["player"]
         if not self._plan.players[name].reads_prompts:
-            diagnosis["memory"] = None
+            diagnosis.update({"memory": None, "lost_by": None})
         if self._plan.players[name].kind != "function":
             return self._store.add_diagnosis(diagnosis)
         self._waiting[name].append(diagnosis)
@@ -116,47 +138,57 @@ class _Prober:
         for diagnosis in self._waiting[name]:
             if keeps_state:
                 diagnosis.pop("notes_cut", None)
-                diagnosis.update({"cause": "unclear", "lost_at": None, "keeps_state": True})
+                diagnosis.update({"cause": "unclear", "lost_at": None, "lost_by": None})
+                diagnosis["keeps_state"] = True
             self._store.add_diagnosis(diagnosis)
 
     @contextmanager
     def _asking_for(self, investigation: Investigation) -> Iterator[Ask]:
-        """Gives the function that asks its player. A request that fails ends only the block."""
         mistake = investigation.mistake
         player = self._plan.players[mistake.player]
         if not player.reads_prompts:
             yield _BuiltInReplies(player.agent, investigation)
             return
-        guess = likely_cost(player, investigation.requests[-1]) or 0.0
+
+        async def ask(request: ProbeRequest) -> ProbeReply:
+            if request.kind == "replay":  # It is sent for what it may do to the function.
+                self._store.replies.pop(request_id(mistake.episode, request.name), None)
+            prompt = next_prompt(request.moment.dialogue)
+            messages = with_paragraph(prompt.messages, request.paragraph)
+            return await send(request.name, prompt._replace(messages=messages))
+
+        most = len(investigation.requests) + investigation.most_searches
+        with self._sending(mistake, mistake.turn, most) as send:
+            yield ask
+
+    @contextmanager
+    def _sending(self, mistake: Mistake, turn: int, most: int) -> Iterator[Send]:
+        """Gives the function that asks its player. A request that fails ends only the block."""
+        player, replies = self._plan.players[mistake.player], self._store.replies
+
+        async def send(name: Sequence[Any], prompt: ChatRequest) -> ProbeReply:
+            id_ = request_id(mistake.episode, name)
+            if id_ not in replies:
+                await self._budget.permit(account, max(1, most - account.replies))
+            async with self._asking[id_]:  # Another mistake may be sending the same request.
+                if id_ not in replies:
+                    source = self._sources.get(mistake.player, {})
+                    store = partial(self._store.add_request, id_, source)
+                    try:
+                        await requester.send(prompt, _as_stored, store)
+                    except ContextOverflow:
+                        store({}, _OVERFLOWED)
+            return replies[id_]
+
+        guess = likely_cost(player, mistake.record["turns"][turn - 1]) or 0.0
         with self._budget.account(*mistake.episode[:2], 0.0, guess) as account:
             requester = Requester(player, self._asker, self._budget, account)
             try:
-                yield partial(self._ask, investigation, requester)
+                yield send
             except NotSent:
                 pass
             except ProviderFault as fault:
                 self._problems.warn(mistake.player, mistake.record["scenario"], str(fault))
-
-    async def _ask(
-        self, investigation: Investigation, requester: Requester, request: ProbeRequest
-    ) -> ProbeReply:
-        mistake, replies, account = investigation.mistake, self._store.replies, requester.account
-        id_ = request_id(mistake.episode, request)
-        if request.kind == "replay":  # It is sent for what it may do to the function.
-            replies.pop(id_, None)
-        if id_ not in replies:
-            to_come = len(investigation.requests) + investigation.most_searches - account.replies
-            await self._budget.permit(account, max(1, to_come))
-        async with self._asking[id_]:  # Another mistake's search may be sending the same quiz.
-            if id_ not in replies:
-                store = partial(self._store.add_request, id_, self._sources.get(mistake.player, {}))
-                prompt = next_prompt(request.moment.dialogue)
-                messages = with_paragraph(prompt.messages, request.paragraph)
-                try:
-                    await requester.send(prompt._replace(messages=messages), _as_stored, store)
-                except ContextOverflow:
-                    store({}, _OVERFLOWED)
-        return replies[id_]
 
 
 def _as_stored(completion: Completion) -> ProbeReply:

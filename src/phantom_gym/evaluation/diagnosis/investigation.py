@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from random import Random
 from typing import NamedTuple
 
 from phantom_gym.core.chance import sample
 from phantom_gym.core.facts import Cell, Fact, fewest
+from phantom_gym.core.memory import System
 from phantom_gym.core.record import Move
 from phantom_gym.core.tools import Action
 from phantom_gym.evaluation.diagnosis.quiz import Quiz, as_content, read_answers, reminder
@@ -19,9 +20,11 @@ from phantom_gym.evaluation.diagnosis.rewind import (
     outcome_of,
 )
 from phantom_gym.evaluation.diagnosis.selection import MistakenTurn
+from phantom_gym.judging.replay import memory_of
 from phantom_gym.runs.diagnoses import (
     Cause,
     Diagnosis,
+    LostBy,
     Play,
     Probe,
     ProbeKind,
@@ -50,6 +53,10 @@ class ProbeRequest(NamedTuple):
     number: int = 0
     cells: Sequence[Cell] = ()
     """The cells that a quiz names."""
+
+    @property
+    def name(self) -> tuple[int, str, int]:
+        return self.moment.turn, self.paragraph, self.number
 
 
 Ask = Callable[[ProbeRequest], Awaitable[ProbeReply]]
@@ -149,6 +156,24 @@ class Investigation:
             lost_at, was_cut = await self._search(next(iter(marks)), ask)
             cause = "forgotten" if was_cut else cause
         return self._diagnosis(cause, marks, lost_at, was_cut)
+
+    def unasked(self) -> Diagnosis:
+        """All that can be said of a player that cannot be rewound."""
+        return {**self._diagnosis("unclear", {}, None, False), "keeps_state": True}
+
+    def _lost_by(self, cause: Cause, marks: Iterable[Fact], lost_at: int | None) -> LostBy | None:
+        """The part of a memory system that a cause points to. A quiz reads context and search."""
+        record = self.mistake.record
+        if not isinstance(memory_of(record), System) or cause == "unclear":
+            return None
+        if cause not in ("forgotten", "misremembered"):
+            return "model"
+        given = [turn["memory"] for turn in record["turns"] if "memory" in turn]
+        if not any(each["found"] for each in given):
+            return "context"
+        shown = min(self.rewind.trail(next(iter(marks))))
+        was_held = any(each["context"] for each in given) and (lost_at or 0) > shown
+        return "context" if was_held else "search"
 
     def _add(self, request: ProbeRequest, reply: ProbeReply, outcome: QuizMark | Play) -> None:
         kind, turn = request.kind, request.moment.turn
@@ -324,6 +349,7 @@ class Investigation:
             }
             for fact, mark in marks.items()
         ]
+        lost_by = self._lost_by(cause, marks, lost_at)
         diagnosis = Diagnosis(
             player=self.mistake.player,
             scenario=record["scenario"],
@@ -332,11 +358,12 @@ class Investigation:
             turn=turn,
             cause=cause,
             facts=facts,
-            lost_at=lost_at,
+            lost_at=None if lost_by == "search" else lost_at,
+            lost_by=lost_by,
             played=Move(tool=self._move.tool, arguments=self._move.arguments),
             verdict=call["verdict"] or "unjudged",
             decisive=decisive,
-            memory=str(self._now.dialogue.memory),
+            memory=str(memory_of(record)),
             repeats=self._repeats,
             probes=list(self._probes.values()),
         )

@@ -2,19 +2,21 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.players import NOTE_WRITERS, built_in_name
+from phantom_gym.core.record import Turn
 from phantom_gym.core.text import one_line, terminal_text
 from phantom_gym.core.usage import stored_usage
 from phantom_gym.evaluation.addresses import address_of, safe_settings
-from phantom_gym.evaluation.diagnosis.investigation import Investigation, ProbeRequest
-from phantom_gym.evaluation.diagnosis.selection import MistakenTurn, select_mistakes
+from phantom_gym.evaluation.diagnosis.investigation import Investigation
+from phantom_gym.evaluation.diagnosis.selection import Mistake, select_mistakes
 from phantom_gym.evaluation.diagnosis.store import ProbeStore, request_id
+from phantom_gym.evaluation.diagnosis.tracing import MissedOrder, Trace
 from phantom_gym.evaluation.dry_run import count_tokens
 from phantom_gym.evaluation.entrants import Entrant, listed, read_entrants
 from phantom_gym.evaluation.plan import checked_entrants
@@ -24,6 +26,7 @@ from phantom_gym.models.credentials import HIDDEN, load_env_file, scrub
 from phantom_gym.runs.diagnoses import Diagnosis, all_diagnoses, diagnosis_folder
 from phantom_gym.runs.digest import EpisodeKey, episode_key
 from phantom_gym.runs.filters import Names, choose_episodes
+from phantom_gym.runs.losses import Loss, stored_losses
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.tables import counted, dollars
 
@@ -43,8 +46,8 @@ class DiagnosisPlan:
     repeats: int
     episodes: set[EpisodeKey]
     """The episodes that the filters let through."""
-    mistakes: list[MistakenTurn]
-    pending: list[MistakenTurn]
+    mistakes: list[Mistake]
+    pending: list[Mistake]
     """The mistakes that have no diagnosis yet, and whose player can be asked."""
     players: dict[str, Entrant]
     notes: list[str]
@@ -53,6 +56,10 @@ class DiagnosisPlan:
         """The stored diagnoses of its mistakes, in the run's order."""
         return _stored(self.run, self.mistakes, self.repeats)
 
+    def losses(self) -> list[Loss]:
+        """The stored results of its missed orders, in the run's order."""
+        return _stored_losses(self.run, self.mistakes)
+
     def forecast(self) -> str:
         """What a dry run prints: the requests, their likely cost, and each added paragraph."""
         stored = ProbeStore(diagnosis_folder(self.run)).replies
@@ -60,25 +67,35 @@ class DiagnosisPlan:
         costs: dict[str, float] = {}
         samples: dict[str, str] = {}
         for mistake in self.pending:
-            name, player = mistake.player, self.players[mistake.player]
-            if player.reads_prompts:
+            name, player = mistake.player, self.players.get(mistake.player)
+            if not (player and player.reads_prompts and mistake.needs_player):
+                continue
+            if isinstance(mistake, MissedOrder):
+                trace = Trace(mistake)
+                probes[name] += 0
+                further[name] += trace.most_requests
+                priced = [(mistake.record["turns"][trace.turn - 1], "")] * trace.most_requests
+            else:
                 investigation = Investigation(mistake, self.repeats)
                 requests, searches = investigation.requests, investigation.most_searches
-                unsent = [r for r in requests if request_id(mistake.episode, r) not in stored]
+                unsent = [r for r in requests if request_id(mistake.episode, r.name) not in stored]
                 probes[name] += len(unsent)
                 further[name] += searches + investigation.most_further_repeats
                 samples = {r.kind: r.paragraph for r in requests if r.paragraph} | samples
-                for request in (*unsent, *requests[:1] * searches):
-                    if (cost := likely_cost(player, request)) is not None:
-                        costs[name] = costs.get(name, 0.0) + cost
+                priced = [
+                    (r.moment.recorded, r.paragraph) for r in unsent + requests[:1] * searches
+                ]
+            for turn, paragraph in priced:
+                if (cost := likely_cost(player, turn, paragraph)) is not None:
+                    costs[name] = costs.get(name, 0.0) + cost
         lines = [f"Mistakes to diagnose: {len(self.pending):,}."]
         lines.append(f"Requests to send: {_requests(probes.total(), further.total())}.")
         for name, count in Counter(mistake.player for mistake in self.pending).items():
-            needs = "It is built in, and needs no request"
+            needs = "It needs no request"
             if name in probes:
                 price = f"about {dollars(costs[name])}" if name in costs else "price unknown"
                 needs = f"Requests: {_requests(probes[name], further[name])}; {price}"
-            if self.players[name].kind == "function":
+            if probes[name] and self.players[name].kind == "function":
                 needs += f". Up to {MOST_REPLAYS} of its episodes may also be played again"
             lines.append(f"  {one_line(name)}: {counted(count, 'mistake')}. {needs}.")
         if costs:
@@ -97,35 +114,44 @@ def _requests(probes: int, further: int) -> str:
     detail = (
         f"{probes:,} probes, and up to {further:,} for close calls and to search for lost facts"
     )
-    return f"at most {probes + further:,} ({detail})" if further else f"{probes:,}"
+    detail = f" ({detail})" if probes else ""
+    return f"at most {probes + further:,}{detail}" if further else f"{probes:,}"
 
 
-def likely_cost(player: Entrant, request: ProbeRequest) -> float | None:
+def likely_cost(player: Entrant, turn: Turn, paragraph: str = "") -> float | None:
     """What the turn's own request used, and the paragraph, with no cache. None without a price."""
     if not player.price:
         return None
-    used, added = stored_usage(request.moment.recorded["usage"]), count_tokens(request.paragraph)
+    used, added = stored_usage(turn["usage"]), count_tokens(paragraph)
     return player.price.of(used.prompt_tokens + added, used.completion_tokens)
 
 
 def plan_diagnosis(
-    run: Run, players: Any, *, limit: int, repeats: int, only: Names, scenarios: Names, **given: Any
+    run: Run,
+    players: Any,
+    *,
+    limit: int | None,
+    repeats: int,
+    only: Names,
+    scenarios: Names,
+    **given: Any,
 ) -> DiagnosisPlan:
     """Plans a diagnosis. `given` holds run settings, which say how requests are sent."""
-    limit, repeats = _count("limit", limit), _count("repeats", repeats)
+    limit, repeats = None if limit is None else _count("limit", limit), _count("repeats", repeats)
     load_env_file()
     settings = RunSettings.read(**given)
     agents = _by_name(players, run, settings)
     digests = run.digests()
     episodes = {digests[number].key for number in choose_episodes(digests, only, scenarios)}
-    mistakes, notes = select_mistakes(run.episodes(lambda digest: digest.key in episodes), limit)
-    done = _stored(run, mistakes, repeats)
-    pending = undiagnosed(mistakes, done)
     described = run.description.get("players", {})
+    records = run.episodes(lambda digest: digest.key in episodes)
+    mistakes, notes = select_mistakes(records, limit, described)
+    done = [*_stored(run, mistakes, repeats), *_stored_losses(run, mistakes)]
+    pending = undiagnosed(mistakes, done)
     chosen = {name: described.get(name, {}) for name, *_ in episodes}
     at_the_address = _players_at(settings.base_url, chosen)
     found, problems = {}, []
-    for name in dict.fromkeys(mistake.player for mistake in pending):
+    for name in dict.fromkeys(mistake.player for mistake in pending if mistake.needs_player):
         stored = chosen[name]
         if problem := _why_unreachable(name, stored, name in agents):
             problems.append(problem)
@@ -137,9 +163,9 @@ def plan_diagnosis(
         (found[name],) = checked_entrants({name: agent}, own)
         if found[name].kind == "player":
             raise UsageError(one_line(f"{name} must be a function, and not a Player object."))
-    if problems and not (found or done):
+    pending = [each for each in pending if each.player in found or not each.needs_player]
+    if problems and not (pending or done):
         raise UsageError(one_line(" ".join(problems)))
-    pending = [mistake for mistake in pending if mistake.player in found]
     return DiagnosisPlan(
         run, settings, repeats, episodes, mistakes, pending, found, notes + problems
     )
@@ -224,15 +250,22 @@ def _as_played(
     return RunSettings.read(max_cost=own.max_cost, **safe).model_copy(update=sampling)
 
 
-def undiagnosed(mistakes: list[MistakenTurn], diagnoses: list[Diagnosis]) -> list[MistakenTurn]:
-    done = set(map(_place, diagnoses))
-    return [mistake for mistake in mistakes if (mistake.episode, mistake.turn) not in done]
+def undiagnosed(mistakes: list[Mistake], results: Iterable[Mapping[str, Any]]) -> list[Mistake]:
+    done = set(map(_key, results))
+    return [mistake for mistake in mistakes if mistake.key not in done]
 
 
-def _stored(run: Run, mistakes: list[MistakenTurn], repeats: int) -> list[Diagnosis]:
-    wanted = {(mistake.episode, mistake.turn) for mistake in mistakes}
-    return [d for d in all_diagnoses(run) if _place(d) in wanted and d["repeats"] == repeats]
+def _stored(run: Run, mistakes: list[Mistake], repeats: int) -> list[Diagnosis]:
+    wanted = {mistake.key for mistake in mistakes}
+    return [d for d in all_diagnoses(run) if _key(d) in wanted and d["repeats"] == repeats]
 
 
-def _place(diagnosis: Diagnosis) -> tuple[EpisodeKey, int]:
-    return episode_key(diagnosis), diagnosis["turn"]
+def _stored_losses(run: Run, mistakes: list[Mistake]) -> list[Loss]:
+    stored = {_key(loss): loss for loss in stored_losses(run)}
+    places = {digest.key: place for place, digest in enumerate(run.digests())}
+    missed = (each for each in mistakes if isinstance(each, MissedOrder) and each.key in stored)
+    return [stored[m.key] for m in sorted(missed, key=lambda m: (places[m.episode], m.place))]
+
+
+def _key(result: Mapping[str, Any]) -> tuple[EpisodeKey, int | str]:
+    return episode_key(result), result["order"]["line"] if "order" in result else result["turn"]

@@ -4,16 +4,21 @@ import hashlib
 import json
 from bisect import insort
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from phantom_gym.core.memory import Own
+from phantom_gym.core.players import EXACT
 from phantom_gym.core.record import Call, Record, calls_of, has_todays_rules
 from phantom_gym.core.verdicts import MISTAKES
+from phantom_gym.evaluation.diagnosis.tracing import Contexts, MissedOrder
 from phantom_gym.judging.causes import find_cause
 from phantom_gym.judging.records import BAD_MOVES, with_facts
-from phantom_gym.runs.digest import EpisodeKey, episode_key
+from phantom_gym.runs.digest import MEMORY_MARK, EpisodeKey, episode_key
 from phantom_gym.runs.tables import counted
+
+USUAL_LIMIT = 20
 
 
 class MistakenTurn(NamedTuple):
@@ -33,21 +38,56 @@ class MistakenTurn(NamedTuple):
     def episode(self) -> EpisodeKey:
         return episode_key(self.record)
 
+    @property
+    def needs_player(self) -> bool:
+        """False for an agent that keeps its own memory, which cannot be rewound."""
+        return self.record["memory"] != Own.mode
 
-def select_mistakes(records: Iterable[Record], limit: int) -> tuple[list[MistakenTurn], list[str]]:
-    """Up to `limit` mistakes for each player and scenario, and notes on what was left out.
+    @property
+    def key(self) -> tuple[EpisodeKey, int | str]:
+        return self.episode, self.turn
 
+
+Mistake = MistakenTurn | MissedOrder
+
+
+def select_mistakes(
+    records: Iterable[Record], limit: int | None, players: Mapping[str, Mapping[str, Any]]
+) -> tuple[list[Mistake], list[str]]:
+    """Up to `limit` mistakes for each player, scenario and memory, and notes on what was left out.
+
+    With no limit it takes every missed order that costs no request, and the usual number of others.
     Decisive ones come first, and they take each player and scenario in turn, for an early stop.
     Each mistake has its own fixed place in the draw, so a higher limit only adds to the choice.
     """
-    chosen: dict[tuple[str, str], list[MistakenTurn]] = defaultdict(list)
+    chosen: dict[tuple[str, ...], list[Mistake]] = defaultdict(list)
     without_facts: dict[str, None] = {}
     seen = Counter[str]()
+
+    def offer(mistake: Mistake, most: int | None) -> None:
+        record = mistake.record
+        label = record.get("entry", "").partition(MEMORY_MARK)[2]
+        best = chosen[mistake.player, record["scenario"], label]
+        insort(best, mistake, key=_place_in_draw)
+        del best[most or len(best) :]
+
     for stored in records:
         if stored["status"] == "error":  # Resuming the run will replace it.
             seen["errors"] += 1
         elif not has_todays_rules(stored):
             seen["outdated"] += 1
+        elif "orders" in stored:
+            player = players.get(str(stored["player"]), {})
+            is_exact = (
+                player.get("kind") == "built-in"
+                and player.get("built_in", stored["player"]) == EXACT
+            )
+            contexts = Contexts(stored, is_exact)
+            for place, order in enumerate(stored["orders"]):
+                if order["mark"] != "right":
+                    offer(
+                        MissedOrder(contexts, place), limit or USUAL_LIMIT * contexts.needs_reader
+                    )
         elif (record := with_facts(stored)) is None:
             without_facts[stored["game"]] = None
             seen["mistakes without facts"] += any(_mistakes_in(stored))
@@ -55,9 +95,7 @@ def select_mistakes(records: Iterable[Record], limit: int) -> tuple[list[Mistake
             calls = calls_of(record)
             seen["unplayable replies"] += any(call["verdict"] in MISTAKES for call in calls)
             for mistake in _mistakes_in(record):
-                best = chosen[mistake.player, record["scenario"]]
-                insort(best, mistake, key=_place_in_draw)
-                del best[limit:]
+                offer(mistake, limit or USUAL_LIMIT)
     mistakes = [each for rank in zip_longest(*chosen.values()) for each in rank if each]
     return mistakes, list(_notes(bool(mistakes), list(without_facts), seen))
 
@@ -76,9 +114,10 @@ def _mistakes_in(record: Record) -> Iterator[MistakenTurn]:
             yield max(found, key=lambda each: (each.decisive, each.call["regret"] or 0.0))
 
 
-def _place_in_draw(mistake: MistakenTurn) -> tuple[bool, bytes]:
-    name = json.dumps([*mistake.episode, mistake.turn])
-    return not mistake.decisive, hashlib.sha256(name.encode()).digest()
+def _place_in_draw(mistake: Mistake) -> tuple[bool, bytes]:
+    name = json.dumps([*mistake.episode, mistake.key[1]])
+    is_decisive = isinstance(mistake, MistakenTurn) and mistake.decisive
+    return not is_decisive, hashlib.sha256(name.encode()).digest()
 
 
 def _notes(found_any: bool, without_facts: list[str], seen: Counter[str]) -> Iterator[str]:

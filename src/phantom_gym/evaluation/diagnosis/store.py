@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,18 +12,17 @@ from filelock import FileLock, Timeout
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.usage import NO_USAGE, request_usage, total_usage
-from phantom_gym.evaluation.diagnosis.investigation import ProbeRequest
 from phantom_gym.evaluation.diagnosis.rewind import ProbeReply
 from phantom_gym.runs.diagnoses import DIAGNOSES_FILE, FORMAT, Diagnosis, read_lines
 from phantom_gym.runs.digest import EpisodeKey
+from phantom_gym.runs.losses import LOSSES_FILE, Loss
 
 PROBES_FILE = "probes.jsonl"
 
 
-def request_id(episode: EpisodeKey, request: ProbeRequest) -> str:
-    """Names a request by what is sent, so two mistakes that need the same quiz share it."""
-    name = json.dumps([*episode, request.moment.turn, request.paragraph, request.number])
-    return hashlib.blake2b(name.encode(), digest_size=12).hexdigest()
+def request_id(episode: EpisodeKey, name: Iterable[Any]) -> str:
+    """Names a request by what is sent, so two mistakes that need the same one share it."""
+    return hashlib.blake2b(json.dumps([*episode, *name]).encode(), digest_size=12).hexdigest()
 
 
 class ProbeStore:
@@ -50,9 +49,9 @@ class ProbeStore:
         line = {"id": id_, "usage": usage, "response": reply and reply._asdict()}
         self._take_in(self._append(PROBES_FILE, line | ({"source": source} if source else {})))
 
-    def add_diagnosis(self, diagnosis: Diagnosis) -> None:
-        """Stores a diagnosis, in place of any earlier one for the same turn."""
-        self._append(DIAGNOSES_FILE, diagnosis)
+    def add_diagnosis(self, diagnosis: Diagnosis | Loss) -> None:
+        """Stores a diagnosis, in place of any earlier one for the same turn or order."""
+        self._append(LOSSES_FILE if "order" in diagnosis else DIAGNOSES_FILE, diagnosis)
 
     def _take_in(self, line: Mapping[str, Any]) -> str:
         id_, usage = str(line["id"]), request_usage(line["usage"])
