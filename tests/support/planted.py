@@ -65,7 +65,7 @@ class Paraphrasing(Dropping):
 
 
 class Merging:
-    """Holds only where each crate is, and every fourth report it forgets a tenth of them."""
+    """Holds only where each crate is, and every fourth report it forgets a quarter of them."""
 
     def __init__(self, lost):
         self.lost, self.stock, self.report = lost, Stock(), 0
@@ -74,7 +74,7 @@ class Merging:
         self.report += 1
         self.stock = self.stock.after(events_in(messages[0]["content"]))
         for goods in list(self.stock.crates) if self.report % 4 == 0 else ():
-            if Random(f"{goods} {self.report}").random() < 0.1:
+            if Random(f"{goods} {self.report}").random() < 0.25:
                 self.lost |= {e.line: self.report for e in self.stock.crates.pop(goods).events}
 
     def context(self):
