@@ -102,8 +102,8 @@ def test_five_episodes_tell_two_summaries_apart_and_equal_ones_alike(boards, run
     assert power >= (0.9 if runs == 500 else 0.8) and max(alarms) <= (0.07 if runs == 500 else 0.15)
 
 
-@pytest.mark.parametrize("share", [0.48, 0.5, 0.53])
-def test_a_flat_recall_near_one_half_gets_no_age(share):
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.75])
+def test_a_flat_recall_gets_no_age(share):
     rng = Random(share)
 
     def flipped(order):
@@ -114,4 +114,4 @@ def test_a_flat_recall_near_one_half_gets_no_age(share):
         for _ in range(20)
     ]
     found = [horizon(episodes, OLDEST).estimate for episodes in runs]
-    assert sum(age is not None and 1_000 < age.mean < OLDEST for age in found) <= 1
+    assert sum(age is not None for age in found) <= 1

@@ -246,9 +246,9 @@ def _band_text(band: int) -> str:
 
 def _horizon_figure(orders: Episodes, oldest: int) -> dict[str, Any]:
     found, falls = horizon(orders, oldest)
-    flat = "recall does not fall with age"
     if found is None:
-        return {"mean": None, "low": None, "high": None, "text": f"none: {flat}", "falls": False}
+        text = "recall does not fall with age"
+        return {"mean": None, "low": None, "high": None, "text": text, "falls": False}
 
     def words(age: float) -> str:
         side = "under " if age <= YOUNGEST else "over " if age >= oldest else ""
@@ -257,8 +257,6 @@ def _horizon_figure(orders: Episodes, oldest: int) -> dict[str, Any]:
     text = words(found.mean)
     if found.low is not None and found.high is not None and found.low < found.high:
         text += f" ({words(found.low)} to {words(found.high)})"
-    if not falls and 0.05 < recall(orders).mean < 0.95:
-        text += f"; {flat}"
     return {**figure(found, text), "falls": falls}
 
 

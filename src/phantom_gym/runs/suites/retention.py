@@ -20,7 +20,7 @@ YOUNGEST = 1_000
 
 class Horizon(NamedTuple):
     estimate: Estimate | None
-    """In tokens. None if recall stays near one half, and does not fall with age."""
+    """In tokens. None if some orders are missed and some are not, whatever their age."""
     falls: bool
     """Whether old orders are answered worse than young ones, beyond noise."""
 
@@ -80,10 +80,9 @@ def horizon(episodes: Episodes, oldest: int) -> Horizon:
     below = [a for a, s in zip(ages, shares, strict=True) if (s.high or 1) < 0.5 and a >= mean]
     low = oldest if ages[-1] in above else max(above, default=YOUNGEST)
     high = YOUNGEST if ages[0] in below else min(below, default=oldest)
-    falls, whole = _falls(episodes, median(ages)), recall(episodes)
-    if not falls and (YOUNGEST < mean < oldest or (whole.low or 0) <= 0.5 <= (whole.high or 1)):
-        is_clear = len(episodes) < 2 and whole.mean in (0, 1)
-        return Horizon(Estimate(mean) if is_clear else None, False)
+    falls = _falls(episodes, median(ages))
+    if not falls and 0.1 < recall(episodes).mean < 0.9:
+        return Horizon(None, False)
     if len(episodes) < 2:
         return Horizon(Estimate(round(mean)), falls)
     return Horizon(Estimate(*map(round, (mean, min(low, mean), max(high, mean)))), falls)
