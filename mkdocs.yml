@@ -70,6 +70,7 @@ nav:
       - Build a new game: tutorials/new-game.md
   - How-to guides:
       - bench.md
+      - memory.md
       - diagnose.md
       - viewer.md
       - results.md
