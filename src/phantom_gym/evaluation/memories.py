@@ -33,7 +33,7 @@ _STOP_WORDS = {"a", "an", "and", "at", "for", "has", "in", "is", "it", "of", "on
 Factory = Callable[..., Any]
 
 
-class Summary:
+class RollingSummary:
     """Keeps the history, and has the model summarise all but the last turn when it is too long."""
 
     def __init__(self, size: int, llm: Callable[..., str], rules: str) -> None:
@@ -154,7 +154,7 @@ def _lacks_methods(system: object) -> bool:
 
 
 def built_in_factory(mode: Memory) -> Factory:
-    return partial(Summary if isinstance(mode, Summarised) else KeywordSearch, mode.size)
+    return partial(RollingSummary if isinstance(mode, Summarised) else KeywordSearch, mode.size)
 
 
 def make_named(factory: Factory, **offered: Any) -> Any:

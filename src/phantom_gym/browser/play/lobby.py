@@ -191,7 +191,7 @@ class Lobby:
             _log.warning("%s", game.save_error)
 
     def _new_game(self, label: str, seed: int) -> HumanGame:
-        game = HumanGame(self.entries[label].dialogue(seed), label)
+        game = HumanGame(self.entries[label].following(seed), label)
         if game.board_id in self._cannot_resume:
             raise UsageError(self._cannot_resume[game.board_id])
         game.is_practice = game.board_id in self.store.seen_boards
@@ -201,7 +201,7 @@ class Lobby:
         stored, board = json.loads(path.read_bytes()), path.name.partition(".")[0]
         label, seed, is_practice = stored["entry"], stored["seed"], stored.get("practice")
         setup = self.entries.get(label)
-        game = None if setup is None else HumanGame(setup.dialogue(seed), label)
+        game = None if setup is None else HumanGame(setup.following(seed), label)
         whose = one_line(f"Your first try at {label}, seed {seed}, is unfinished")
         if not is_practice and any(each.board_hash.hex() == board for each in self.store.saved()):
             path.unlink()  # The server was killed just after it had saved the game.

@@ -48,7 +48,7 @@ class DepotOptions(Options):
             )
 
 
-class Plan(NamedTuple):
+class OrderPlan(NamedTuple):
     orders: dict[int, int]
     """How many orders of each kind a band has, by the band's least age in reports."""
     kept: float
@@ -58,7 +58,7 @@ class Plan(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def plan(reports: int, load: int) -> Plan:
+def plan(reports: int, load: int) -> OrderPlan:
     """Every band has orders at one rate, but for old bands that would overfill the depot."""
     bands = [2**power for power in range(reports.bit_length()) if 1.5 * 2**power < reports]
     ages = {band: (band + min(2 * band, reports) - 1) / 2 for band in bands}
@@ -73,7 +73,7 @@ def plan(reports: int, load: int) -> Plan:
             break
         orders[max(spare, key=kept_by)] -= 1
     crates = len(KINDS) * sum(orders.values())
-    return Plan(orders, kept, kept * _CRATES_A_REPORT * reports / crates)
+    return OrderPlan(orders, kept, kept * _CRATES_A_REPORT * reports / crates)
 
 
 def grid_for(load: int) -> tuple[int, int]:
