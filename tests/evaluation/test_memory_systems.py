@@ -205,6 +205,20 @@ def test_requests_that_never_repeat_are_still_answered_from_the_record():
     assert record["score"] == 1 and len(record["memory_replies"]) == 16
 
 
+def test_a_memory_is_closed_at_the_cost_limit_and_asks_nothing_once_it_is_left_behind():
+    made = []
+
+    class Tidy(Digesting):
+        def close(self):
+            made.append(self)
+
+    with serving() as server:
+        run = play(Tidy, "m", base_url=server.url, model_args=A_DOLLAR_A_REPLY, max_cost=2)
+        with pytest.raises(RuntimeError, match="the episode is over"):
+            made[0].llm("One more?")
+    assert only(run)["error"] == conversation.PAUSED and len(server.requests) == 2
+
+
 def test_an_outage_is_an_error_even_if_the_memory_swallows_it():
     class Stoic(Digesting):
         def add(self, messages):

@@ -10,7 +10,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -136,8 +136,11 @@ class EpisodeMemory:
         close = getattr(self._system, "close", None)
         try:
             if close and self._clock is None:
-                await self._run(lambda: self._thread.wait(close()))
+                # In an unfinished episode, a fault here would hide why it stopped.
+                with nullcontext() if self._dialogue.done else suppress(Exception):
+                    await self._run(lambda: self._thread.wait(close()))
         finally:
+            self._interruption = RuntimeError("the episode is over")  # A method may still run.
             self._thread.end()
 
     def _consult(self, cue: Cue) -> tuple[list[Message], list[list[str]]]:
