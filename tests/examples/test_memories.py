@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from phantom_gym import load_run
+from phantom_gym import diagnose, load_run
 from phantom_gym.games.night_depot import exact
 from tests.support.scripted_server import scripted_server, tool_calls
 
@@ -64,6 +64,20 @@ def test_langchains_trimming_loses_old_facts_and_without_it_nothing_is_lost(hist
     assert (trimmed["by_age"][0]["mean"], trimmed["by_age"][-1]["mean"]) == (1, 0)
     assert 4_000 < trimmed["horizon"]["mean"] < 16_000 and "as they age" in trimmed["loses"]
     assert untrimmed["recall"]["mean"] == 1 and untrimmed["context_tokens"] < 8_000
+
+
+def test_diagnose_names_langchains_summary_without_the_library(histories):
+    losses, answers = diagnose(histories), cards(histories)[TRIMMED]["answers"]
+    assert len(losses) == sum(answers.values()) - answers["right"] > 10
+    summaries = {
+        (record["seed"], reply["turn"] - 1)
+        for record in histories.episodes()
+        for reply in record.get("memory_replies", [])
+        if record["memory"] == TRIMMED
+    }
+    for loss in losses:
+        assert (loss["memory"], loss["lost_by"]) == (TRIMMED, "context")
+        assert loss["write"]["called_llm"] and (loss["seed"], loss["lost_at"]) in summaries
 
 
 def test_a_session_keeps_the_whole_history(histories):
