@@ -106,7 +106,7 @@ def tile_legend(layout: TileLayout, face_up: str, edged: str, picture: str | Non
     return Legend(dict(zip(meanings, layout.places, strict=False)), sheet)
 
 
-@dataclass(eq=False)
+@dataclass(slots=True, eq=False)
 class TableView(GridView):
     game = "concentration"
     click_words = "Flip", "Click a face-down tile to flip it."
@@ -186,7 +186,7 @@ class TableView(GridView):
     def controls(self) -> Controls:
         layout, marks = self.layout, self.marks
         return replace(
-            super().controls(),
+            super(TableView, self).controls(),
             cells=cells_in_words(layout, marks, self.last),
             legend=tile_legend(layout, "Face up", _MISMATCH, "xyz" if self.show_mismatch else None),
             fleeting=[layout.places[tile] for tile, _ in self.last if marks[tile] == FACE_DOWN],
