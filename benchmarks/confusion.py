@@ -51,7 +51,7 @@ def memory_row(fault: str, boards: int, seed: int, out: str) -> list[object]:
     losers, reports = zip(*marked(fault, boards, seed, 64, out=out), strict=True)
     planted = PLANTED[fault][2]
     dated = sum(reports) if planted == "context" else ""
-    return [fault, f"`{planted}`", len(losers), sum(losers), dated]
+    return [fault, planted, len(losers), sum(losers), dated]
 
 
 if __name__ == "__main__":
