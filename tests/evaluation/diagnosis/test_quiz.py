@@ -24,7 +24,7 @@ def marked(quiz, fact, answers):
 
 
 def investigation(record):
-    mistakes = select_mistakes([record], 99)[0]
+    mistakes = select_mistakes([record], 99, {})[0]
     return Investigation(min((m for m in mistakes if m.call["needed"]), key=lambda m: m.turn), 1)
 
 
