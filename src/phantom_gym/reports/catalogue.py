@@ -29,6 +29,7 @@ from phantom_gym.reports.players import without_memory
 from phantom_gym.reports.transcript import readable_reply
 from phantom_gym.runs.digest import Digest, EpisodeKey
 from phantom_gym.runs.following import Follower
+from phantom_gym.runs.losses import Loss
 from phantom_gym.runs.record_file import Entry, Index, read_records
 from phantom_gym.runs.run import SETTINGS_FILE, Run, in_run_order, read_description
 
@@ -279,6 +280,16 @@ def tag_text(tag: Tag) -> str:
     return "<{}={}>".format(*(quote(part, errors="replace") for part in tag))
 
 
+def missed_words(kind: str, band: int, mark: str) -> tuple[str, ...]:
+    """The values of the tag `missed` that an order has, if its answer was not right."""
+    return kind, f"band {band}", mark
+
+
+def loser(loss: Loss) -> str:
+    """A missed order's value of the tag `diagnosis`."""
+    return loss["lost_by"] or "untraced"
+
+
 def _hash(value: object) -> bytes:
     return hashlib.blake2b(json.dumps(value).encode(), digest_size=7).digest()
 
@@ -287,6 +298,8 @@ def _tags(episode: Digest, cause: str | None) -> list[Tag]:
     counts = zip(VERDICTS, episode.verdict_counts, strict=True)
     tags = [("status", terminal_text(episode.status)), *(("verdict", v) for v, n in counts if n)]
     tags += [("cause", cause)] if cause else []
+    missed = (missed_words(o.kind, o.band, o.mark) for o in episode.orders if o.mark != "right")
+    tags += sorted({("missed", word) for words in missed for word in words})
     return [*tags, ("reply", "cut off")] if episode.cut_replies else tags
 
 

@@ -1,5 +1,6 @@
-"""The pages' plots, for page/charts.html: ladders, stated odds and recall. Axes run from 0 to 1."""
+"""The plots for page/charts.html: ladders, horizons, odds and recall. Axes run from 0 to 1."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -13,10 +14,12 @@ from phantom_gym.reports.players import StoredPlayer
 from phantom_gym.reports.run_group import RunGroup, episodes_to_plot, list_link, recall_tag
 from phantom_gym.runs.intervals import Estimate, as_percent
 from phantom_gym.runs.recall import AXES, Axis, Curve
+from phantom_gym.runs.suites.horizon import KINDS
 from phantom_gym.runs.suites.level_card import Card, ladder_fit
 
 _MOST_ODDS_BOARDS = 200
 _ODDS_BINS = 10
+_HALF = ((0, 0.5), (1, 0.5))
 
 
 class Marker(NamedTuple):
@@ -72,7 +75,66 @@ def ladder_chart(name: str, top: int, cards: Sequence[tuple[StoredPlayer, Card]]
         return Series(player, marks, line, (), crossing if 1 <= card["mean"] <= top else None)
 
     ticks = [(across(level), str(level)) for level in levels]
-    return Plot(name, "Level", ticks, [series(*each) for each in cards], [(0, 0.5), (1, 0.5)])
+    return Plot(name, "Level", ticks, [series(*each) for each in cards], _HALF)
+
+
+def horizon_charts(cards: Sequence[tuple[StoredPlayer, Card]]) -> list[Plot]:
+    """Recall against age, by kind, and against the prompt tokens of a mean episode."""
+
+    def marker(player: StoredPlayer, x: float, own: Card, what: str, missed: str | None) -> Marker:
+        link = list_link(player=player.label, missed=missed if own["mean"] < 1 else None)
+        share = Estimate(own["mean"], own["low"], own["high"])
+        return Marker(x, share, None, f"{player.label}, {what}: recall {own['text']}", link)
+
+    bands = sorted({band["band"] for _, card in cards for band in card["by_age"]})
+    sent = {
+        p: c["prompt_tokens"] / c["episodes"]
+        for p, c in cards
+        if c["recall"] and c["prompt_tokens"]
+    }
+    logs = [math.log10(count) for count in sent.values()] or [0]
+    powers = range(math.floor(min(logs)), math.floor(max(logs)) + 2)
+    ages = Plot(
+        "By age", "Age of the order in tokens, from", _ticks([f"{b}k" for b in bands]), [], _HALF
+    )
+    kinds = Plot("By kind", "Kind of order", _ticks(list(KINDS)), [])
+    costs = Plot(
+        "By tokens",
+        "Prompt tokens in a mean episode",
+        _ticks([_round_number(10**p) for p in powers]),
+        [],
+    )
+    for player, card in cards:
+        marks = [
+            marker(
+                player,
+                ages.ticks[bands.index(own["band"])][0],
+                own,
+                f"age {own['ages']}",
+                f"band {own['band']}",
+            )
+            for own in card["by_age"]
+        ]
+        ages.series.append(Series(player, marks, [(mark.x, mark.share.mean) for mark in marks]))
+        by_kind = card["by_kind"]
+        marks = [marker(player, x, by_kind[k], k, k) for x, k in kinds.ticks if k in by_kind]
+        kinds.series.append(Series(player, marks, ()))
+        if count := sent.get(player):
+            x = (math.log10(count) - powers[0] + 0.5) / len(powers)
+            costs.series.append(
+                Series(
+                    player, [marker(player, x, card["recall"], f"{count:,.0f} tokens", None)], ()
+                )
+            )
+    return [plot for plot in (ages, kinds, costs) if any(own.marks for own in plot.series)]
+
+
+def _ticks(labels: Sequence[str]) -> list[tuple[float, str]]:
+    return [((place + 0.5) / len(labels), label) for place, label in enumerate(labels)]
+
+
+def _round_number(count: float) -> str:
+    return f"{count / 1e6:,.0f}M" if count >= 1e6 else f"{count / 1e3:g}k"
 
 
 def recall_charts(group: RunGroup) -> dict[str, list[Plot]]:
@@ -87,7 +149,8 @@ def recall_charts(group: RunGroup) -> dict[str, list[Plot]]:
 
 def _recall_chart(axis: Axis, curves: Sequence[tuple[StoredPlayer, Curve]]) -> Plot:
     labels = dict(sorted((p.least, p.label) for _, curve in curves for p in curve.points))
-    across = {least: (place + 0.5) / len(labels) for place, least in enumerate(labels)}
+    ticks = _ticks(list(labels.values()))
+    across = {least: x for least, (x, _) in zip(labels, ticks, strict=True)}
     series = []
     for player, curve in curves:
         marks = [
@@ -102,7 +165,6 @@ def _recall_chart(axis: Axis, curves: Sequence[tuple[StoredPlayer, Curve]]) -> P
             for point in curve.points
         ]
         series.append(Series(player, marks, [(mark.x, mark.share.mean) for mark in marks]))
-    ticks = [(across[least], label) for least, label in labels.items()]
     return Plot(f"By {axis}", AXES[axis], ticks, series)
 
 
@@ -110,7 +172,7 @@ def odds_charts(group: RunGroup) -> list[Plot]:
     """For each player of a game that asks for chances, those it stated against the true ones."""
     cells = {
         cell: argument
-        for player in group.players
+        for player in group.game_players
         for cell in group.cells[player]
         if (argument := _chances_argument(group.first_of(cell)))
     }

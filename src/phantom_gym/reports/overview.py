@@ -7,14 +7,21 @@ from typing import Any, NamedTuple
 
 from phantom_gym.judging.causes import CAUSES
 from phantom_gym.reports.catalogue import EpisodeRow, TableCell
-from phantom_gym.reports.charts import Plot, ladder_chart, odds_charts, recall_charts
+from phantom_gym.reports.charts import (
+    Plot,
+    horizon_charts,
+    ladder_chart,
+    odds_charts,
+    recall_charts,
+)
 from phantom_gym.reports.comparison import Difference, paired_difference
-from phantom_gym.reports.players import StoredPlayer, differences, uneven_boards
+from phantom_gym.reports.players import StoredPlayer, differences, has_private_boards, uneven_boards
 from phantom_gym.reports.run_group import RunGroup
-from phantom_gym.runs.diagnoses import CauseShare, Diagnosis, cause_shares
+from phantom_gym.runs.diagnoses import CauseShare, Diagnosis, cause_shares, worked_example
 from phantom_gym.runs.digest import episode_key
+from phantom_gym.runs.losses import LOSERS, story
 from phantom_gym.runs.statistics import Summary, SummaryTally
-from phantom_gym.runs.suites import PHANTOM_1
+from phantom_gym.runs.suites import HORIZON_1, PHANTOM_1
 from phantom_gym.runs.suites.level_card import Card
 from phantom_gym.runs.suites.scorecard import Scorecard
 from phantom_gym.runs.suites.suite import Suite
@@ -51,6 +58,17 @@ class Causes(NamedTuple):
 
     player: StoredPlayer
     shares: list[tuple[CauseShare, EpisodeRow]]
+
+
+class LostFacts(NamedTuple):
+    """The facts that one part of a player's memory lost, with an example."""
+
+    by: str
+    meaning: str
+    times: int
+    listing: EpisodeRow
+    turn: int | None
+    story: str
 
 
 def standings(group: RunGroup) -> list[Standing]:
@@ -98,9 +116,28 @@ def diagnosed_causes(group: RunGroup) -> list[Causes]:
     ]
 
 
+def lost_facts(group: RunGroup) -> dict[StoredPlayer, list[LostFacts]]:
+    found: dict[StoredPlayer, dict[str, LostFacts]] = defaultdict(dict)
+    for listing in filter(None, map(group.catalogue.find, group.causes)):
+        player = group.player_of(listing.cell)
+        traced = [(x["lost_by"], x["turn"], story(x)) for x in group.losses.get(listing.id, ())]
+        diagnosed = group.diagnoses.get(listing.id, ())
+        traced += (
+            (d["lost_by"], d["turn"], worked_example(d)) for d in diagnosed if d.get("lost_by")
+        )
+        for by, turn, words in traced:
+            # A report's very words would give a private board away.
+            words = "" if has_private_boards(player.run.description) else words
+            first = LostFacts(by or "untraced", LOSERS[by], 0, listing, turn, words)
+            own = found[player].setdefault(first.by, first)
+            found[player][own.by] = own._replace(times=own.times + 1)
+    return {player: sorted(own.values(), key=lambda x: -x.times) for player, own in found.items()}
+
+
 def overview(group: RunGroup) -> dict[str, Any]:
     """All that the template needs."""
-    everyone, cards = standings(group), scorecards(group, PHANTOM_1)
+    everyone = [_standing(group, player) for player in group.game_players]
+    cards, horizons = scorecards(group, PHANTOM_1), scorecards(group, HORIZON_1)
     ranked, warning = ranking(group, everyone)
     cells = [cell for player in group.players for cell in group.cells[player]]
     return {
@@ -111,6 +148,9 @@ def overview(group: RunGroup) -> dict[str, Any]:
         "one_game": len({cell.sample.digest.game for cell in cells}) == 1,
         "benches": cards,
         "ladders": _ladder_charts(cards),
+        "horizons": horizons,
+        "horizon_charts": horizon_charts([own for card in horizons for own in card.players]),
+        "lost": lost_facts(group),
         "odds": odds_charts(group),
         "diagnosed": diagnosed_causes(group),
         "everyone": everyone,
@@ -195,13 +235,15 @@ def _heat_maps(group: RunGroup, everyone: Sequence[Standing]) -> list[HeatMap]:
         places = {(heat.player.label, heat.cell.level): heat for heat in own}
         rows = {label: [places.get((label, level)) for level in levels] for label, _ in places}
         maps.append(HeatMap(f"{family}, by level", list(map(str, levels)), rows))
-    labels = [player.label for player in group.players]
+    labels = [player.label for player in group.game_players]
     rows = {name: [row.get(label) for label in labels] for name, row in scenarios.items()}
     return [*maps, HeatMap("Scenario", labels, rows)] if rows else maps
 
 
 def _failures(group: RunGroup) -> dict[str, list[int]]:
     """For each cause, how many episodes it cost each player."""
-    tags = [sum((cell.tags for cell in group.cells[player]), Counter()) for player in group.players]
+    tags = [
+        sum((cell.tags for cell in group.cells[player]), Counter()) for player in group.game_players
+    ]
     counts = {cause: [own["cause", cause] for own in tags] for cause in CAUSES}
     return {cause: row for cause, row in counts.items() if any(row)}

@@ -14,11 +14,19 @@ from phantom_gym.reports.players import setting_text
 from phantom_gym.reports.run_group import MOST_FOR_PLOTS, PAGE_SIZE, list_link
 from phantom_gym.reports.transcript import BETTER, PLAYED
 from phantom_gym.runs import diagnoses
-from phantom_gym.runs.suites import PHANTOM_1, level_card, scorecard
+from phantom_gym.runs.suites import HORIZON_1, PHANTOM_1, horizon, level_card, scorecard
 from phantom_gym.runs.tables import spending, tokens
 
 _STYLES = ("base.css", "overview.css", "transcript.css")
-_SCRIPTS = ("dom.js", "sources.js", "transcript.js", "episode.js", "episodes.js", "main.js")
+_SCRIPTS = (
+    "dom.js",
+    "sources.js",
+    "memory.js",
+    "transcript.js",
+    "episode.js",
+    "episodes.js",
+    "main.js",
+)
 
 
 def render(template: str, **values: Any) -> str:
@@ -65,6 +73,8 @@ def _templates() -> Environment:
         words=level_card,
         scorecard=scorecard,
         ladder_suite=PHANTOM_1,
+        horizon_suite=HORIZON_1,
+        horizon=horizon,
         list_link=list_link,
         setting_text=setting_text,
         spending=spending,

@@ -16,13 +16,14 @@ from phantom_gym.reports.catalogue import Catalogue, EpisodeRow, IndexedRun
 from phantom_gym.reports.overview import overview
 from phantom_gym.reports.pages import render, script, style
 from phantom_gym.reports.players import has_private_boards
-from phantom_gym.reports.replays import SHAPE_LIMIT, replay_data
+from phantom_gym.reports.replays import SHAPE_LIMIT, Limits, Playback
 from phantom_gym.reports.run_group import RunGroup
 from phantom_gym.reports.sampling import sample
 from phantom_gym.runs.digest import EpisodeKey
 from phantom_gym.runs.run import Run
 
-_TEXT_LIMIT = 20_000
+_SAMPLED = Limits(text=20_000, shapes=SHAPE_LIMIT, turns=200)
+_ASKED_FOR = _SAMPLED._replace(turns=2_000)
 _MOST_LINKED = 200
 _MOST_SHAPES = 600_000
 """What the sample may draw on large boards, since drawing takes most of a report's time."""
@@ -56,11 +57,11 @@ def write_report(
         chosen = {each.id: each for each in (*picked, *named)}
         boards: dict[bytes, int] = {}
         asked_for = {each.id for each in named} if replays is None else chosen
-        share = min(SHAPE_LIMIT, _MOST_SHAPES // max(1, len(chosen)))
+        sampled = _SAMPLED._replace(shapes=min(SHAPE_LIMIT, _MOST_SHAPES // max(1, len(chosen))))
         embedded = {
             "counts": [len(run) for run in group.runs],
             "episodes": [
-                _embedded(group, each, SHAPE_LIMIT if each.id in asked_for else share)
+                _embedded(group, each, _ASKED_FOR if each.id in asked_for else sampled)
                 | {"board": boards.setdefault(each.digest.board_hash, len(boards))}
                 for each in sorted(chosen.values(), key=group.order)
             ],
@@ -100,6 +101,7 @@ def _sample(group: RunGroup, figures: dict[str, Any], count: int | None) -> list
     costliest = [catalogue.costliest(cell) for cell in cells]
     errors = [each for cell in cells for each in islice(catalogue.episodes(cell, "failed"), 1)]
     examples = [listing for causes in figures["diagnosed"] for _, listing in causes.shares]
+    examples += (each.listing for own in figures["lost"].values() for each in own)
     candidates = [
         each for cell in cells for each in islice(catalogue.episodes(cell), _MOST_CANDIDATES)
     ]
@@ -110,10 +112,10 @@ def _sample(group: RunGroup, figures: dict[str, Any], count: int | None) -> list
     return [*spread, *linked]
 
 
-def _embedded(group: RunGroup, listing: EpisodeRow, shape_limit: int) -> dict[str, Any]:
+def _embedded(group: RunGroup, listing: EpisodeRow, limits: Limits) -> dict[str, Any]:
     """The replay is gzipped JSON in base64, which no text inside it can break out of."""
-    diagnosed = group.diagnoses.get(listing.id, ())
-    data = replay_data(listing.record(), diagnosed, 0, _TEXT_LIMIT, shape_limit)
+    diagnosed, losses = group.diagnoses.get(listing.id, ()), group.losses.get(listing.id, ())
+    data = Playback(listing.record()).data(diagnosed, losses, None, limits)
     text = json.dumps(data, separators=(",", ":"))
     return {
         "row": group.row(listing) | ({"seed": "private"} if _is_private(listing) else {}),

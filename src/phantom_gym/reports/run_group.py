@@ -3,10 +3,10 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import urlencode
 
 from phantom_gym.core.errors import UsageError
@@ -14,11 +14,22 @@ from phantom_gym.core.record import Record
 from phantom_gym.core.text import terminal_text
 from phantom_gym.core.verdicts import MISTAKES, VERDICTS
 from phantom_gym.judging.records import with_facts
-from phantom_gym.reports.catalogue import EpisodeRow, IndexedRun, TableCell, Tag, cell_ids, tag_text
+from phantom_gym.reports.catalogue import (
+    EpisodeRow,
+    IndexedRun,
+    TableCell,
+    Tag,
+    cell_ids,
+    loser,
+    tag_text,
+)
 from phantom_gym.reports.players import OWN_MEMORY, StoredPlayer, stored_players
 from phantom_gym.runs.diagnoses import Diagnosis, stored_diagnoses
 from phantom_gym.runs.digest import episode_key
+from phantom_gym.runs.losses import Loss, stored_losses
 from phantom_gym.runs.recall import Curve, Point, recall_curves
+from phantom_gym.runs.run import Run
+from phantom_gym.runs.suites import HORIZON_1
 
 PAGE_SIZE = 25
 MOST_FOR_PLOTS = 3_000
@@ -52,20 +63,46 @@ class RunGroup:
             if player.run_name == run.key
         }
         self._player_of = {cell: player for player, own in self.cells.items() for cell in own}
+        self.game_players = [p for p in self.players if p.run.suite is not HORIZON_1]
+        """Those that play to win games. A horizon's scorecard says all that is said of the rest."""
+
+    @cached_property
+    def losses(self) -> dict[str, list[Loss]]:
+        """By episode id: the missed orders that `diagnose` has traced."""
+        return self._by_episode(
+            stored_losses, lambda loss: (loss["order"]["report"], loss["order"]["line"])
+        )
 
     @cached_property
     def diagnoses(self) -> dict[str, list[Diagnosis]]:
-        """By episode id, in the order of the runs and of the turns."""
-        found: dict[str, dict[int, Diagnosis]] = defaultdict(dict)
+        return self._by_episode(stored_diagnoses, lambda diagnosis: diagnosis["turn"])
+
+    def _by_episode(
+        self, read: Callable[[Run], Iterable[Any]], place: Callable[[Any], Any]
+    ) -> dict[str, list[Any]]:
+        """By episode id, in the order of the runs. A later finding replaces one in its `place`."""
+        found: dict[str, dict[Any, Any]] = defaultdict(dict)
         for run, outline in self.outlines.items():
-            for diagnosis in stored_diagnoses(outline):
-                found[run.episode_id(episode_key(diagnosis))][diagnosis["turn"]] = diagnosis
+            for each in read(outline):
+                found[run.episode_id(episode_key(each))][place(each)] = each
         listings = sorted(filter(None, map(self.catalogue.find, found)), key=self.order)
         return {each.id: [d for _, d in sorted(found[each.id].items())] for each in listings}
 
     @cached_property
+    def causes(self) -> dict[str, list[str]]:
+        """By episode id: the causes that `diagnose` found, and what lost the facts."""
+        found = defaultdict(list)
+        for id_, own in self.diagnoses.items():
+            found[id_] += filter(None, (d.get(key) for d in own for key in ("cause", "lost_by")))
+        for id_, losses in self.losses.items():
+            found[id_] += dict.fromkeys(map(loser, losses))
+        return cast(dict[str, list[str]], dict(found))
+
+    @cached_property
     def recall(self) -> RecallCurves:
-        cells = [cell for cell in self._player_of if _with_facts(self.first_of(cell))]
+        cells = [
+            c for p in self.game_players for c in self.cells[p] if _with_facts(self.first_of(c))
+        ]
         limit, tags = episodes_to_plot(cells), defaultdict[str, set[Tag]](set)
 
         def records(player: StoredPlayer) -> Iterator[Record]:
@@ -136,7 +173,7 @@ class RunGroup:
             "score": None if digest.status == "error" else digest.score,
             "turns": listing.turns,
             "mistakes": {verdict: n for verdict, n in counts if n and verdict in MISTAKES},
-            "diagnosed": [each["cause"] for each in self.diagnoses.get(listing.id, ())],
+            "diagnosed": self.causes.get(listing.id, []),
         }
 
     def tags(self, listing: EpisodeRow) -> list[Tag]:
@@ -203,7 +240,7 @@ class RunGroup:
         """By episode id: the tags that come from a diagnosis, or from the plots of recall."""
         if name == "recall":
             return self.recall.tags
-        return {id_: {(name, d["cause"]) for d in own} for id_, own in self.diagnoses.items()}
+        return {id_: {(name, cause) for cause in own} for id_, own in self.causes.items()}
 
 
 def list_link(**filters: object) -> str:

@@ -16,7 +16,6 @@ from phantom_gym.core.record import Call, Move, Record
 from phantom_gym.core.text import terminal_text
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import COLOURS
-from phantom_gym.core.view import View
 from phantom_gym.dialogue.parsing import reply_text
 from phantom_gym.judging.replay import Position
 from phantom_gym.runs.run import Run, load_run
@@ -119,10 +118,9 @@ def with_rings(drawing: Drawing, game: AnyGame, call: Call | Move | None, colour
 def marked(position: Position) -> tuple[Drawing, Drawing]:
     """The board as the player saw it and as it was, with the move played and the better one."""
     game, call = position.before.game, position.call
+    seen, truth = position.view, game.truth(position.before.state, position.knowledge)
+    return with_moves(seen.drawing(), game, call), with_moves(truth.drawing(), game, call)
 
-    def draw(view: View) -> Drawing:
-        better = with_rings(view.drawing(), game, call.get("better"), BETTER)
-        return with_rings(better, game, call, PLAYED)
 
-    truth = game.truth(position.before.state, position.knowledge)
-    return draw(position.view), draw(truth)
+def with_moves(drawing: Drawing, game: AnyGame, call: Call) -> Drawing:
+    return with_rings(with_rings(drawing, game, call.get("better"), BETTER), game, call, PLAYED)

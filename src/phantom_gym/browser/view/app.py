@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import islice
 
 from starlette.applications import Starlette
@@ -15,13 +16,12 @@ from starlette.routing import Route
 from phantom_gym.browser.view.library import Library, NotFound, StillReading, ViewedRun
 from phantom_gym.browser.web import Json, OwnPagesOnly, json_response
 from phantom_gym.core.errors import UsageError, describe, quote
-from phantom_gym.reports.catalogue import EpisodeRow
+from phantom_gym.reports.catalogue import EpisodeRow, TableCell
 from phantom_gym.reports.overview import overview, ranking, scorecards, standings
 from phantom_gym.reports.pages import render, script, style
-from phantom_gym.reports.replays import replay_data
+from phantom_gym.reports.replays import Playback
 from phantom_gym.reports.run_group import RunGroup
 from phantom_gym.reports.transcript import problem_text
-from phantom_gym.runs.suites import PHANTOM_1
 
 _LIVE_SECONDS = 60
 _MOST_ON_A_BOARD = 40
@@ -75,16 +75,13 @@ def _listed(viewed: ViewedRun, is_read: bool) -> Json:
     def figures() -> Json:
         try:
             group = RunGroup([viewed.run])
-            levels = {
-                player.label: card
-                for b in scorecards(group, PHANTOM_1)
-                for player, card in b.players
-            }
+            suite = group.outlines[viewed.run].suite
+            cards = scorecards(group, suite)[0].players if suite else ()
             everyone = standings(group)
             return {
                 "standings": everyone,
                 "warning": ranking(group, everyone)[1],
-                "levels": levels,
+                "cards": dict(cards),
                 "outline": group.outlines[viewed.run],
             }
         except Exception as error:
@@ -117,11 +114,16 @@ def _episodes(library: Library, query: QueryParams) -> Json:
 
 def _episode(library: Library, query: QueryParams) -> Json:
     group, listing = _listing(library, query)
-    diagnosed = group.diagnoses.get(listing.id, ())
-    return {
-        "row": group.row(listing),
-        "replay": replay_data(listing.record(), diagnosed, _number(query, "around")),
-    }
+    diagnosed, losses = group.diagnoses.get(listing.id, ()), group.losses.get(listing.id, ())
+    playback = _playback(listing.cell, listing.id, listing.entry.offset)
+    replay = playback.data(diagnosed, losses, _number(query, "around"))
+    return {"row": group.row(listing), "replay": replay}
+
+
+@lru_cache(maxsize=2)
+def _playback(cell: TableCell, id_: str, _offset: int) -> Playback:
+    """A long episode is asked for a part at a time, and two can stand side by side."""
+    return Playback(next(cell.run.catalogue.select("id = ?", id_)).record())
 
 
 def _same_board(library: Library, query: QueryParams) -> Json:

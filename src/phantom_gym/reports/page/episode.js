@@ -81,17 +81,20 @@ const episodeScreen = {
   },
 
   // The frame that an address asks for, or -1. Without a turn it is the most telling one.
-  find({ turn, call, verdict, diagnosis, q }) {
+  find({ turn, call, verdict, diagnosis, missed, q }) {
     const { frames, turns, diagnoses, focus } = this.main.replay;
     if (call) return /^\d+$/.test(call) && call <= this.last ? call - 1 : -1;
     if (turn) return turn === "end" ? this.last : frames.findIndex((frame) => String(frame.turn) === turn);
     if (this.transcripts.length > 1) return this.parting() ?? 0;
+    const causesOf = ({ turn, missed = [] }) => [diagnoses[turn]?.cause, diagnoses[turn]?.lost_by, ...missed];
     const fits = (frame) =>
       frame.turn &&
       (!verdict || frame.verdict === verdict) &&
-      (!diagnosis || diagnoses[frame.turn]?.cause === diagnosis) &&
+      (!diagnosis || causesOf(frame).includes(diagnosis)) &&
+      (!missed || frame.missed?.includes(missed)) &&
       (!q || wordsOf(turns[frame.turn - 1]).includes(q.toLowerCase()));
-    return fits(frames[focus]) || !(verdict || diagnosis || q) || !frames.some(fits) ? focus : frames.findIndex(fits);
+    const isSought = (verdict || diagnosis || missed || q) && frames.some(fits);
+    return fits(frames[focus]) || !isSought ? focus : frames.findIndex(fits);
   },
 
   addressOf(place, cell) {
@@ -106,7 +109,9 @@ const episodeScreen = {
     const place = (this.place = Math.max(0, Math.min(this.last, wanted)));
     for (const transcript of this.transcripts) {
       transcript.show(place, { cell, sought: this.values.q });
-      if (source.isLive && !transcript.frame.pictures && !transcript.replay.problem) this.drawAround(transcript);
+      const { frame, replay } = transcript;
+      const lacks = replay.turns[frame.turn - 1]?.left_out || (!frame.pictures && !replay.problem);
+      if (source.isLive && lacks) this.drawAround(transcript);
     }
     const { frame, replay } = this.transcripts.find((each) => each.frame.turn) ?? this.main;
     const calls = replay.frames.length - 1;
@@ -128,7 +133,7 @@ const episodeScreen = {
     }
   },
 
-  // A very long game comes with the pictures near one call only.
+  // A very long game comes with the pictures, or the whole turns, near one call only.
   async drawAround(transcript) {
     if (transcript.isDrawing) return;
     transcript.isDrawing = true;

@@ -68,8 +68,8 @@ const episodeList = {
 
   // It opens at the first turn that fits the filters.
   addressOf(row) {
-    const { verdict, diagnosis, q } = this.filters;
-    return address(row.anchor, { id: row.id, verdict, diagnosis, q });
+    const { verdict, diagnosis, missed, q } = this.filters;
+    return address(row.anchor, { id: row.id, verdict, diagnosis, missed, q });
   },
 
   rowView(row) {

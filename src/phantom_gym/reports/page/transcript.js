@@ -18,9 +18,10 @@ class Transcript {
     this.put("player", row.player);
     this.put("result", statusBadge(row.status));
     this.put("conditions", `${scoreText(row)} · memory ${row.memory}${rollout} · ${row.run}`);
+    this.part("timeline").classList.toggle("crowded", replay.frames.length > 300);
     const ticks = replay.frames.map((frame, place) => {
-      const title = frame.turn ? `Turn ${frame.turn}: ${spaced(frame.verdict)}` : "The end";
-      const tick = element("button", { title, tabindex: -1, "data-tone": frame.verdict ?? "end" });
+      const title = frame.turn ? `Turn ${frame.turn}: ${spaced(this.verdictOf(frame))}` : "The end";
+      const tick = element("button", { title, tabindex: -1, "data-tone": this.verdictOf(frame) ?? "end" });
       tick.onclick = () => onPick(place);
       return tick;
     });
@@ -35,6 +36,10 @@ class Transcript {
 
   get last() {
     return this.replay.frames.length - 1;
+  }
+
+  verdictOf(frame) {
+    return this.replay.turns[frame.turn - 1]?.automatic ? "automatic" : frame.verdict;
   }
 
   part(name) {
@@ -59,13 +64,16 @@ class Transcript {
     this.part("timeline").querySelector("[aria-current]")?.removeAttribute("aria-current");
     this.part("timeline").children[place].setAttribute("aria-current", "step");
     this.showVerdict(frame, turn);
-    this.showBoards(frame, facts, cell);
+    this.showBoards(frame, facts, cell, turn);
     this.showFacts(frame, facts);
     this.showDiagnosis(frame, diagnosis);
     this.showNotepad(turn?.notepad);
     this.put("about", turn?.about);
-    this.put("reply", ...highlighted(turn?.reply || (turn?.shown && "(empty)") || "", sought));
-    this.put("thinking", ...highlighted(turn?.thinking ?? "", sought));
+    const reply = turn?.automatic ? "" : turn?.reply || (turn?.shown && "(empty)");
+    this.put("reply", ...highlighted(reply || "", [sought]));
+    this.put("thinking", ...highlighted(turn?.thinking ?? "", [sought]));
+    this.put("memory", ...(turn?.memory ? memoryView(turn.memory, this.replay.lines, this.linkTo) : []));
+    requestAnimationFrame(() => revealMarks(this.part("memory")));
     this.put("shown", turn?.shown);
     this.put("answer", frame.result);
     const metrics = turn ? [] : this.replay.metrics;
@@ -73,7 +81,7 @@ class Transcript {
   }
 
   badge() {
-    return this.frame.turn ? badge(this.frame.verdict) : statusBadge(this.row.status);
+    return this.frame.turn ? badge(this.verdictOf(this.frame)) : statusBadge(this.row.status);
   }
 
   showVerdict(frame, turn) {
@@ -83,13 +91,15 @@ class Transcript {
     const given = Object.entries(figures).filter(([, value]) => typeof value === "number");
     this.part("card").dataset.tone = this.badge().dataset.tone;
     this.put("verdict", this.badge().textContent);
-    this.put("figures", given.map(([name, value]) => `${name} ${value.toFixed(2)}`).join(" · "));
+    this.put("figures", !turn?.automatic && given.map(([name, value]) => `${name} ${value.toFixed(2)}`).join(" · "));
     for (const name of ["call", "reason", "better"]) this.put(name, frame[name]);
+    if (turn?.automatic) this.put("reason", "This turn had nothing to decide, so it played itself. The player was not asked.");
   }
 
-  showBoards(frame, facts, cell) {
+  showBoards(frame, facts, cell, turn) {
     const [seen, truth] = (frame.pictures ?? []).map((picture) => this.drawn(picture));
-    const leftOut = "This turn's boards are left out, to keep the report small. The flag --episodes adds them, and phantom-gym view draws every turn.";
+    const what = turn?.left_out ? "This turn is" : "This turn's boards are";
+    const leftOut = `${what} left out, to keep the report small. The flag --episodes adds more, and phantom-gym view shows every turn.`;
     this.put("problem", this.replay.problem || (!seen && !source.isLive && leftOut));
     if (seen) {
       const { grid } = frame.pictures[0];
@@ -97,11 +107,11 @@ class Transcript {
         ...facts.map((fact) => this.factMark(fact, grid)),
         /^\d+,\d+$/.test(cell) && shape("rect", { class: "pointed", ...box(cell.split(","), grid, 2) }),
       ]);
-      filled(truth, { role: "img", "aria-label": "The board with all that was hidden" }, []);
     }
+    if (truth) filled(truth, { role: "img", "aria-label": "The board with all that was hidden" }, []);
     this.put("seen", seen);
     this.put("truth", truth);
-    this.node.querySelector(".legend").hidden = !seen || !frame.turn;
+    this.node.querySelector(".legend").hidden = !seen || !turn || turn.automatic;
   }
 
   drawn({ width, height, shapes }) {
@@ -151,7 +161,7 @@ class Transcript {
     );
     this.put(
       "diagnosis",
-      diagnosis && element("p", {}, badge(diagnosis.cause), " ", element("small", {}, diagnosis.meaning)),
+      diagnosis && element("p", {}, badge(diagnosis.cause), " ", diagnosis.lost_by && badge(diagnosis.lost_by), " ", element("small", {}, diagnosis.meaning)),
       diagnosis && element("p", {}, diagnosis.story),
       diagnosis?.lost_at && element("p", {}, turnLink(diagnosis.lost_at, `Lost at turn ${diagnosis.lost_at}`)),
     );
@@ -176,12 +186,6 @@ function scoreText({ score }) {
 function box([row, col], grid, margin) {
   const side = grid.cell + 2 * margin;
   return { x: grid.x + col * grid.cell - margin, y: grid.y + row * grid.cell - margin, width: side, height: side, rx: 4 };
-}
-
-function highlighted(text, sought) {
-  if (!sought) return [text];
-  const pattern = new RegExp(`(${sought.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")})`, "i");
-  return text.split(pattern).map((part, at) => (at % 2 ? element("mark", {}, part) : part));
 }
 
 function probeView({ kind, turn, paragraph, tries }) {

@@ -1,0 +1,184 @@
+"""What a turn's memory held, for the page: beside what was needed, or what was written."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Any
+
+from phantom_gym.core.game import AnyGame
+from phantom_gym.core.memory import Full, Memory, Own, System, Window, token_count
+from phantom_gym.core.record import Record, Turn
+from phantom_gym.core.results import NeededLine, Order
+from phantom_gym.core.text import terminal_text
+from phantom_gym.dialogue.contexts import contexts_of
+from phantom_gym.dialogue.parsing import ReplyReader
+from phantom_gym.judging.replay import memory_of
+from phantom_gym.reports.transcript import shorten
+
+_WORD = re.compile(r"\S+\s*|\s+")
+_TOKEN = re.compile(r"[a-z]{1,12}|[A-Z][a-z]{0,11}|[0-9]{1,3}|.", re.DOTALL)
+_LONGEST = 20_000
+_SHORTEST_MATCH = 3
+"""Shorter stretches that two notes share are mostly punctuation, and count as changed."""
+
+_LINES_AT_AN_END = 300
+"""Between its ends, a long context shows only the lines that are marked."""
+
+_Diff = list[tuple[str, str]]
+"""Stretches of text, each with its mark: `same`, `dropped`, `added` or `cut`."""
+
+
+class MemoryViews:
+    """What one episode's memory gave at some `turns`. `reports` has each turn's report, if any.
+
+    Contexts repeat each other, so a view gives the numbers of its lines among `lines`.
+    """
+
+    def __init__(
+        self, record: Record, reports: Sequence[int], turns: Collection[int], limit: int
+    ) -> None:
+        self.lines: dict[str, int] = {}
+        self._turns, self._mode = record["turns"], memory_of(record)
+        self._reports, self._limit = reports, limit
+        wanted = set(map(self._first_try, turns)) if isinstance(self._mode, System) else ()
+        self._given = {
+            n: (lines, given["found"]) for n, lines, given in contexts_of(record) if n in wanted
+        }
+
+    def context(self, turn: int, marked: Sequence[str] = ()) -> dict[str, Any]:
+        lines = self._context(turn)
+        if len(lines) > 2 * _LINES_AT_AN_END:
+            middle = lines[_LINES_AT_AN_END:-_LINES_AT_AN_END]
+            kept = [line for line in middle if any(each in line for each in marked)]
+            gap = f"[... {len(middle) - len(kept):,} lines left out ...]"
+            lines = [*lines[:_LINES_AT_AN_END], gap, *kept, *lines[-_LINES_AT_AN_END:]]
+        texts = (f"[{line[1:]}]" if line.startswith("\n") else line for line in lines)
+        numbers = [self.lines.setdefault(text, len(self.lines)) for text in texts]
+        return {
+            "about": self._about(turn),
+            "lines": numbers,
+            "marked": list(map(terminal_text, marked)),
+        }
+
+    def found(self, turn: int) -> list[str]:
+        """What each of the turn's searches returned."""
+        return [shorten(terminal_text("\n".join(own)), self._limit) for own in self._found(turn)]
+
+    def write(self, before: int, line: str | None) -> dict[str, Any]:
+        """The contexts around the write after a turn. It marks `line`, or else all that went."""
+        had, kept = self._context(before), set(self._context(before + 1))
+        gone = [each for each in had if each.strip() and each not in kept]
+        marked = [line] if line else gone[:_LINES_AT_AN_END]
+        return {
+            "turn": before,
+            "before": self.context(before, marked),
+            "after": self.context(before + 1),
+        }
+
+    def orders(self, turn: int, orders: Sequence[Order]) -> list[dict[str, Any]]:
+        """The orders, with where in the prompt each of their needed lines stood, word for word."""
+        parts = {
+            "in this turn": [self._turns[turn - 1]["shown"]],
+            "in the context": self._context(turn),
+            "found by search": [text for own in self._found(turn) for text in own],
+        }
+        texts = {where: " ".join(" ".join(own).split()) for where, own in parts.items()}
+
+        def needed(each: NeededLine) -> dict[str, Any]:
+            where = next((where for where, text in texts.items() if each["line"] in text), None)
+            where = where or ("in the prompt" if each["report"] in self._held(turn) else None)
+            return {
+                **each,
+                "line": terminal_text(each["line"]),
+                "turn": bisect_left(self._reports, each["report"]) + 1,
+                "where": where or ("unknown" if isinstance(self._mode, Own) else "missing"),
+            }
+
+        return [{**order, "needed": list(map(needed, order["needed"]))} for order in orders]
+
+    def _first_try(self, turn: int) -> int:
+        """A system is asked once for all the tries at a turn."""
+        turn = min(turn, len(self._turns))
+        return next((n for n in range(turn, 0, -1) if "memory" in self._turns[n - 1]), 0)
+
+    def _context(self, turn: int) -> list[str]:
+        if isinstance(self._mode, System):
+            return self._given.get(self._first_try(turn), ([], []))[0]
+        return (self._turns[turn - 2].get("notes") or "").splitlines() if turn > 1 else []
+
+    def _found(self, turn: int) -> list[list[str]]:
+        return self._given.get(self._first_try(turn), ([], []))[1] if self._given else []
+
+    def _held(self, turn: int) -> range:
+        """The earlier reports that a window, or the full history, still had."""
+        if not isinstance(self._mode, Full | Window) or not self._reports:
+            return range(0)
+        kept = self._mode.turns_kept
+        first = 0 if kept is None else max(0, turn - 1 - kept)
+        return range(self._reports[first], self._reports[turn - 1])
+
+    def _about(self, turn: int) -> str:
+        if held := self._held(turn):
+            return f"The prompt held reports {held[0]} to {held[-1] + 1}."
+        if isinstance(self._mode, Own):
+            return "The player keeps its own memory, which no record shows."
+        size = token_count("\n".join(self._context(turn)))
+        return f"{size:,.0f} tokens." if size else "The memory gave no context."
+
+
+def notepad(had: str, turn: Turn, memory: Memory, game: AnyGame | None) -> dict[str, Any]:
+    """Compares a turn's notes with those that it `had`. Without the `game`, no cut is found."""
+    kept = turn["notes"] or ""
+    if all(call["tool"] is None for call in turn["calls"]):
+        remark = "The reply could not be read, so the notes that it had carry over."
+        return {"had": _merge_stretches([("same", had)]), "wrote": [], "remark": remark}
+    written = kept if game is None else _written(turn, memory, game)
+    before, after = _diff(shorten(had, _LONGEST), shorten(kept, _LONGEST))
+    lost = written[len(kept) :]
+    used = f"{memory.size_of(kept):,} of {memory.size:,} {memory.unit}"
+    if lost:
+        remark = (
+            f"Cut at the limit of {memory.size:,} {memory.unit}: it wrote "
+            f"{memory.size_of(written):,}, and the rest never reached the next turn."
+        )
+    elif not kept:
+        remark = "It wrote no notes, so its next prompt had an empty notepad."
+    else:
+        remark = f"Unchanged, {used}." if kept == had else f"{used}."
+    after.append(("cut", shorten(lost, _LONGEST)))
+    return {"had": _merge_stretches(before), "wrote": _merge_stretches(after), "remark": remark}
+
+
+def _written(turn: Turn, memory: Memory, game: AnyGame) -> str:
+    """The notes in the reply, before any cut. A record stores only what was kept."""
+    written = ReplyReader(game).read(turn["reply"], True, turn["finish_reason"]).notes or ""
+    return written if memory.kept_notes(written) == turn["notes"] else turn["notes"] or ""
+
+
+def _diff(had: str, kept: str) -> tuple[_Diff, _Diff]:
+    """Whole words are matched first, so that a dropped entry takes no part of its neighbour."""
+    before: _Diff = []
+    after: _Diff = []
+    for words in _aligned(_WORD, had, kept):
+        for left, right in [words] if words[0] == words[1] else _aligned(_TOKEN, *words):
+            is_same = left == right and (len(left) >= _SHORTEST_MATCH or left == words[0])
+            before.append(("same" if is_same else "dropped", left))
+            after.append(("same" if is_same else "added", right))
+    return before, after
+
+
+def _aligned(unit: re.Pattern[str], had: str, kept: str) -> Iterator[tuple[str, str]]:
+    """The two texts in pairs of stretches, which are equal and different by turns."""
+    old, new = unit.findall(had), unit.findall(kept)
+    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        yield "".join(old[start:end]), "".join(new[new_start:new_end])
+
+
+def _merge_stretches(stretches: _Diff) -> _Diff:
+    merged: _Diff = []
+    for mark, text in stretches:
+        if text:
+            earlier = merged.pop()[1] if merged and merged[-1][0] == mark else ""
+            merged.append((mark, earlier + terminal_text(text)))
+    return merged
