@@ -138,7 +138,8 @@ class Playback:
         frames.append({"reason": _text(why.strip(), _RESULT_LIMIT), "needed": []})
         shapes = _Shapes(limits.shapes)
         try:
-            plans = self._plans(shapes, whole) if self._states else None
+            asked = {n for n in whole if not record["turns"][n - 1].get("automatic")}
+            plans = self._plans(shapes, asked) if self._states else None
             for place, drawn in (plans or _pictures(record, shapes, around or 0, focus)).items():
                 frames[place]["pictures"] = drawn
         except Exception as error:

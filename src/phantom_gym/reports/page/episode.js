@@ -109,9 +109,7 @@ const episodeScreen = {
     const place = (this.place = Math.max(0, Math.min(this.last, wanted)));
     for (const transcript of this.transcripts) {
       transcript.show(place, { cell, sought: this.values.q });
-      const { frame, replay } = transcript;
-      const lacks = replay.turns[frame.turn - 1]?.left_out || (!frame.pictures && !replay.problem);
-      if (source.isLive && lacks) this.drawAround(transcript);
+      if (source.isLive && transcript.isPartial) this.drawAround(transcript);
     }
     const { frame, replay } = this.transcripts.find((each) => each.frame.turn) ?? this.main;
     const calls = replay.frames.length - 1;

@@ -15,6 +15,7 @@ class Transcript {
     this.node.ariaLabel = `Transcript of ${row.player}`;
     this.use(replay);
     const rollout = row.rollout ? ` · rollout ${row.rollout}` : "";
+    this.part("shown").parentElement.open = replay.turns.some((turn) => turn.memory);
     this.put("player", row.player);
     this.put("result", statusBadge(row.status));
     this.put("conditions", `${scoreText(row)} · memory ${row.memory}${rollout} · ${row.run}`);
@@ -36,6 +37,12 @@ class Transcript {
 
   get last() {
     return this.replay.frames.length - 1;
+  }
+
+  // Whether the frame in view came without its boards, or without its texts too.
+  get isPartial() {
+    const turn = this.replay.turns[this.frame.turn - 1];
+    return turn?.left_out || !(this.frame.pictures || this.replay.problem || turn?.automatic);
   }
 
   verdictOf(frame) {
@@ -100,7 +107,7 @@ class Transcript {
     const [seen, truth] = (frame.pictures ?? []).map((picture) => this.drawn(picture));
     const what = turn?.left_out ? "This turn is" : "This turn's boards are";
     const leftOut = `${what} left out, to keep the report small. The flag --episodes adds more, and phantom-gym view shows every turn.`;
-    this.put("problem", this.replay.problem || (!seen && !source.isLive && leftOut));
+    this.put("problem", this.replay.problem || (this.isPartial && !source.isLive && leftOut));
     if (seen) {
       const { grid } = frame.pictures[0];
       filled(seen, { role: "group", "aria-label": "The board as the player saw it" }, [
