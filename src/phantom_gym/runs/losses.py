@@ -32,7 +32,7 @@ class Write(TypedDict):
     notes_cut: bool
 
 
-class Reading(TypedDict):
+class ContextProbe(TypedDict):
     """The order, asked again with the context of some turn."""
 
     turn: int
@@ -61,7 +61,7 @@ class Loss(TypedDict):
     line: str | None
     write: Write | None
     found: list[str]
-    probes: list[Reading]
+    probes: list[ContextProbe]
 
 
 Result = TypeVar("Result", Loss, Diagnosis)

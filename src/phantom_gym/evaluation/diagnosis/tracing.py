@@ -23,7 +23,7 @@ from phantom_gym.evaluation.diagnosis.rewind import ProbeReply
 from phantom_gym.judging.replay import memory_of
 from phantom_gym.runs.diagnoses import LostBy
 from phantom_gym.runs.digest import EpisodeKey, episode_key
-from phantom_gym.runs.losses import Loss, Reading, Write
+from phantom_gym.runs.losses import ContextProbe, Loss, Write
 
 _TRIES = 3
 """How often a probe is sent while its replies cannot be read."""
@@ -136,7 +136,7 @@ class Trace:
         self._order = self._record["orders"][self._place]
         self.turn = self._contexts.last_turns.get(self._order["report"], 0)
         """The turn that answered it, or 0 if the game stopped before."""
-        self._readings: dict[tuple[Any, ...], Reading] = {}
+        self._readings: dict[tuple[Any, ...], ContextProbe] = {}
         self._send: Send | None = None
 
     @property
@@ -281,7 +281,9 @@ class Trace:
                 reply = await send((*name, number), request)
                 if (held := self._is_right(reply)) is not None:
                     break
-            self._readings[name] = Reading(turn=turn, given=reports, reply=reply.reply, held=held)
+            self._readings[name] = ContextProbe(
+                turn=turn, given=reports, reply=reply.reply, held=held
+            )
         if (held := self._readings[name]["held"]) is None:
             raise _Unread
         return held
