@@ -98,6 +98,7 @@ nav:
       - rewards.md
       - methods.md
       - statistics.md
+      - findings.md
       - baselines.md
       - learning.md
       - performance.md
