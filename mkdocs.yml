@@ -71,9 +71,11 @@ nav:
   - How-to guides:
       - bench.md
       - memory.md
+      - agents.md
       - diagnose.md
       - viewer.md
       - results.md
+      - verify.md
       - evaluating.md
       - experiments.md
       - costs.md

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from phantom_gym.api.diagnose import diagnose
     from phantom_gym.api.evaluate import evaluate
     from phantom_gym.api.horizon import horizon
+    from phantom_gym.api.verify import verify
     from phantom_gym.audit.checker import check_game
     from phantom_gym.datasets.curriculum import Curriculum
     from phantom_gym.datasets.grading import grade
@@ -41,6 +42,7 @@ __all__ = [
     "player",
     "referee",
     "scenarios",
+    "verify",
 ]
 
 # Imported on first use, to keep `import phantom_gym` quick.
@@ -56,6 +58,7 @@ _LATE = {
     "grade": "phantom_gym.datasets.grading",
     "load_run": "phantom_gym.runs.run",
     "referee": "phantom_gym.judging.records",
+    "verify": "phantom_gym.api.verify",
 }
 
 

@@ -16,7 +16,7 @@ from phantom_gym.core.errors import UsageError
 COMMANDS = {
     "Start here": ("bench", "horizon", "diagnose", "view"),
     "Play the games": ("list", "show", "eval", "play"),
-    "Read results": ("report", "compare", "failures", "gif", "plot"),
+    "Read results": ("report", "compare", "failures", "verify", "gif", "plot"),
     "Train and serve": ("dataset", "audit", "serve", "mcp", "space"),
 }
 

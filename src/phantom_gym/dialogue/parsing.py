@@ -21,6 +21,8 @@ MALFORMED_CALL = "malformed_call"
 DROPPED_REPLY = "[This reply was dropped: it was over 1 MB.]"
 """What is stored in place of a reply that is too long to keep."""
 
+REST_DROPPED = "\n[The rest of this reply was dropped: it was over 1 MB.]"
+
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _CALL_PARTS = ("tool_use", "tool_call", "function_call")
 _BAD_ENDINGS = {
@@ -88,7 +90,7 @@ def read_reply(
     text = reply_text(raw)
     calls: Any = source.get("tool_calls") or []
     if is_oversized(raw):
-        start = f"{text[:1000]}\n[The rest of this reply was dropped: it was over 1 MB.]"
+        start = text[:1000] + REST_DROPPED
         return _unreadable(start, {"role": "assistant", "content": utf8_safe(start)}, _OVERSIZED)
 
     # Providers refuse an assistant message with neither text nor calls.

@@ -39,7 +39,8 @@ async def converse(
     with budget.account(*job.key[:2], store.usage(job.key).cost or 0.0, guess) as account:
         turns, memory_replies = store.stored_replies(job.key)
         extras: dict[str, Any] = {}
-        if turns and is_unrewindable(job):
+        last_try = store.index.entries.get(job.key)
+        if is_unrewindable(job) and (turns or (last_try and last_try.digest.restarted)):
             turns, memory_replies, extras = [], [], {"restarted": True}
         dialogue = await asyncio.to_thread(_restored, job, turns)
         requester = Requester(job.entrant, asker, budget, account)

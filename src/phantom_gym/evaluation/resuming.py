@@ -83,6 +83,8 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
         if any(player == entrant.name for player, _ in played):
             before, now = (each["players"].get(entrant.name, {}) for each in (old, fresh))
             _check_player(entrant, before, now, settings)
+    start = start_of(fresh)
+    starts = stored.get("starts", [start_of(old, is_earlier=True)]) if tried else []
     has_model = any(entrant.kind == "model" for entrant in plan.entrants)
     packages = ["phantom-gym", *(["litellm"] if has_model else [])]
     return {
@@ -91,6 +93,16 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
         "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
         **({"bench": bench} if bench else {}),
         **{part: _joined(old[part], fresh[part]) for part in fresh},
+        "starts": [*(each for each in starts if each != start), start],
+    }
+
+
+def start_of(description: Mapping[str, Any], is_earlier: bool = False) -> dict[str, Any]:
+    """What one start of a run set out to play. Earlier releases kept no list of those."""
+    return {
+        **{name: description["settings"].get(name, 1) for name in ("n", "rollouts")},
+        **{part: list(description[part]) for part in ("players", "scenarios")},
+        **({"earlier_release": True} if is_earlier else {}),
     }
 
 
@@ -137,7 +149,7 @@ def _scenario(setup: Setup, plan: Plan) -> dict[str, Any]:
         "game": game.name,
         "rules_version": game.rules_version,
         "recipe": recipe_of(game, setup.options),
-        "prompts_hash": _prompts_hash(setup),
+        "prompts_hash": prompts_hash(setup),
         "scenario": setup.scenario.id,
         **({} if setup.scenario in all_scenarios() else {"file": _file_of(setup.scenario)}),
         **({"memory": setup.memory_label} if setup.memory_label else {}),
@@ -164,7 +176,7 @@ def _file_of(scenario: Scenario) -> dict[str, Any]:
     return {"format": SCENARIO_FORMAT, **named, **about, **scenario.options}
 
 
-def _prompts_hash(setup: Setup) -> str | None:
+def prompts_hash(setup: Setup) -> str | None:
     """A hash of the tools, and of seed 0's prompts: first, after a bad reply and after a move."""
     try:
         dialogue = setup.dialogue(0)

@@ -6,6 +6,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
@@ -124,6 +125,14 @@ def read_records(path: Path, entries: Iterable[Entry]) -> Iterator[Record]:
             assert record is not None
             record["rollout"] = episode.rollout
             yield record
+
+
+def all_records(path: Path) -> Iterator[Record]:
+    """Each whole line of a run's own file, also those that a later one has replaced."""
+    with _open(path) as file:
+        for _, _, line in _lines(file):
+            with suppress(json.JSONDecodeError):  # `index_records` tells of a torn last line.
+                yield json.loads(line)
 
 
 def _open(path: Path) -> BinaryIO:
