@@ -135,7 +135,7 @@ def _check(record: Record, plan: StoredPlan, found: Verification) -> str | None:
 def _second_tries(run: Run, plan: StoredPlan) -> Iterator[str]:
     """Only an error makes way for another line, which goes on from its replies, or says not."""
     finished: set[EpisodeKey] = set()
-    replies: dict[EpisodeKey, list[object]] = {}
+    replies: dict[EpisodeKey, list[Any]] = {}
     for record in all_records(run.path):
         key = episode_key(record)
         before, now = replies.pop(key, []), [turn["reply"] for turn in record["turns"]]
