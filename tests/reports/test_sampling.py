@@ -1,5 +1,5 @@
 from phantom_gym.core.verdicts import VERDICTS
-from phantom_gym.reports.sampling import MOST_CALLS, MOST_REPLAYS, sample
+from phantom_gym.reports.failures import MOST_CALLS, MOST_REPLAYS, sample
 from phantom_gym.runs.digest import digest
 from tests.support.runs import played
 

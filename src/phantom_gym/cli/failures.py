@@ -42,8 +42,7 @@ def command(
 ) -> None:
     """List the episodes that were not won, by cause, with the turn that decided each."""
     from phantom_gym.judging.causes import CAUSES
-    from phantom_gym.reports.failures import explain, find_failures
-    from phantom_gym.reports.sampling import sample
+    from phantom_gym.reports.failures import explain, find_failures, sample
     from phantom_gym.reports.transcript import load_played, records_at
     from phantom_gym.runs import diagnoses
     from phantom_gym.runs.filters import choose_episodes, choose_names

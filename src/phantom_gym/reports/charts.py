@@ -49,6 +49,8 @@ class Plot(NamedTuple):
     series: list[Series]
     guide: Sequence[Point] = ()
     """A dashed line to read the others against."""
+    gap: float = 3
+    """How far apart the players' marks stand, so that none hides another."""
 
 
 def ladder_chart(name: str, top: int, cards: Sequence[tuple[StoredPlayer, Card]]) -> Plot:
@@ -97,12 +99,13 @@ def horizon_charts(cards: Sequence[tuple[StoredPlayer, Card]]) -> list[Plot]:
     ages = Plot(
         "By age", "Age of the order in tokens, from", _ticks([f"{b}k" for b in bands]), [], _HALF
     )
-    kinds = Plot("By kind", "Kind of order", _ticks(list(KINDS)), [])
+    kinds = Plot("By kind", "Kind of order", _ticks(list(KINDS)), [], gap=9)
     costs = Plot(
         "By tokens",
         "Prompt tokens in a mean episode",
         _ticks([_round_number(10**p) for p in powers]),
         [],
+        gap=0,
     )
     for player, card in cards:
         marks = [

@@ -7,13 +7,12 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from phantom_gym.core.game import AnyGame
-from phantom_gym.core.memory import Full, Memory, Own, System, Window, token_count
+from phantom_gym.core.memory import Full, Memory, Window, token_count
 from phantom_gym.core.record import Record, Turn
 from phantom_gym.core.results import NeededLine, Order
 from phantom_gym.core.text import terminal_text
-from phantom_gym.dialogue.contexts import contexts_of
 from phantom_gym.dialogue.parsing import ReplyReader
-from phantom_gym.judging.replay import memory_of
+from phantom_gym.evaluation.diagnosis.tracing import Contexts
 from phantom_gym.reports.transcript import shorten
 
 _WORD = re.compile(r"\S+\s*|\s+")
@@ -39,15 +38,12 @@ class MemoryViews:
         self, record: Record, reports: Sequence[int], turns: Collection[int], limit: int
     ) -> None:
         self.lines: dict[str, int] = {}
-        self._turns, self._mode = record["turns"], memory_of(record)
+        self._contexts, self._turns = Contexts(record, is_exact=False), record["turns"]
         self._reports, self._limit = reports, limit
-        wanted = set(map(self._first_try, turns)) if isinstance(self._mode, System) else ()
-        self._given = {
-            n: (lines, given["found"]) for n, lines, given in contexts_of(record) if n in wanted
-        }
+        self._given = {n: own for n, own in enumerate(self._contexts.lines(), 1) if n in turns}
 
     def context(self, turn: int, marked: Sequence[str] = ()) -> dict[str, Any]:
-        lines = self._context(turn)
+        lines = self._given[turn]
         if len(lines) > 2 * _LINES_AT_AN_END:
             middle = lines[_LINES_AT_AN_END:-_LINES_AT_AN_END]
             kept = [line for line in middle if any(each in line for each in marked)]
@@ -63,11 +59,14 @@ class MemoryViews:
 
     def found(self, turn: int) -> list[str]:
         """What each of the turn's searches returned."""
-        return [shorten(terminal_text("\n".join(own)), self._limit) for own in self._found(turn)]
+        return [
+            shorten(terminal_text("\n".join(own)), self._limit)
+            for own in self._contexts.found(turn)
+        ]
 
     def write(self, before: int, line: str | None) -> dict[str, Any]:
         """The contexts around the write after a turn. It marks `line`, or else all that went."""
-        had, kept = self._context(before), set(self._context(before + 1))
+        had, kept = self._given[before], set(self._given[before + 1])
         gone = [each for each in had if each.strip() and each not in kept]
         marked = [line] if line else gone[:_LINES_AT_AN_END]
         return {
@@ -80,8 +79,8 @@ class MemoryViews:
         """The orders, with where in the prompt each of their needed lines stood, word for word."""
         parts = {
             "in this turn": [self._turns[turn - 1]["shown"]],
-            "in the context": self._context(turn),
-            "found by search": [text for own in self._found(turn) for text in own],
+            "in the context": self._given[turn],
+            "found by search": [text for own in self._contexts.found(turn) for text in own],
         }
         texts = {where: " ".join(" ".join(own).split()) for where, own in parts.items()}
 
@@ -92,39 +91,26 @@ class MemoryViews:
                 **each,
                 "line": terminal_text(each["line"]),
                 "turn": bisect_left(self._reports, each["report"]) + 1,
-                "where": where or ("unknown" if isinstance(self._mode, Own) else "missing"),
+                "where": where or ("unknown" if self._contexts.is_hidden else "missing"),
             }
 
         return [{**order, "needed": list(map(needed, order["needed"]))} for order in orders]
 
-    def _first_try(self, turn: int) -> int:
-        """A system is asked once for all the tries at a turn."""
-        turn = min(turn, len(self._turns))
-        return next((n for n in range(turn, 0, -1) if "memory" in self._turns[n - 1]), 0)
-
-    def _context(self, turn: int) -> list[str]:
-        if isinstance(self._mode, System):
-            return self._given.get(self._first_try(turn), ([], []))[0]
-        return (self._turns[turn - 2].get("notes") or "").splitlines() if turn > 1 else []
-
-    def _found(self, turn: int) -> list[list[str]]:
-        return self._given.get(self._first_try(turn), ([], []))[1] if self._given else []
-
     def _held(self, turn: int) -> range:
         """The earlier reports that a window, or the full history, still had."""
-        if not isinstance(self._mode, Full | Window) or not self._reports:
+        if not isinstance(mode := self._contexts.mode, Full | Window) or not self._reports:
             return range(0)
-        kept = self._mode.turns_kept
+        kept = mode.turns_kept
         first = 0 if kept is None else max(0, turn - 1 - kept)
         return range(self._reports[first], self._reports[turn - 1])
 
     def _about(self, turn: int) -> str:
         if held := self._held(turn):
             return f"The prompt held reports {held[0]} to {held[-1] + 1}."
-        if isinstance(self._mode, Own):
+        if self._contexts.is_hidden:
             return "The player keeps its own memory, which no record shows."
-        size = token_count("\n".join(self._context(turn)))
-        return f"{size:,.0f} tokens." if size else "The memory gave no context."
+        size = token_count("\n".join(self._given[turn]))
+        return f"{size:,.0f} tokens" if size else "The memory gave no context."
 
 
 def notepad(had: str, turn: Turn, memory: Memory, game: AnyGame | None) -> dict[str, Any]:

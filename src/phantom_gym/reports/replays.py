@@ -97,7 +97,7 @@ class Playback:
             if "orders" in record:
                 self._follow(episode)
         except Exception as error:  # The words are still worth reading.
-            self._problem = problem_text(error)
+            self._problem, self._states, self._reports = problem_text(error), [], []
 
     def _follow(self, episode: Episode) -> None:
         report, view = 0, None
@@ -196,7 +196,8 @@ class Playback:
     def _turn(self, number: int, is_whole: bool, limit: int) -> dict[str, Any]:
         turns = self._record["turns"]
         turn, limit = turns[number - 1], limit if is_whole else _CALL_LIMIT
-        thinking, _, reply = readable_reply(turn.get("reply")).rpartition("</think>")
+        said = "" if turn.get("automatic") else readable_reply(turn.get("reply"))
+        thinking, _, reply = said.rpartition("</think>")
         told: dict[str, Any] = {
             "thinking": shorten(thinking.strip().removeprefix("<think>").strip(), limit),
             "reply": shorten(reply.strip(), limit),
@@ -221,7 +222,11 @@ class Playback:
         """Gives each whole turn what its memory held, and returns the contexts' lines."""
         if not (self._reports or any("memory" in turn for turn in self._record["turns"][:1])):
             return []
-        writes = {d["turn"]: d["lost_at"] for d in diagnosed if d.get("lost_by") == "context"}
+        writes = {
+            d["turn"]: at
+            for d in diagnosed
+            if d.get("lost_by") == "context" and (at := d["lost_at"]) and at < d["turn"]
+        }
         before = [
             *writes.values(),
             *(
@@ -230,7 +235,7 @@ class Playback:
                 if each["write"] and each["turn"] in whole
             ),
         ]
-        wanted = {*whole, *(turn + step for turn in before if turn for step in (0, 1))}
+        wanted = {*whole, *(turn + step for turn in before for step in (0, 1))}
         views = MemoryViews(self._record, self._reports, wanted, limit)
         for number in whole:
             orders = views.orders(number, self._orders[number]) if number in self._orders else []

@@ -13,12 +13,12 @@ from typing import Any
 
 from phantom_gym.core.files import replace_file
 from phantom_gym.reports.catalogue import Catalogue, EpisodeRow, IndexedRun
+from phantom_gym.reports.failures import sample
 from phantom_gym.reports.overview import overview
 from phantom_gym.reports.pages import render, script, style
 from phantom_gym.reports.players import has_private_boards
 from phantom_gym.reports.replays import SHAPE_LIMIT, Limits, Playback
 from phantom_gym.reports.run_group import RunGroup
-from phantom_gym.reports.sampling import sample
 from phantom_gym.runs.digest import EpisodeKey
 from phantom_gym.runs.run import Run
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from phantom_gym.core.errors import UsageError
@@ -91,12 +91,12 @@ class RunGroup:
     @cached_property
     def causes(self) -> dict[str, list[str]]:
         """By episode id: the causes that `diagnose` found, and what lost the facts."""
-        found = defaultdict(list)
+        found: dict[str, list[Any]] = defaultdict(list)
         for id_, own in self.diagnoses.items():
             found[id_] += filter(None, (d.get(key) for d in own for key in ("cause", "lost_by")))
         for id_, losses in self.losses.items():
             found[id_] += dict.fromkeys(map(loser, losses))
-        return cast(dict[str, list[str]], dict(found))
+        return dict(found)
 
     @cached_property
     def recall(self) -> RecallCurves:

@@ -10,6 +10,7 @@ from phantom_gym.reports import report
 from phantom_gym.runs.losses import stored_losses
 from tests.support.browser import DARK_PHONE, chromium, watch_errors
 from tests.support.memories import DEPOT, Everything, Leaky, clerk
+from tests.support.scripted_agents import ScriptedAgent
 from tests.support.showing import MARKUP
 from tests.support.viewing import Reader, viewing
 
@@ -188,6 +189,27 @@ def test_a_report_keeps_the_missed_orders_of_a_long_game_and_says_what_it_left_o
     assert order_card(me, missed).is_visible()
     me.press("Home")
     assert "This turn is left out" in me.text("problem")
+
+
+def test_in_another_game_the_lines_that_a_write_dropped_are_marked(me, tmp_path):
+    class Wiped(Everything):
+        turn = 0
+
+        def add(self, messages):
+            self.turn += 1
+            self.messages = [] if self.turn == 6 else self.messages + messages
+
+    players = {"agent": ScriptedAgent("forgets")}
+    run = phantom_gym.evaluate(players, "concentration", 2, memory=Wiped, out=tmp_path)
+    found = phantom_gym.diagnose(run, players, limit=2)
+    me.visit((run.folder / "report.html").as_uri())
+    assert f"context {len(found)} of {len(found)}" in " ".join(
+        me.page.inner_text("#diagnosis").split()
+    )
+    me.click("#diagnosis .cause[data-tone=context] p a")
+    write = me.page.locator(".write")
+    assert "Before the write, at turn 6" in write.inner_text() and write.locator("del").count()
+    assert "The memory gave no context." in write.inner_text() and me.fits()
 
 
 def test_a_private_horizons_report_holds_neither_its_seed_nor_its_lines(tmp_path):

@@ -13,6 +13,7 @@ import phantom_gym
 from phantom_gym.browser.view import library
 from phantom_gym.browser.view.app import create_app
 from phantom_gym.browser.view.library import Library
+from phantom_gym.dialogue.contexts import contexts_of
 from phantom_gym.reports import catalogue, run_group
 from phantom_gym.reports.exports import write_tables
 from phantom_gym.runs import record_file
@@ -213,3 +214,23 @@ def test_a_diagnosis_shows_as_it_arrives(root):
     assert viewer.numbers("runs/a", diagnosis=finding["cause"]) == [0]
     fact = finding["facts"][0]["history"]
     assert fact in viewer.get("overview", run="runs/a")["html"]
+
+
+def test_a_long_depot_is_read_once_and_sent_a_part_at_a_time(root, monkeypatch):
+    settings = {"n": 1, "options": {"reports": 96}, "out": root, "run_id": "a"}
+    (record,) = phantom_gym.horizon(memory="summary:4000", **settings).episodes()
+    viewer, reads, read = Viewer(root / "runs"), [], catalogue.read_records
+    monkeypatch.setattr(catalogue, "read_records", lambda *given: reads.append(1) or read(*given))
+    contexts = {turn: lines for turn, lines, _ in contexts_of(record)}
+    for order in (record["orders"][0], record["orders"][-1]):
+        number = order["report"]
+        replay = viewer.get("episode", run="a", anchor=0, around=number - 1)["replay"]
+        assert len(replay["turns"]) == 96 and sum("shown" in t for t in replay["turns"]) <= 41
+        memory = replay["turns"][number - 1]["memory"]
+        assert order["line"] in [each["line"] for each in memory["orders"]]
+        shown = [replay["lines"][line] for line in memory["context"]["lines"]]
+        assert shown == [
+            line.replace("\nuser", "[user]").replace("\nassistant", "[assistant]")
+            for line in contexts[number]
+        ]
+    assert len(reads) == 1

@@ -19,7 +19,8 @@ const episodeScreen = {
   async open(anchor, values, isStillWanted) {
     const ids = [values.id, values.vs].filter(Boolean);
     if (!values.id || ids.join() !== this.transcripts.map(({ row }) => row.id).join()) {
-      const named = [{ id: values.id, anchor }, ...(values.vs ? [{ id: values.vs }] : [])];
+      const around = [values.call, values.turn].find((number) => /^\d{1,9}$/.test(number));
+      const named = [{ id: values.id, anchor, around }, ...(values.vs ? [{ id: values.vs, around }] : [])];
       const episodes = await Promise.all(named.map((each) => source.episode(each)));
       if (!isStillWanted()) return false;
       this.build(episodes);

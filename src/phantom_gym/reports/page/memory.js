@@ -1,5 +1,7 @@
 // What the memory gave at one turn, beside the orders and the lines that they needed.
 
+const loserBadge = (by) => badge(by, by === "untraced" ? by : `lost by ${by}`);
+
 // `lines` are the replay's, and `linkTo(turn)` gives the address of a turn.
 function memoryView({ context, found, orders, write }, lines, linkTo) {
   const titled = (title, about, ...content) =>
@@ -44,7 +46,7 @@ function memoryView({ context, found, orders, write }, lines, linkTo) {
         titled("The lines that it needed", "matched word for word", list),
         at in found && foundView(found[at], needed.map((each) => each.line)),
       ),
-      loss && element("p", { class: "loss" }, badge(loss.by), " ", loss.story),
+      loss && element("p", { class: "loss" }, loserBadge(loss.by), " ", loss.story),
       loss?.write && writeView(loss.write),
     );
   }

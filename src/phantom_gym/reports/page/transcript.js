@@ -66,7 +66,8 @@ class Transcript {
     const frame = this.replay.frames[place];
     const turn = this.replay.turns[frame.turn - 1];
     const diagnosis = this.replay.diagnoses[frame.turn];
-    const facts = frame.needed.length ? frame.needed : (diagnosis?.facts ?? []);
+    const known = frame.needed.length ? frame.needed : (diagnosis?.facts ?? []);
+    const facts = turn?.memory?.orders.length ? [] : known; // Orders show their lines instead.
     this.frame = frame;
     this.part("timeline").querySelector("[aria-current]")?.removeAttribute("aria-current");
     this.part("timeline").children[place].setAttribute("aria-current", "step");
@@ -161,14 +162,14 @@ class Transcript {
     this.put(
       "losses",
       ...lostHere.flatMap(([turn, { facts }]) => [
-        `This reply lost the fact about ${placeOf(facts[0])}, which `,
+        `${this.replay.turns[frame.turn - 1].memory ? "The write after this turn" : "This reply"} lost the fact about ${placeOf(facts[0])}, which `,
         turnLink(turn, `turn ${turn}`),
         " needed. ",
       ]),
     );
     this.put(
       "diagnosis",
-      diagnosis && element("p", {}, badge(diagnosis.cause), " ", diagnosis.lost_by && badge(diagnosis.lost_by), " ", element("small", {}, diagnosis.meaning)),
+      diagnosis && element("p", {}, badge(diagnosis.cause), " ", diagnosis.lost_by && loserBadge(diagnosis.lost_by), " ", element("small", {}, diagnosis.meaning)),
       diagnosis && element("p", {}, diagnosis.story),
       diagnosis?.lost_at && element("p", {}, turnLink(diagnosis.lost_at, `Lost at turn ${diagnosis.lost_at}`)),
     );
