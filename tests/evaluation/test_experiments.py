@@ -130,7 +130,7 @@ def test_any_run_writes_the_file_that_repeats_it(play):
     options = {"layout": ["o..", "...", "..X"], "max_steps": None}
     evaluate(["random", walk], "decoy_minefield_8x10", 1, options={"max_steps": 2}, run_id="a")
     grown = evaluate("span:0", LAKE, 1, options={"max_steps": 2}, run_id="a")
-    assert "only Python can give them: walk" in repeat_file(grown).read_text()
+    assert "a file cannot give them: walk" in repeat_file(grown).read_text()
     assert entries(play(repeat_file(grown))) == [e for e in entries(grown) if e[0] != "walk"]
     fixed = evaluate("random", "directional_trap_8x8", 1, options=options)
     assert timeless(play(repeat_file(fixed), run_id="fixed")) == timeless(fixed)

@@ -267,3 +267,10 @@ def test_claiming_an_earlier_release_escapes_nothing(play):
     edit("run.json", lambda about: about["versions"].update({"phantom-gym": "0.1.0"}))
     found = verify(RUN)
     assert "turns[0].shown" in found.differences[0] and not found.earlier
+
+
+def test_a_player_that_no_earlier_release_had_cannot_claim_an_earlier_start(benches):
+    shutil.copytree(benches["today"], RUN)
+    edit("episodes.jsonl", TEXT_EDITS["prompt"])
+    edit("run.json", lambda about: about["starts"][0].update(earlier_release=True))
+    assert "turns[0].shown" in str(verify(RUN))

@@ -73,6 +73,8 @@ def play_command(
             raise UsageError("--mcp names the run's only player. Leave out -m and --config.")
         agent = McpPlayer(mcp, given)
         given = agent.settings
+    elif is_given(context, "mcp_port") or is_given(context, "mcp_timeout"):
+        raise UsageError("--mcp-port and --mcp-timeout need --mcp NAME.")
     who = agent.entrant if agent else named.get("players")
     with logging_to_stderr(verbose), redirect_stdout(sys.stderr if as_json else sys.stdout):
         if config is not None:

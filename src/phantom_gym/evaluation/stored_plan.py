@@ -46,10 +46,7 @@ class StoredPlan:
             or "starts" in about
             or about["versions"]["phantom-gym"] not in _EARLIER_RELEASES
             or any("memory" in entry for entry in self._entries.values())
-            or any("source" in own or own["kind"] == "agent" for own in self._players.values())
-            or any(
-                own["kind"] == "built-in" and self.is_asked(n) for n, own in self._players.items()
-            )
+            or any("source" in own or self._is_new(name) for name, own in self._players.items())
         )
         """Whether an earlier release wrote all of it."""
         self._starts = about.get("starts") or [start_of(about, self.is_earlier)]
@@ -91,7 +88,8 @@ class StoredPlan:
         )
 
     def was_begun_earlier(self, player: str, label: str) -> bool:
-        return any(start.get("earlier_release") for start in self._starts_of(player, label))
+        starts = () if self._is_new(player) else self._starts_of(player, label)
+        return any(start.get("earlier_release") for start in starts)
 
     def contradictions(self) -> Iterator[str | None]:
         """Where run.json disagrees with itself, with its suite or with the installed games."""
@@ -101,7 +99,7 @@ class StoredPlan:
             entry, game = self._entries[label], configure(setup.scenario, setup.options)
             recipe = shared_keys(as_json(recipe_of(game, setup.options)), entry["recipe"])
             due = {"game": game.name, "rules_version": game.rules_version, "recipe": recipe}
-            if not any(self.was_begun_earlier(player, label) for player in self._players):
+            if not self.has_earlier_start:
                 due["prompts_hash"] = prompts_hash(setup)
             yield difference(shared_keys(entry, due), due, f"scenarios.{label}")
         if suite := self._run.suite:
@@ -122,6 +120,11 @@ class StoredPlan:
                 for label in self._fixed_labels(suite, player):
                     boards = range(suite.boards(bench["n"]))
                     yield from ((player, label, self._first + number, 0) for number in boards)
+
+    def _is_new(self, player: str) -> bool:
+        """Whether it is of a kind that no earlier release had."""
+        kind = self._players[player]["kind"]
+        return bool(kind == "agent" or (kind == "built-in" and self.is_asked(player)))
 
     def _starts_of(self, player: str, label: str) -> list[Mapping[str, Any]]:
         return [s for s in self._starts if player in s["players"] and label in s["scenarios"]]

@@ -30,9 +30,10 @@ PATH = "/mcp/stream"
 PROMPT = (
     "Play the games of the phantom-gym server through its tool `play`. Call it with turn 0 to "
     "start. Each answer is a message and its turn number: call `play` again with that turn and "
-    "your reply, in the form that the rules ask for. Each message is shown only once, so keep what "
-    "you will need. If you lose your place, call it with turn 0. Learn about the games from this "
-    "tool alone, and go on until it says that the run is over."
+    "your reply. Where the rules speak of a game's own tools, write that call as text in your "
+    "reply. Each message is shown only once, so keep what you will need. If you lose your place, "
+    "call `play` with turn 0. Learn about the games from this tool alone, and go on until it says "
+    "that the run is over."
 )
 
 _TOOL = types.Tool(

@@ -40,7 +40,7 @@ def write_experiment(description: Mapping[str, Any], folder: Path) -> None:
     command = suite.command if suite else "eval"
     lines = [f"Repeats the run {description['run_id']}: phantom-gym {command} --config THIS_FILE"]
     if own := [name for name in players if name not in known]:
-        lines.append(f"Left out, as only Python can give them: {', '.join(own)}.")
+        lines.append(f"Left out, as a file cannot give them: {', '.join(own)}.")
     if HIDDEN in json.dumps(players):
         lines.append("Keys are left out. Give them in .env, or with --model-args or --base-url.")
     comments = "".join(f"# {one_line(line)}\n" for line in lines)
