@@ -93,7 +93,7 @@ def depot_rows(folder):
         turns = [REPORTS - 1, *Random(0).sample(range(REPORTS), REPEATS)]
         first, *later = [seconds(lambda n=n: get("episode", anchor=0, around=n)) for n in turns]
     episode = f"The viewer, an episode of {REPORTS:,} reports"
-    yield Row(f"{episode}: opening its last turn", duration(first), "about 1 s", first <= NOISE)
+    yield Row(f"{episode}: opening its last turn", f"{first:.1f} s", "about 1 s", first <= NOISE)
     yield Row(f"{episode}: the slowest of {REPEATS} further turns", duration(max(later)))
     sizes = (
         f"{path.stat().st_size / 1e6:.1f} MB" for path in (run.folder / "report.html", run.path)
@@ -102,7 +102,7 @@ def depot_rows(folder):
     run, started = phantom_gym.horizon(out=folder), time.process_time()
     write_report([run], Path(folder, "report.html"))
     used = time.process_time() - started
-    yield Row("Writing the default horizon's report", duration(used), "3 s or less", used <= 3)
+    yield Row("Writing the default horizon's report", f"{used:.1f} s", "3 s or less", used <= 3)
 
 
 def rows():

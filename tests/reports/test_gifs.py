@@ -104,3 +104,9 @@ def test_episodes_of_one_board_share_a_gif():
     ]
     assert list(plan_gifs(digests, [1, 6]).values()) == [[0, 1], [6, 7]]
     assert list(map(len, plan_gifs(digests[:1] * 45).values())) == [20, 20, 5]
+
+
+def test_the_memories_of_one_board_share_a_gif():
+    one = digest(played())
+    digests = [one._replace(scenario=f"lake/memory={memory}") for memory in ("full", "window:1")]
+    assert plan_gifs(digests, []) == {f"episode_0_lake_seed{one.seed}.gif": [0, 1]}

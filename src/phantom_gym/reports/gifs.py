@@ -24,8 +24,9 @@ from phantom_gym.core.record import Record, rebuild
 from phantom_gym.core.text import file_name
 from phantom_gym.core.verdicts import COLOURS
 from phantom_gym.judging.replay import replay
+from phantom_gym.reports.players import without_memory
 from phantom_gym.reports.transcript import BAD, GOOD, PLAYED, call_text, with_rings
-from phantom_gym.runs.digest import BoardKey, Digest
+from phantom_gym.runs.digest import MEMORY_MARK, BoardKey, Digest
 
 _MOST_PANELS = 20
 _HEADER, _GAP, _PAD = 78, 8, 10
@@ -51,7 +52,7 @@ def plan_gifs(digests: Sequence[Digest], episodes: Sequence[int] = ()) -> dict[s
     boards: dict[BoardKey, list[int]] = defaultdict(list)
     for number, digest in enumerate(digests):
         if not wanted or (digest.player, digest.board) in wanted:
-            boards[digest.board].append(number)
+            boards[without_memory(digest).board].append(number)
     met: Counter[str] = Counter()
     ranked = []
     for (scenario, seed, _), numbers in boards.items():
@@ -82,7 +83,9 @@ class _Panel:
     def header(self, frame: int, width: int) -> list[Shape]:
         record, room = self._record, width - 2 * _PAD
         rollout = f", rollout {record['rollout']}" if record["rollout"] else ""
-        title = _fit_to_width(f"{record['player']}{rollout}", 16, room)
+        memory = record.get("entry", "").partition(MEMORY_MARK)[2]
+        player = f"{record['player']} ({memory})" if memory else record["player"]
+        title = _fit_to_width(f"{player}{rollout}", 16, room)
         top: list[Shape] = [
             Rect(0, 0, width, _HEADER, _WHITE),
             Label(_PAD, 17, title, 16, INK, "start"),
