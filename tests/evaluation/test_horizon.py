@@ -83,6 +83,12 @@ def test_what_a_users_memory_spends_itself_is_unknown_and_a_paraphrase_is_named(
     assert loud["horizon"]["text"] == "under 1k" and loud["horizon"]["high"] == 1_000
 
 
+def test_a_few_orders_are_not_said_to_show_that_age_plays_no_part():
+    (card,) = horizon(memory="search:5", n=1, **SHORT).scorecard()["players"]
+    assert 0.1 < card["recall"]["mean"] < 0.9
+    assert card["horizon"]["text"] == "too few orders to tell" and "any age" not in card["loses"]
+
+
 def markdown(run):
     return (run.folder / "scorecard.md").read_text()
 

@@ -153,7 +153,7 @@ def play_and_save(plan: Plan, progress: Progress) -> RunResult:
 def _write_files(plan: Plan, run: Run) -> list[Path]:
     from phantom_gym.reports.report import write_report
 
-    settings, names = plan.settings, [entrant.name for entrant in plan.entrants]
+    settings, names = plan.settings, [player.name for player in plan.players]
     files = [run.path]
     if not len(run):
         return files

@@ -38,7 +38,7 @@ def command(
     from phantom_gym.audit.grades import audit_grades
     from phantom_gym.cli.terminal import print_tables, progress_bar
     from phantom_gym.core.text import one_line
-    from phantom_gym.evaluation.entrants import listed
+    from phantom_gym.evaluation.players import listed
     from phantom_gym.reports import audit as audit_report
 
     given = json_object("-a", options, '{"hazards": 10}')

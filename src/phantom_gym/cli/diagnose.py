@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from phantom_gym.api.diagnose import DiagnosisResult
     from phantom_gym.evaluation.diagnosis.plan import DiagnosisPlan
     from phantom_gym.runs.diagnoses import Diagnosis
-    from phantom_gym.runs.losses import Loss, Reading
+    from phantom_gym.runs.losses import ContextProbe, Loss
 
 _TO_GO_ON = "The replies so far are kept, and the same command goes on from there."
 
@@ -175,7 +175,7 @@ def _print_story(result: "Diagnosis | Loss", story: str) -> None:
     print(f"  {one_line(story)}\n")
 
 
-def _print_readings(readings: "list[Reading]") -> None:
+def _print_readings(readings: "list[ContextProbe]") -> None:
     from phantom_gym.cli.terminal import LONGEST_QUOTE, print_quoted
     from phantom_gym.reports.transcript import shorten, words
 

@@ -51,7 +51,7 @@ class McpPlayer:
 
     def __init__(self, own: McpFlags, given: Mapping[str, Any]) -> None:
         require_extra("server", "mcp")
-        from phantom_gym.evaluation.entrants import Entrant
+        from phantom_gym.evaluation.players import NamedPlayer
         from phantom_gym.server.mcp_agent import Relay
 
         if not (name := (own.name or "").strip()) or name.startswith("-"):
@@ -64,7 +64,7 @@ class McpPlayer:
                     f"--mcp sets {flags(setting)[-1]} to {value}. Leave that flag out."
                 )
         self._relay, self._port = Relay(own.timeout), own.port
-        self.entrant = Entrant(name, "agent", self._relay.join)
+        self.player = NamedPlayer(name, "agent", self._relay.join)
         self.settings = {**given, **_FIXED}
 
     @contextmanager

@@ -75,7 +75,7 @@ def play_command(
         given = agent.settings
     elif is_given(context, "mcp_port") or is_given(context, "mcp_timeout"):
         raise UsageError("--mcp-port and --mcp-timeout need --mcp NAME.")
-    who = agent.entrant if agent else named.get("players")
+    who = agent.player if agent else named.get("players")
     with logging_to_stderr(verbose), redirect_stdout(sys.stderr if as_json else sys.stdout):
         if config is not None:
             plan = plan_experiment(config, given | named, suite)

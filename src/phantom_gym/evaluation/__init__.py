@@ -1,1 +1,1 @@
-"""Plans a run and plays it: settings, entrants, the driver and the cost limit."""
+"""Plans a run and plays it: settings, players, the driver and the cost limit."""

@@ -18,7 +18,7 @@ from phantom_gym.core.memory import token_count
 from phantom_gym.core.players import EXACT, exact_module, note_writer
 from phantom_gym.dialogue.parsing import Message, reply_text
 from phantom_gym.evaluation.background import run_blocking, submit
-from phantom_gym.evaluation.entrants import Entrant
+from phantom_gym.evaluation.players import NamedPlayer
 from phantom_gym.evaluation.playing import error_text
 from phantom_gym.models.completion import Completion, read_completion
 from phantom_gym.models.errors import ContextOverflow, ProviderFault, is_overflow, retrying_outages
@@ -71,22 +71,24 @@ class Asker:
                 task.cancel()
 
     async def ask(
-        self, entrant: Entrant, prompt: ChatRequest, charge: Charge, may_retry: Callable[[], bool]
+        self,
+        player: NamedPlayer,
+        prompt: ChatRequest,
+        charge: Charge,
+        may_retry: Callable[[], bool],
     ) -> Completion:
         """Gets a reply. Raises ContextOverflow, ProviderFault, or UsageError to stop the run."""
-        if self._cluster is None or entrant.kind == "agent":  # An agent's object stays here.
-            return await _ask(entrant, prompt, charge, partial(self._pause, may_retry))
-        if entrant.name not in self._packed:
-            self._packed[entrant.name] = pack(entrant)
-        task = partial(
-            _ask_on_worker, self._packed[entrant.name], self._last_usage.get(entrant.name)
-        )
+        if self._cluster is None or player.kind == "agent":  # An agent's object stays here.
+            return await _ask(player, prompt, charge, partial(self._pause, may_retry))
+        if player.name not in self._packed:
+            self._packed[player.name] = pack(player)
+        task = partial(_ask_on_worker, self._packed[player.name], self._last_usage.get(player.name))
         answer, charges = await submit(self._cluster, partial(task, prompt))
         for usage in charges:
             charge(usage)
         if isinstance(answer, Exception):
             raise answer
-        self._last_usage[entrant.name] = answer.usage
+        self._last_usage[player.name] = answer.usage
         return answer
 
     async def _pause(self, may_retry: Callable[[], bool], seconds: float) -> None:
@@ -105,24 +107,27 @@ class NotSent(Exception):
     """A further try was called off, because the run stops or has reached its cost limit."""
 
 
-def pack(entrant: Entrant) -> bytes:
-    """The entrant as it travels to a cluster. A worker unpacks it once for each run."""
+def pack(player: NamedPlayer) -> bytes:
+    """The player as it travels to a cluster. A worker unpacks it once for each run."""
     import cloudpickle
 
     try:
-        return bytes(cloudpickle.dumps((uuid4(), entrant)))
+        return bytes(cloudpickle.dumps((uuid4(), player)))
     except Exception as error:
         raise UsageError(
-            f"{entrant.name} cannot be sent to the cluster ({error}). Have it open its "
+            f"{player.name} cannot be sent to the cluster ({error}). Have it open its "
             "connections when it is called, or run without a scheduler."
         ) from None
 
 
 async def _ask(
-    entrant: Entrant, prompt: ChatRequest, charge: Charge, pause: Callable[[float], Awaitable[None]]
+    player: NamedPlayer,
+    prompt: ChatRequest,
+    charge: Charge,
+    pause: Callable[[float], Awaitable[None]],
 ) -> Completion:
-    agent, (messages, tools, keeps_history, *_) = entrant.agent, prompt
-    if entrant.kind == "model":
+    agent, (messages, tools, keeps_history, *_) = player.agent, prompt
+    if player.kind == "model":
         completion: Completion = await agent(
             messages,
             tools,
@@ -132,7 +137,7 @@ async def _ask(
             arguments=prompt.arguments,
         )
         return completion
-    if entrant.kind == "built-in":
+    if player.kind == "built-in":
         return await asyncio.to_thread(_built_in_reply, agent, prompt)
     return await retrying_outages(sleep=pause)(_call, agent, messages, tools)
 
@@ -167,20 +172,20 @@ async def _call(agent: Any, messages: list[Message], tools: list[dict[str, Any]]
 def _ask_on_worker(
     packed: bytes, last_usage: dict[str, Any] | None, prompt: ChatRequest
 ) -> tuple[Completion | Exception, list[dict[str, Any]]]:
-    entrant = _unpacked(packed)
-    if last_usage is not None and entrant.kind == "model":
-        entrant.agent.note_reply(last_usage)
+    player = _unpacked(packed)
+    if last_usage is not None and player.kind == "model":
+        player.agent.note_reply(last_usage)
     free_worker_slot()
     charges: list[dict[str, Any]] = []
     try:
-        return run_blocking(_ask(entrant, prompt, charges.append, asyncio.sleep)), charges
+        return run_blocking(_ask(player, prompt, charges.append, asyncio.sleep)), charges
     except (ContextOverflow, ProviderFault, UsageError) as error:
         return error, charges
 
 
 @lru_cache(maxsize=16)
-def _unpacked(packed: bytes) -> Entrant:
-    entrant: Entrant = pickle.loads(packed)[1]
-    if entrant.kind == "model":
-        entrant.agent.check_key()
-    return entrant
+def _unpacked(packed: bytes) -> NamedPlayer:
+    player: NamedPlayer = pickle.loads(packed)[1]
+    if player.kind == "model":
+        player.agent.check_key()
+    return player

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from phantom_gym.evaluation.asking import Asker, ChatRequest, NotSent
-from phantom_gym.evaluation.entrants import Entrant
+from phantom_gym.evaluation.players import NamedPlayer
 from phantom_gym.models.completion import Completion
 from phantom_gym.runs.digest import Digest
 
@@ -135,7 +135,7 @@ class Budget:
 class Requester:
     """Makes a player's requests on one account, whatever they are for."""
 
-    player: Entrant
+    player: NamedPlayer
     asker: Asker
     budget: Budget
     account: Account

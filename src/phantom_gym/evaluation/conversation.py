@@ -34,7 +34,7 @@ async def converse(
 ) -> Finisher | None:
     """Plays until the game ends. None if the cost limit leaves nothing new to store."""
     started, error = time.perf_counter(), None
-    price = job.entrant.price
+    price = job.player.price
     guess = price.of(_TOKENS_GUESSED, _TOKENS_GUESSED) if price else 0.0
     with budget.account(*job.key[:2], store.usage(job.key).cost or 0.0, guess) as account:
         turns, memory_replies = store.stored_replies(job.key)
@@ -43,7 +43,7 @@ async def converse(
         if is_unrewindable(job) and (turns or (last_try and last_try.digest.restarted)):
             turns, memory_replies, extras = [], [], {"restarted": True}
         dialogue = await asyncio.to_thread(_restored, job, turns)
-        requester = Requester(job.entrant, asker, budget, account)
+        requester = Requester(job.player, asker, budget, account)
         game = _Conversation(job, dialogue, store, requester, len(turns), memory_replies)
         try:
             await game.play(most_turns)
@@ -62,7 +62,7 @@ async def converse(
 
 def is_unrewindable(job: Job) -> bool:
     """Whether the player holds the past itself, so that a stopped episode must start again."""
-    return job.entrant.kind == "agent" or job.setup.chat["memory"] == Own.mode
+    return job.player.kind == "agent" or job.setup.chat["memory"] == Own.mode
 
 
 def next_prompt(dialogue: Dialogue) -> ChatRequest:
@@ -116,9 +116,9 @@ class _Conversation:
     def _open(self, closing: AsyncExitStack) -> EpisodeMemory | None:
         """Makes the objects that last for this episode."""
         job, mode = self._job, self._dialogue.memory
-        if job.entrant.kind == "agent":
-            closing.callback((agent := EpisodeAgent(job.entrant.agent)).close)
-            self._requester.player = job.entrant._replace(agent=agent.reply)
+        if job.player.kind == "agent":
+            closing.callback((agent := EpisodeAgent(job.player.agent)).close)
+            self._requester.player = job.player._replace(agent=agent.reply)
         if not isinstance(mode, System):
             return None
         factory, stored = job.setup.factory or built_in_factory(mode), self._memory_replies

@@ -16,9 +16,9 @@ from phantom_gym.evaluation.asking import Asker, pack
 from phantom_gym.evaluation.background import run_blocking, submit
 from phantom_gym.evaluation.budget import Budget
 from phantom_gym.evaluation.conversation import PAUSED, converse, is_unrewindable
-from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.experiments.writing import write_experiment
 from phantom_gym.evaluation.plan import Job, Plan, Track
+from phantom_gym.evaluation.players import NamedPlayer
 from phantom_gym.evaluation.playing import Finisher, play_by_views, play_on_worker
 from phantom_gym.evaluation.problems import ProblemLog
 from phantom_gym.evaluation.resuming import describe_run
@@ -30,11 +30,11 @@ from phantom_gym.runs.store import RunStore
 def check_access(plan: Plan) -> None:
     """Raises UsageError for a missing key or server, or an agent that cannot reach the cluster."""
     settings = plan.settings
-    for entrant in plan.entrants:
-        if settings.scheduler is None and entrant.kind == "model":
-            entrant.agent.check_key()
-        elif settings.scheduler is not None and entrant.kind != "agent":
-            pack(entrant)
+    for player in plan.players:
+        if settings.scheduler is None and player.kind == "model":
+            player.agent.check_key()
+        elif settings.scheduler is not None and player.kind != "agent":
+            pack(player)
     if settings.openenv_url is not None:
         from phantom_gym.evaluation.remote import check_server
 
@@ -45,7 +45,7 @@ def check_access(plan: Plan) -> None:
 
 
 def count_missing(plan: Plan, store: RunStore) -> int:
-    return sum(plan.count_missing(entrant, store.index).total() for entrant in plan.entrants)
+    return sum(plan.count_missing(player, store.index).total() for player in plan.players)
 
 
 def play_plan(plan: Plan, store: RunStore, on_episode: Callable[[Record], None]) -> None:
@@ -66,7 +66,7 @@ class _Driver:
         self._store = store
         self._executor = executor
         self._on_episode = on_episode
-        self._prompted = [entrant for entrant in plan.entrants if entrant.reads_prompts]
+        self._prompted = [player for player in plan.players if player.reads_prompts]
         self._budget = Budget(settings.max_cost, store.spent, store.digests())
         self._asker = Asker(None if settings.scheduler is None else executor)
         self._unjudged: dict[Finisher, None] = {}
@@ -79,9 +79,9 @@ class _Driver:
                 await self._try_waiting_models()
                 at_once = asyncio.Semaphore(self._settings.parallel)
                 one_by_one = asyncio.Semaphore(1)
-                for entrant in self._plan.entrants:
-                    gate = at_once if entrant.reads_prompts else one_by_one
-                    players.create_task(self._play_all(entrant, gate))
+                for player in self._plan.players:
+                    gate = at_once if player.reads_prompts else one_by_one
+                    players.create_task(self._play_all(player, gate))
         except ExceptionGroup as group:
             raise _first_error(group) from None
         finally:
@@ -101,18 +101,18 @@ class _Driver:
 
     async def _try_waiting_models(self) -> None:
         """Plays the first turn of each model that must wait, so that a bad key shows at once."""
-        for entrant in self._prompted[self._settings.parallel :]:
-            if entrant.kind == "model":
-                rounds = (next(track, ()) for track in self._plan.tracks(entrant, self._store))
+        for player in self._prompted[self._settings.parallel :]:
+            if player.kind == "model":
+                rounds = (next(track, ()) for track in self._plan.tracks(player, self._store))
                 for job in itertools.islice(itertools.chain.from_iterable(rounds), 1):
                     if not is_unrewindable(job):
                         await self._converse(job, most_turns=1)  # Its lane goes on from there.
 
-    async def _play_all(self, entrant: Entrant, gate: asyncio.Semaphore) -> None:
-        width = self._episodes_at_once(entrant)
+    async def _play_all(self, player: NamedPlayer, gate: asyncio.Semaphore) -> None:
+        width = self._episodes_at_once(player)
         places = asyncio.Semaphore(width)  # Its tracks share them.
         async with gate, asyncio.TaskGroup() as tracks:
-            for track in self._plan.tracks(entrant, self._store):
+            for track in self._plan.tracks(player, self._store):
                 tracks.create_task(self._play_track(track, width, places))
 
     async def _play_track(self, track: Track, width: int, places: asyncio.Semaphore) -> None:
@@ -122,33 +122,33 @@ class _Driver:
                     lane = itertools.chain([first], jobs)
                     tasks.create_task(self._play_lane(lane, places, tasks))
 
-    def _episodes_at_once(self, entrant: Entrant) -> int:
+    def _episodes_at_once(self, player: NamedPlayer) -> int:
         if (
-            entrant.kind == "built-in" and not entrant.reads_prompts
+            player.kind == "built-in" and not player.reads_prompts
         ):  # On a server, each holds a session.
             return TASKS_AHEAD if self._settings.openenv_url is None else self._settings.at_once
-        shares_state = entrant.kind == "player" and not isinstance(entrant.agent, type)
-        if shares_state and not self._plays_on_workers(entrant):
+        shares_state = player.kind == "player" and not isinstance(player.agent, type)
+        if shares_state and not self._plays_on_workers(player):
             return 1
         # A plain function may keep state, which episodes side by side would mix.
-        is_plain = entrant.kind == "function" and not inspect.iscoroutinefunction(entrant.agent)
+        is_plain = player.kind == "function" and not inspect.iscoroutinefunction(player.agent)
         return (self._settings.concurrency or 1) if is_plain else self._settings.at_once
 
-    def _plays_on_workers(self, entrant: Entrant) -> bool:
+    def _plays_on_workers(self, player: NamedPlayer) -> bool:
         """Whether workers play its whole episodes. Of a conversation they only send requests."""
         on_cluster = self._settings.scheduler is not None
-        return not entrant.reads_prompts and (entrant.kind == "built-in" or on_cluster)
+        return not player.reads_prompts and (player.kind == "built-in" or on_cluster)
 
     async def _play_lane(
         self, jobs: Iterator[Job], places: asyncio.Semaphore, tasks: asyncio.TaskGroup
     ) -> None:
         for job in jobs:
             async with places:
-                if self._plays_on_workers(job.entrant):
+                if self._plays_on_workers(job.player):
                     job = job._replace(setup=job.setup._replace(factory=None))  # It has no use.
                     self._store_record(await submit(self._executor, partial(play_on_worker, job)))
                     continue
-                talks = job.entrant.reads_prompts
+                talks = job.player.reads_prompts
                 finish = await (self._converse(job) if talks else play_by_views(job))
             if finish is None:
                 return

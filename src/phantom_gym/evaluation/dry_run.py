@@ -14,9 +14,9 @@ from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message, reply_text
 from phantom_gym.dialogue.past import SystemsPast
 from phantom_gym.dialogue.player_replies import as_reply
-from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.memories import built_in_factory, consult, make_named
 from phantom_gym.evaluation.plan import Plan
+from phantom_gym.evaluation.players import NamedPlayer
 from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.models.prices import Price
 from phantom_gym.models.routes import litellm
@@ -66,11 +66,11 @@ def forecast(plan: Plan, stored: Index) -> str:
         lines += ["", f"[{message['role']}]", reply_text(message)]
     if dialogue.tools:
         lines += ["", "[tools]", ", ".join(tool["function"]["name"] for tool in dialogue.tools)]
-    missing = {entrant.name: plan.count_missing(entrant, stored) for entrant in plan.entrants}
+    missing = {player.name: plan.count_missing(player, stored) for player in plan.players}
     lines += [
         "",
         f"Episodes to play: {sum(count.total() for count in missing.values()):,} "
-        f"(players: {len(plan.entrants)}, {expected.sizes}).",
+        f"(players: {len(plan.players)}, {expected.sizes}).",
     ]
     setups = {setup.label: setup for setup in plan.setups}
 
@@ -80,18 +80,18 @@ def forecast(plan: Plan, stored: Index) -> str:
         dialogues = map(setups[label].dialogue, plan.seeds[:_SAMPLED_BOARDS])
         return [_Rehearsal(dialogue, count, fill).measure(reply) for dialogue in dialogues]
 
-    prompted = [e for e in plan.entrants if e.reads_prompts and not e.writes_notes]
-    lengths = [_reply_lengths(entrant, plan.settings) for entrant in prompted]
-    for entrant, (usual, longest) in zip(prompted, lengths, strict=True):
-        price, is_exact = entrant.price, entrant.kind == "built-in"
-        model_args = entrant.model_settings.get("model_args", {})
+    prompted = [e for e in plan.players if e.reads_prompts and not e.writes_notes]
+    lengths = [_reply_lengths(player, plan.settings) for player in prompted]
+    for player, (usual, longest) in zip(prompted, lengths, strict=True):
+        price, is_exact = player.price, player.kind == "built-in"
+        model_args = player.model_settings.get("model_args", {})
         likely: dict[_RequestSize, float] = defaultdict(float)
         bound: dict[_RequestSize, float] = defaultdict(float)
-        for label, share in expected.likely[entrant.name].items():
+        for label, share in expected.likely[player.name].items():
             for game in (sample := games(label, usual, is_exact, _USUAL_FILL)):
                 for request in _likely_requests(game, usual, price, model_args):
                     likely[request] += share / len(sample)
-        for label, episodes in missing[entrant.name].items():
+        for label, episodes in missing[player.name].items():
             sample = games(label, usual, is_exact, _USUAL_FILL)
             if sample[0].skips_turns:
                 sample = games(label, longest, is_exact, 1.0)
@@ -99,7 +99,7 @@ def forecast(plan: Plan, stored: Index) -> str:
                 bound[request] += episodes
         lines += [
             "",
-            f"{entrant.name}:",
+            f"{player.name}:",
             f"  Likely: {_total(likely, price, is_exact)}",
             f"  At most: {_total(bound, price, is_exact)}",
         ]
@@ -127,9 +127,9 @@ def forecast(plan: Plan, stored: Index) -> str:
     return terminal_text("\n".join(lines))
 
 
-def _reply_lengths(entrant: Entrant, settings: RunSettings) -> tuple[int, int]:
+def _reply_lengths(player: NamedPlayer, settings: RunSettings) -> tuple[int, int]:
     """The tokens that a usual reply is assumed to have, and the longest."""
-    limit = token_limit(entrant.model_settings or settings.shaping("model"))
+    limit = token_limit(player.model_settings or settings.shaping("model"))
     longest = limit if isinstance(limit, int) else _REPLY_TOKENS
     return min(_REPLY_TOKENS, longest), longest
 

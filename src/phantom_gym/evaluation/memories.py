@@ -23,7 +23,7 @@ from phantom_gym.core.memory import (
 )
 from phantom_gym.dialogue.parsing import Message, reply_text, utf8_safe
 from phantom_gym.dialogue.past import Cue
-from phantom_gym.evaluation.entrants import listed
+from phantom_gym.evaluation.players import listed
 
 MAX_CONTEXT_BYTES = 20 * MAX_TEXT_BYTES
 """It is a little more than the longest game's whole history."""

@@ -21,8 +21,8 @@ from phantom_gym.core.registry import (
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.text import one_line
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.evaluation.entrants import Entrant, listed, read_entrants
 from phantom_gym.evaluation.memories import Factory, NamedMemory, read_memories
+from phantom_gym.evaluation.players import NamedPlayer, listed, read_players
 from phantom_gym.evaluation.settings import RunSettings, check_is_no_setting
 from phantom_gym.models.credentials import load_env_file
 from phantom_gym.runs.digest import MEMORY_MARK, EpisodeKey
@@ -70,8 +70,8 @@ class Setup(NamedTuple):
             factory=memory.factory,
         )
 
-    def is_played_by(self, entrant: Entrant) -> bool:
-        return self.players is None or entrant.name in self.players
+    def is_played_by(self, player: NamedPlayer) -> bool:
+        return self.players is None or player.name in self.players
 
     def dialogue(self, seed: int, **changes: Any) -> Dialogue:
         episode, chat = make(self.scenario, seed, **self.options), {**self.chat, **changes}
@@ -89,14 +89,14 @@ class Setup(NamedTuple):
 class Job(NamedTuple):
     """An episode to play."""
 
-    entrant: Entrant
+    player: NamedPlayer
     setup: Setup
     seed: int
     rollout: int
 
     @property
     def key(self) -> EpisodeKey:
-        return self.entrant.name, self.setup.label, self.seed, self.rollout
+        return self.player.name, self.setup.label, self.seed, self.rollout
 
 
 Track = Iterator[Iterator[Job]]
@@ -115,7 +115,7 @@ class Forecast(NamedTuple):
 @dataclass(frozen=True)
 class Plan:
     settings: RunSettings
-    entrants: list[Entrant]
+    players: list[NamedPlayer]
     setups: list[Setup]
     boards: int
     """How many boards of each scenario are played."""
@@ -128,68 +128,68 @@ class Plan:
         """The key `bench` of run.json, if it plays a suite. `earlier` is a resumed run's."""
         return None
 
-    def fixed_setups(self, entrant: Entrant) -> list[Setup]:
-        """The entries that the entrant plays on every one of `seeds`."""
-        return [setup for setup in self.setups if setup.is_played_by(entrant)]
+    def fixed_setups(self, player: NamedPlayer) -> list[Setup]:
+        """The entries that the player plays on every one of `seeds`."""
+        return [setup for setup in self.setups if setup.is_played_by(player)]
 
-    def tracks(self, entrant: Entrant, store: RunStore) -> list[Track]:
-        """The entrant's missing episodes. Tracks are played side by side."""
-        return [iter([self._missing(entrant, store)])]
+    def tracks(self, player: NamedPlayer, store: RunStore) -> list[Track]:
+        """The player's missing episodes. Tracks are played side by side."""
+        return [iter([self._missing(player, store)])]
 
-    def count_missing(self, entrant: Entrant, stored: Index) -> Counter[str]:
-        """By scenario, the entrant's episodes that have no result. It walks only what is stored."""
+    def count_missing(self, player: NamedPlayer, stored: Index) -> Counter[str]:
+        """By scenario, the player's episodes that have no result. It walks only what is stored."""
         each = len(self.seeds) * self.settings.rollouts
-        missing = Counter({setup.label: each for setup in self.fixed_setups(entrant)})
+        missing = Counter({setup.label: each for setup in self.fixed_setups(player)})
         finished = filter(stored.is_finished, stored.entries)
-        missing.subtract(job.setup.label for job in self._jobs_among(entrant, finished))
+        missing.subtract(job.setup.label for job in self._jobs_among(player, finished))
         return missing
 
     def forecast(self, stored: Index) -> Forecast:
         return Forecast(
-            {entrant.name: self.count_missing(entrant, stored) for entrant in self.entrants},
+            {player.name: self.count_missing(player, stored) for player in self.players},
             f"scenarios: {len(self.setups)}, boards: {self.boards:,}, "
             f"rollouts: {self.settings.rollouts}",
         )
 
-    def _missing(self, entrant: Entrant, store: RunStore) -> Iterator[Job]:
+    def _missing(self, player: NamedPlayer, store: RunStore) -> Iterator[Job]:
         """The games that were begun, and then the rest.
 
         Those come board by board, so that a run which stops early has covered the scenarios evenly.
         """
         begun = store.begun()
-        yield from self._jobs_among(entrant, begun)
-        taken, setups = set(begun), self.fixed_setups(entrant)
+        yield from self._jobs_among(player, begun)
+        taken, setups = set(begun), self.fixed_setups(player)
         for seed in self.seeds:
             for setup in setups:
                 for rollout in range(self.settings.rollouts):
-                    job = Job(entrant, setup, seed, rollout)
+                    job = Job(player, setup, seed, rollout)
                     if job.key not in taken and not store.is_finished(job.key):
                         yield job
 
-    def _jobs_among(self, entrant: Entrant, keys: Iterable[EpisodeKey]) -> Iterator[Job]:
-        """The entrant's jobs that have these keys, in their order."""
-        setups, seeds = {setup.label: setup for setup in self.fixed_setups(entrant)}, self.seeds
-        for player, scenario, seed, rollout in keys:
+    def _jobs_among(self, player: NamedPlayer, keys: Iterable[EpisodeKey]) -> Iterator[Job]:
+        """The player's jobs that have these keys, in their order."""
+        setups, seeds = {setup.label: setup for setup in self.fixed_setups(player)}, self.seeds
+        for name, scenario, seed, rollout in keys:
             is_planned = seed in seeds and rollout < self.settings.rollouts
-            if player == entrant.name and scenario in setups and is_planned:
-                yield Job(entrant, setups[scenario], seed, rollout)
+            if name == player.name and scenario in setups and is_planned:
+                yield Job(player, setups[scenario], seed, rollout)
 
 
-def make_plan(players: Any, scenarios: Any, **given: Any) -> Plan:
+def make_plan(who: Any, scenarios: Any, **given: Any) -> Plan:
     """Plans a run with one entry for each scenario. `given` holds the run settings."""
     load_env_file()
     settings, memories = read_settings(given)
     chosen = read_scenarios(scenarios)
     shares = share_options([(scenario, settings.options) for scenario in chosen], settings)
     setups = [Setup.of(*pair, settings) for pair in zip(chosen, shares, strict=True)]
-    entrants = read_entrants(players, settings)
-    if not memories and any(entrant.kind == "agent" for entrant in entrants):
-        if any(entrant.reads_prompts and entrant.kind != "agent" for entrant in entrants):
+    players = read_players(who, settings)
+    if not memories and any(player.kind == "agent" for player in players):
+        if any(player.reads_prompts and player.kind != "agent" for player in players):
             raise UsageError("An agent keeps its own memory, and the others do not. Name a memory.")
         settings, memories = read_settings(given | {"memory": Own.mode})
     if memories:
         setups = [setup.under(each, bool(memories[1:])) for setup in setups for each in memories]
-    return plan_entries(entrants, setups, settings)
+    return plan_entries(players, setups, settings)
 
 
 def read_settings(given: Mapping[str, Any]) -> tuple[RunSettings, list[NamedMemory]]:
@@ -207,7 +207,7 @@ def read_scenarios(names: Any) -> list[Scenario]:
     return chosen
 
 
-def plan_entries(players: Any, setups: list[Setup], settings: RunSettings) -> Plan:
+def plan_entries(who: Any, setups: list[Setup], settings: RunSettings) -> Plan:
     """A run of these entries. One scenario can stand in it twice, under two labels."""
     for label, count in Counter(setup.label for setup in setups).most_common(1):
         if count > 1:
@@ -216,59 +216,59 @@ def plan_entries(players: Any, setups: list[Setup], settings: RunSettings) -> Pl
             )
     for setup in setups:
         setup.dialogue(settings.seed)  # An impossible set of options or a wrong mode fails here.
-    entrants = checked_entrants(players, settings)
-    only_built_in = all(entrant.kind == "built-in" for entrant in entrants)
+    players = checked_players(who, settings)
+    only_built_in = all(player.kind == "built-in" for player in players)
     boards = int(settings.n or (BUILT_IN_BOARDS if only_built_in else 1))
     check_seed(settings.seed + boards - 1)
-    plan = Plan(settings, entrants, setups, boards)
-    if sum(len(plan.fixed_setups(e)) for e in entrants) * boards * settings.rollouts > MAX_EPISODES:
+    plan = Plan(settings, players, setups, boards)
+    if sum(len(plan.fixed_setups(e)) for e in players) * boards * settings.rollouts > MAX_EPISODES:
         raise UsageError(f"A run holds at most {MAX_EPISODES:,} episodes. Lower -n or -r.")
-    check_built_in_readers(entrants, setups)
-    warn_of_unused(entrants, [setup.chat for setup in setups])
+    check_built_in_readers(players, setups)
+    warn_of_unused(players, [setup.chat for setup in setups])
     return plan
 
 
-def checked_entrants(players: Any, settings: RunSettings) -> list[Entrant]:
+def checked_players(who: Any, settings: RunSettings) -> list[NamedPlayer]:
     """Reads the players, and refuses one whose spending a cost limit could not count."""
-    entrants = read_entrants(players, settings)
-    for entrant in entrants:
-        if entrant.kind == "model" and settings.max_cost is not None and not entrant.price:
+    players = read_players(who, settings)
+    for player in players:
+        if player.kind == "model" and settings.max_cost is not None and not player.price:
             raise UsageError(
-                f"--max-cost needs a price, and none is known for {entrant.name}. Give it in "
+                f"--max-cost needs a price, and none is known for {player.name}. Give it in "
                 "dollars a token: --model-args "
                 """'{"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}'."""
             )
-        if entrant.kind in ("function", "agent") and settings.max_cost is not None:
+        if player.kind in ("function", "agent") and settings.max_cost is not None:
             raise UsageError(
-                f"max_cost needs a price, and the {entrant.kind} {entrant.name} has none. "
+                f"max_cost needs a price, and the {player.kind} {player.name} has none. "
                 "Leave it out."
             )
-    return entrants
+    return players
 
 
-def check_built_in_readers(entrants: Iterable[Entrant], setups: Sequence[Setup]) -> None:
+def check_built_in_readers(players: Iterable[NamedPlayer], setups: Sequence[Setup]) -> None:
     """A built-in player that reads prompts knows only some games, and only as text."""
-    for entrant in (each for each in entrants if each.kind == "built-in" and each.reads_prompts):
-        games = HORIZON_1.games if entrant.agent == EXACT else PHANTOM_1.ladders
-        for setup in (setup for setup in setups if setup.is_played_by(entrant)):
+    for player in (each for each in players if each.kind == "built-in" and each.reads_prompts):
+        games = HORIZON_1.games if player.agent == EXACT else PHANTOM_1.ladders
+        for setup in (setup for setup in setups if setup.is_played_by(player)):
             memory = read_memory(setup.chat["memory"] or PHANTOM_1.memory)
-            lacks_notes = entrant.writes_notes and not (memory.notepad or memory.recalls)
+            lacks_notes = player.writes_notes and not (memory.notepad or memory.recalls)
             if (
                 setup.scenario.game not in games
                 or setup.chat["observation"] != "text"
                 or lacks_notes
             ):
-                notes = ", with a notepad or perfect memory" * entrant.writes_notes
+                notes = ", with a notepad or perfect memory" * player.writes_notes
                 raise UsageError(
-                    f"{entrant.name} plays only {', '.join(games)}, as text{notes}. Choose that, "
+                    f"{player.name} plays only {', '.join(games)}, as text{notes}. Choose that, "
                     "or another player."
                 )
 
 
-def warn_of_unused(entrants: Sequence[Entrant], chats: Iterable[Mapping[str, Any]]) -> None:
-    players = ", ".join(entrant.name for entrant in entrants if not entrant.reads_prompts)
-    if players and any(c["memory"] is not None or c["observation"] != "text" for c in chats):
-        _warn(f"--memory and --observation shape prompts, so they do not affect {players}.")
+def warn_of_unused(players: Sequence[NamedPlayer], chats: Iterable[Mapping[str, Any]]) -> None:
+    names = ", ".join(player.name for player in players if not player.reads_prompts)
+    if names and any(c["memory"] is not None or c["observation"] != "text" for c in chats):
+        _warn(f"--memory and --observation shape prompts, so they do not affect {names}.")
 
 
 def share_options(

@@ -49,8 +49,8 @@ async def play_by_views(job: Job) -> Finisher:
 
 
 def _player(job: Job) -> Player:
-    agent = job.entrant.agent
-    if job.entrant.kind == "built-in":
+    agent = job.player.agent
+    if job.player.kind == "built-in":
         return player(agent, job.seed + (job.rollout << 64))
     fresh: Player = agent() if isinstance(agent, type) else agent
     return fresh
@@ -58,7 +58,7 @@ def _player(job: Job) -> Player:
 
 def episode_error(job: Job, fault: Exception) -> str:
     """The words for a fault that ends one episode. One that must stop the run is raised."""
-    if isinstance(fault, UsageError) and job.entrant.kind != "player":
+    if isinstance(fault, UsageError) and job.player.kind != "player":
         raise fault
     return str(fault) if isinstance(fault, ProviderFault) else error_text(fault)
 
@@ -74,7 +74,7 @@ def finisher(
     return partial(
         finish_record,
         cast(Record, {**dialogue.record(credit=False), **extras}),
-        player=job.entrant.name,
+        player=job.player.name,
         entry=job.setup.label,
         rollout=job.rollout,
         error=error,

@@ -15,8 +15,8 @@ from phantom_gym.core.record import FORMAT, recipe_of
 from phantom_gym.core.registry import all_scenarios, configure
 from phantom_gym.core.scenario import FORMAT as SCENARIO_FORMAT
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan, Setup, with_reward_mode
+from phantom_gym.evaluation.players import NamedPlayer
 from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.evaluation.source_hash import is_edited, source_hash
 from phantom_gym.models.client import affects_results
@@ -46,7 +46,7 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
     shared = settings.shaping("boards", "prompts")
     fresh = {
         "settings": {**shared, "n": plan.boards, "rollouts": settings.rollouts},
-        "players": {entrant.name: _player(entrant) for entrant in plan.entrants},
+        "players": {player.name: _player(player) for player in plan.players},
         "scenarios": {setup.label: _scenario(setup, plan) for setup in plan.setups},
     }
     fresh = json.loads(json.dumps(fresh, default=plain_value))
@@ -79,13 +79,13 @@ def describe_run(plan: Plan, run: Run) -> dict[str, Any]:
                 "Resume it with the release that began it, or choose another --run-id."
             )
         now["prompts_hash"] = before.get("prompts_hash")  # The first release stored none.
-    for entrant in plan.entrants:
-        if any(player == entrant.name for player, _ in played):
-            before, now = (each["players"].get(entrant.name, {}) for each in (old, fresh))
-            _check_player(entrant, before, now, settings)
+    for player in plan.players:
+        if any(name == player.name for name, _ in played):
+            before, now = (each["players"].get(player.name, {}) for each in (old, fresh))
+            _check_player(player, before, now, settings)
     start = start_of(fresh)
     starts = stored.get("starts", [start_of(old, is_earlier=True)]) if tried else []
-    has_model = any(entrant.kind == "model" for entrant in plan.entrants)
+    has_model = any(player.kind == "model" for player in plan.players)
     packages = ["phantom-gym", *(["litellm"] if has_model else [])]
     return {
         "run_id": settings.run_id,
@@ -129,17 +129,17 @@ def _check_suite(
         )
 
 
-def _player(entrant: Entrant) -> dict[str, Any]:
-    if entrant.kind == "model":
+def _player(player: NamedPlayer) -> dict[str, Any]:
+    if player.kind == "model":
         return {
             "kind": "model",
-            "model": entrant.agent.name,
-            **without_keys(entrant.model_settings),
+            "model": player.agent.name,
+            **without_keys(player.model_settings),
         }
-    if entrant.kind != "built-in":
-        return {"kind": entrant.kind, "source": source_hash(entrant.agent)}
-    is_renamed = entrant.agent != entrant.name
-    return {"kind": entrant.kind, **({"built_in": entrant.agent} if is_renamed else {})}
+    if player.kind != "built-in":
+        return {"kind": player.kind, "source": source_hash(player.agent)}
+    is_renamed = player.agent != player.name
+    return {"kind": player.kind, **({"built_in": player.agent} if is_renamed else {})}
 
 
 def _scenario(setup: Setup, plan: Plan) -> dict[str, Any]:
@@ -156,7 +156,7 @@ def _scenario(setup: Setup, plan: Plan) -> dict[str, Any]:
         **({"memory_source": source_hash(setup.factory)} if setup.factory else {}),
         "options": _overrides(setup.options, shared_options),
         "prompts": _overrides(setup.chat, settings.shaping("prompts")),
-        "players": [e.name for e in plan.entrants if setup.is_played_by(e)],
+        "players": [e.name for e in plan.players if setup.is_played_by(e)],
     }
 
 
@@ -192,9 +192,9 @@ def prompts_hash(setup: Setup) -> str | None:
 
 
 def _check_player(
-    entrant: Entrant, before: Mapping[str, Any], now: Mapping[str, Any], settings: RunSettings
+    player: NamedPlayer, before: Mapping[str, Any], now: Mapping[str, Any], settings: RunSettings
 ) -> None:
-    name = entrant.name
+    name = player.name
     _require_same(
         f"{name}: ",
         before,
@@ -202,7 +202,7 @@ def _check_player(
         [key for key in now if key in before and key not in ("base_url", "model_args", "source")],
         settings,
     )
-    if is_edited(before.get("source"), entrant.agent):
+    if is_edited(before.get("source"), player.agent):
         raise UsageError(
             f"The code of {name} has been edited since it played in the run {settings.run_id}. "
             "Choose another run_id, or give the new version another name."

@@ -9,7 +9,6 @@ from typing import Any
 from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.memory import Own
 from phantom_gym.core.registry import registered_scenario
-from phantom_gym.evaluation.entrants import Entrant, default_players, listed
 from phantom_gym.evaluation.memories import NamedMemory, named_memory
 from phantom_gym.evaluation.plan import (
     Forecast,
@@ -18,11 +17,12 @@ from phantom_gym.evaluation.plan import (
     Setup,
     Track,
     check_built_in_readers,
-    checked_entrants,
+    checked_players,
     read_settings,
     share_options,
     warn_of_unused,
 )
+from phantom_gym.evaluation.players import NamedPlayer, default_players, listed
 from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.models.credentials import load_env_file
 from phantom_gym.runs.digest import Digest
@@ -51,43 +51,43 @@ class SuitePlan(Plan):
     def bench(self, earlier: Mapping[str, Any] | None = None) -> dict[str, Any]:
         return self.suite.describe(self.games, self.boards, self.settings.seed, earlier)
 
-    def fixed_setups(self, entrant: Entrant) -> list[Setup]:
-        return [s for s in super().fixed_setups(entrant) if s.label not in self.searched]
+    def fixed_setups(self, player: NamedPlayer) -> list[Setup]:
+        return [s for s in super().fixed_setups(player) if s.label not in self.searched]
 
-    def tracks(self, entrant: Entrant, store: RunStore) -> list[Track]:
+    def tracks(self, player: NamedPlayer, store: RunStore) -> list[Track]:
         setups = {setup.label: setup for setup in self.setups}
 
         def track(search: Search) -> Iterator[Iterator[Job]]:
             for boards in search.rounds():
-                yield (Job(entrant, setups[label], self.seeds[0] + n, 0) for label, n in boards)
+                yield (Job(player, setups[label], self.seeds[0] + n, 0) for label, n in boards)
 
-        return [*map(track, self._searches(entrant, store.index)), *super().tracks(entrant, store)]
+        return [*map(track, self._searches(player, store.index)), *super().tracks(player, store)]
 
-    def count_missing(self, entrant: Entrant, stored: Index) -> Counter[str]:
+    def count_missing(self, player: NamedPlayer, stored: Index) -> Counter[str]:
         """The most episodes that are left, since a search may stop early."""
-        missing = super().count_missing(entrant, stored)
-        for search in self._searches(entrant, stored):
+        missing = super().count_missing(player, stored)
+        for search in self._searches(player, stored):
             missing.update(search.most_left())
         return missing
 
     def forecast(self, stored: Index) -> Forecast:
         likely: dict[str, dict[str, float]] = {}
-        for entrant in self.entrants:
-            likely[entrant.name] = dict(super().count_missing(entrant, stored))
-            for search in self._searches(entrant, stored):
-                likely[entrant.name] |= search.likely_left()
+        for player in self.players:
+            likely[player.name] = dict(super().count_missing(player, stored))
+            for search in self._searches(player, stored):
+                likely[player.name] |= search.likely_left()
         sizes = f"games: {', '.join(self.games)}, n: {self.boards:,}"
         return Forecast(likely, sizes, self.suite.assumptions)
 
-    def _searches(self, entrant: Entrant, stored: Index) -> list[Search]:
+    def _searches(self, player: NamedPlayer, stored: Index) -> list[Search]:
         def result(label: str, number: int) -> Digest | None:
-            key = entrant.name, label, self.seeds[0] + number, 0
+            key = player.name, label, self.seeds[0] + number, 0
             return stored.entries[key].digest if stored.is_finished(key) else None
 
         return self.suite.searches(self.bench(), result)
 
 
-def make_suite_plan(players: Any, games: Any, suite: str = PHANTOM_1.name, **given: Any) -> Plan:
+def make_suite_plan(who: Any, games: Any, suite: str = PHANTOM_1.name, **given: Any) -> Plan:
     """Plans a run of a suite's `games`, by default all of them. `given` holds the run settings."""
     load_env_file()
     if suite not in SUITES:
@@ -102,12 +102,12 @@ def make_suite_plan(players: Any, games: Any, suite: str = PHANTOM_1.name, **giv
         raise UsageError(
             f"{chosen.command} plays one memory. Play a run for each, and compare them."
         )
-    entrants = checked_entrants(suite_players(chosen) if players is None else players, asked)
+    players = checked_players(suite_players(chosen) if who is None else who, asked)
     usual = named_memory(chosen.tasks(chosen.games, None)[0].memory)
     wishes = [(registered_scenario(name), asked.options) for name in names]
     shares = dict(zip(names, share_options(wishes, asked), strict=True))
     setups, searched = [], set()
-    for memory, own in _players_by_memory(chosen, entrants, memories, usual).items():
+    for memory, own in _players_by_memory(chosen, players, memories, usual).items():
         mode = None if chosen.compares_memories else memory.mode
         settings = asked.model_copy(update={"memory": mode})
         for label, name, options, mode, is_searched in chosen.tasks(names, memory.mode):
@@ -121,11 +121,11 @@ def make_suite_plan(players: Any, games: Any, suite: str = PHANTOM_1.name, **giv
             setups.append(setup.under(memory, chosen.compares_memories) if mode else setup)
             searched |= {label} if is_searched else set()
         setups[-1].dialogue(0)  # Wrong options or a wrong mode fail here.
-    check_built_in_readers(entrants, setups)
+    check_built_in_readers(players, setups)
     other_memory = next((each.mode for each in memories if each != usual), None)
-    warn_of_unused(entrants, [{"memory": other_memory, "observation": asked.observation}])
+    warn_of_unused(players, [{"memory": other_memory, "observation": asked.observation}])
     n = asked.n or chosen.episodes
-    return SuitePlan(settings, entrants, setups, n, chosen, names, frozenset(searched))
+    return SuitePlan(settings, players, setups, n, chosen, names, frozenset(searched))
 
 
 def suite_players(suite: Suite) -> list[str]:
@@ -135,19 +135,19 @@ def suite_players(suite: Suite) -> list[str]:
 
 
 def _players_by_memory(
-    suite: Suite, entrants: list[Entrant], memories: list[NamedMemory], usual: NamedMemory
-) -> dict[NamedMemory, list[Entrant]]:
+    suite: Suite, players: list[NamedPlayer], memories: list[NamedMemory], usual: NamedMemory
+) -> dict[NamedMemory, list[NamedPlayer]]:
     own = named_memory(Own.mode)
     if not suite.compares_memories:
-        are_agents = all(entrant.kind == "agent" for entrant in entrants)
-        return {memories[0] if memories else own if are_agents else usual: entrants}
-    found: dict[NamedMemory, list[Entrant]] = {}
-    for entrant in entrants:
-        modes = suite.default_memories(entrant.agent)
+        are_agents = all(player.kind == "agent" for player in players)
+        return {memories[0] if memories else own if are_agents else usual: players}
+    found: dict[NamedMemory, list[NamedPlayer]] = {}
+    for player in players:
+        modes = suite.default_memories(player.agent)
         defaults = [usual if mode is None else named_memory(mode) for mode in modes]
-        keeps_its_own = not entrant.reads_prompts or (entrant.kind == "agent" and not memories)
+        keeps_its_own = not player.reads_prompts or (player.kind == "agent" and not memories)
         for memory in [own] if keeps_its_own else memories or defaults:
-            found.setdefault(memory, []).append(entrant)
+            found.setdefault(memory, []).append(player)
     return found
 
 

@@ -23,8 +23,8 @@ from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import Record
 from phantom_gym.core.registry import configure
 from phantom_gym.core.text import one_line
-from phantom_gym.evaluation.entrants import Entrant
 from phantom_gym.evaluation.plan import Plan, Setup, make_plan
+from phantom_gym.evaluation.players import NamedPlayer
 from phantom_gym.evaluation.resuming import describe_run
 from phantom_gym.runs.digest import Digest
 from phantom_gym.runs.store import RunStore, open_store
@@ -46,7 +46,7 @@ class PlayStore:
         self._seen_seeds: dict[str, set[int]] = defaultdict(set)
         if run is None:
             return
-        self._plan = replace(plan, entrants=[Entrant(PLAYER, "player", None)])
+        self._plan = replace(plan, players=[NamedPlayer(PLAYER, "player", None)])
         self._description = describe_run(self._plan, run.run())
         self._labels = {setup.label for setup in plan.setups}
         if (path := run.folder / _SEEN_FILE).exists():

@@ -18,8 +18,8 @@ from phantom_gym.evaluation.diagnosis.selection import Mistake, select_mistakes
 from phantom_gym.evaluation.diagnosis.store import ProbeStore, request_id
 from phantom_gym.evaluation.diagnosis.tracing import MissedOrder, Trace
 from phantom_gym.evaluation.dry_run import count_tokens
-from phantom_gym.evaluation.entrants import Entrant, listed, read_entrants
-from phantom_gym.evaluation.plan import checked_entrants
+from phantom_gym.evaluation.plan import checked_players
+from phantom_gym.evaluation.players import NamedPlayer, listed, read_players
 from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.evaluation.source_hash import is_edited
 from phantom_gym.models.credentials import HIDDEN, load_env_file, scrub
@@ -49,7 +49,7 @@ class DiagnosisPlan:
     mistakes: list[Mistake]
     pending: list[Mistake]
     """The mistakes that have no diagnosis yet, and whose player can be asked."""
-    players: dict[str, Entrant]
+    players: dict[str, NamedPlayer]
     notes: list[str]
 
     def diagnoses(self) -> list[Diagnosis]:
@@ -118,7 +118,7 @@ def _requests(probes: int, further: int) -> str:
     return f"at most {probes + further:,}{detail}" if further else f"{probes:,}"
 
 
-def likely_cost(player: Entrant, turn: Turn, paragraph: str = "") -> float | None:
+def likely_cost(player: NamedPlayer, turn: Turn, paragraph: str = "") -> float | None:
     """What the turn's own request used, and the paragraph, with no cache. None without a price."""
     if not player.price:
         return None
@@ -160,7 +160,7 @@ def plan_diagnosis(
         own = settings if name in at_the_address else settings.model_copy(update={"base_url": None})
         if isinstance(agent, str) and not built_in_name(agent):
             own = _as_played(agent, stored, own, name in agents or agent in listed(only))
-        (found[name],) = checked_entrants({name: agent}, own)
+        (found[name],) = checked_players({name: agent}, own)
         if found[name].kind == "player":
             raise UsageError(one_line(f"{name} must be a function, and not a Player object."))
     pending = [each for each in pending if each.player in found or not each.needs_player]
@@ -187,7 +187,7 @@ def _by_name(players: Any, run: Run, settings: RunSettings) -> dict[str, Any]:
     if not isinstance(players, Mapping):
         players = {
             player.name: player.name if player.kind == "model" else player.agent
-            for player in read_entrants(players, settings)
+            for player in read_players(players, settings)
         }
     known = dict.fromkeys(digest.player for digest in run.digests())
     probed = ProbeStore(diagnosis_folder(run)).sources

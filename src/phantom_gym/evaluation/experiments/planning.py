@@ -17,10 +17,10 @@ from phantom_gym.core.players import built_in_name
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.text import one_line
 from phantom_gym.evaluation.addresses import address_of, safe_settings
-from phantom_gym.evaluation.entrants import Entrant, default_players, listed, make_entrant
 from phantom_gym.evaluation.experiments.reading import Sweep, Table, read_experiment
 from phantom_gym.evaluation.memories import named_memory
 from phantom_gym.evaluation.plan import Plan, Setup, plan_entries, read_scenarios, share_options
+from phantom_gym.evaluation.players import NamedPlayer, default_players, listed, make_player
 from phantom_gym.evaluation.settings import RunSettings, shaping_names
 from phantom_gym.evaluation.suite_plan import make_suite_plan, suite_players
 from phantom_gym.models.credentials import HIDDEN, load_env_file, scrub
@@ -136,7 +136,7 @@ def _plan_suite(top: Table, flags: Mapping[str, Any]) -> Plan:
         )
     usual = [{"model": m} for m in suite_players(suite)]
     _check_size(len(top.get("players", ())))
-    players = [_entrant(player, top, flags) for player in top.get("players", usual)]
+    players = [_player(table, top, flags) for table in top.get("players", usual)]
     return make_suite_plan(
         players, top.get("scenarios", top.get("ladders")), name, **_settings(top) | sweeps
     )
@@ -148,15 +148,15 @@ def _plan_entries(top: Table, flags: Mapping[str, Any]) -> Plan:
     top.setdefault("players", [{"model": name} for name in default_players()])
     settings, variants = RunSettings.read(**_settings(top)), _variants(top)
     shares = share_options([(variant.scenario, variant.options) for variant in variants], settings)
-    entrants = _Entrants(top, flags)
+    players = _Players(top, flags)
     setups: list[Setup] = []
     for variant, options in zip(variants, shares, strict=True):
         own = RunSettings.read(**_settings(top) | variant.prompts)
         setup = Setup.of(variant.scenario, options, own)
         setup = setup._replace(label=_label(variant, setup))
         setup = setup.under(named_memory(own.memory), False) if own.memory else setup
-        _add(setups, setup, [entrants.name_of(player) for player in variant.players])
-    return plan_entries(list(entrants.by_name.values()), setups, settings)
+        _add(setups, setup, [players.name_of(player) for player in variant.players])
+    return plan_entries(list(players.by_name.values()), setups, settings)
 
 
 def _add(setups: list[Setup], setup: Setup, players: list[str]) -> None:
@@ -216,30 +216,30 @@ def _label(variant: _Variant, setup: Setup) -> str:
     return "/".join([name, *(f"{key}={word}" for key, word in words.items())])
 
 
-class _Entrants:
+class _Players:
     """The players of a file's entries. An entry can give a top-level player by its name."""
 
     def __init__(self, top: Table, flags: Mapping[str, Any]) -> None:
         self._top, self._flags = top, flags
         self._named = {player["name"]: player for player in top["players"] if "name" in player}
         self._tables: dict[str, Table] = {}
-        self.by_name: dict[str, Entrant] = {}
+        self.by_name: dict[str, NamedPlayer] = {}
 
-    def name_of(self, player: Table) -> str:
-        if player.keys() == {"model"}:
-            player = self._named.get(player["model"], player)
-        for name, table in self._tables.items():
-            if table == player:
+    def name_of(self, table: Table) -> str:
+        if table.keys() == {"model"}:
+            table = self._named.get(table["model"], table)
+        for name, known in self._tables.items():
+            if known == table:
                 return name
-        entrant = _entrant(player, self._top, self._flags)
-        if entrant.name in self._tables:
-            raise UsageError(f"Two players are called {entrant.name!r}. Give each its own name.")
-        self._tables[entrant.name], self.by_name[entrant.name] = player, entrant
-        return entrant.name
+        player = _player(table, self._top, self._flags)
+        if player.name in self._tables:
+            raise UsageError(f"Two players are called {player.name!r}. Give each its own name.")
+        self._tables[player.name], self.by_name[player.name] = table, player
+        return player.name
 
 
-def _entrant(player: Table, top: Table, flags: Mapping[str, Any]) -> Entrant:
-    model, settings = player["model"], RunSettings.read(**_settings(_overlaid(top, player)))
+def _player(table: Table, top: Table, flags: Mapping[str, Any]) -> NamedPlayer:
+    model, settings = table["model"], RunSettings.read(**_settings(_overlaid(top, table)))
     stored = settings.shaping("model")
     if HIDDEN in json.dumps(stored, default=plain_value):
         raise UsageError(
@@ -250,5 +250,5 @@ def _entrant(player: Table, top: Table, flags: Mapping[str, Any]) -> Entrant:
         if flags.get("base_url") not in (address_of(stored), settings.base_url):
             by_user.pop("base_url", None)  # It is another player's.
         settings = settings.model_copy(update=safe_settings(model, stored, by_user))
-    entrant = make_entrant(model, settings)
-    return entrant._replace(name=player.get("name", entrant.name), model_settings=stored)
+    player = make_player(model, settings)
+    return player._replace(name=table.get("name", player.name), model_settings=stored)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError, quote, unknown
 from phantom_gym.core.files import text_file
-from phantom_gym.evaluation.entrants import listed
+from phantom_gym.evaluation.players import listed
 from phantom_gym.evaluation.settings import RunSettings, check_is_no_setting, shaping_names
 from phantom_gym.models.credentials import scrub
 

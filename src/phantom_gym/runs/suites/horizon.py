@@ -48,6 +48,9 @@ SHARES = {"lost_to_format": "Orders lost to the format"}
 _A_WEAK_KIND = 0.1
 """How far below the best kind's recall another's must clearly be, to be named."""
 
+_FEW_ORDERS = 100
+"""Below this, finding no fall with age says little: a standard episode has just over this many."""
+
 
 @dataclass(frozen=True)
 class HorizonSuite(Suite):
@@ -197,10 +200,10 @@ def _card(
     verdicts = [dict(zip(VERDICTS, e.verdict_counts, strict=True)) for e in scored]
     refused = sum(own["illegal"] for own in verdicts)
     if lost >= 0.05 or refused > 0.1 * marks.total():
+        advice = " Try the other form of --tool-calls, or raise --max-tokens."
         warnings.append(
             f"under {entry['memory']}, {lost:.0%} of the orders were lost to unreadable replies, "
-            f"and {refused} calls were refused. Try the other form of --tool-calls, or raise "
-            "--max-tokens."
+            f"and {refused} calls were refused.{advice if stored['kind'] == 'model' else ''}"
         )
     has_own_code = isinstance(mode, Imported)
     return {
@@ -246,8 +249,9 @@ def _band_text(band: int) -> str:
 
 def _horizon_figure(orders: Episodes, oldest: int) -> dict[str, Any]:
     found, falls = horizon(orders, oldest)
+    is_few = sum(map(len, orders)) < _FEW_ORDERS
     if found is None:
-        text = "recall does not fall with age"
+        text = "too few orders to tell" if is_few else "recall does not fall with age"
         return {"mean": None, "low": None, "high": None, "text": text, "falls": False}
 
     def words(age: float) -> str:
@@ -280,7 +284,9 @@ def _what_it_loses(figures: Mapping[str, Any], marks: Counter[str], oldest: int)
         what = f"loses facts as they age: {half}"
         what += f", and it does worst on {', '.join(weak)}" if weak else ""
     else:
-        what = f"loses {', '.join(weak) or f'{1 - whole:.0%} of the facts'}, at any age"
+        what = f"loses {', '.join(weak) or f'{1 - whole:.0%} of the facts'}"
+        is_few = sum(own["orders"] for own in kinds.values()) < _FEW_ORDERS
+        what += "" if is_few else ", at any age"
     ((mark, count),) = marks.most_common(1)
     return f"{what}. Of its {marks.total()} misses, {count} were {mark}."
 

@@ -20,7 +20,7 @@ from phantom_gym.models.prices import Price
 Kind = Literal["built-in", "model", "player", "function", "agent"]
 
 
-class Entrant(NamedTuple):
+class NamedPlayer(NamedTuple):
     name: str
     kind: Kind
     agent: Any
@@ -46,7 +46,7 @@ def listed(value: Any) -> list[Any]:
     """One value, several, or names with commas between them, as a list."""
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]
-    is_many = isinstance(value, Iterable) and not isinstance(value, Player | Entrant)
+    is_many = isinstance(value, Iterable) and not isinstance(value, Player | NamedPlayer)
     return list(value) if is_many else [value]
 
 
@@ -55,46 +55,46 @@ def default_players(built_in: Iterable[str] = DEFAULT_PLAYERS) -> list[str]:
     return listed(os.environ.get("LLM_MODEL", "")) or list(built_in)
 
 
-def read_entrants(players: Any, settings: RunSettings) -> list[Entrant]:
+def read_players(players: Any, settings: RunSettings) -> list[NamedPlayer]:
     """Reads one player, several, or a dict of them by name. None gives the default players."""
     if players is None:
         players = default_players()
     named = (
         players.items() if isinstance(players, Mapping) else [(None, p) for p in listed(players)]
     )
-    found: dict[str, Entrant] = {}
+    found: dict[str, NamedPlayer] = {}
     for name, given in named:
-        entrant = given if isinstance(given, Entrant) else make_entrant(given, settings)
-        entrant = entrant if name is None else entrant._replace(name=str(name))
-        if entrant.name in found and not isinstance(given, str):
+        player = given if isinstance(given, NamedPlayer) else make_player(given, settings)
+        player = player if name is None else player._replace(name=str(name))
+        if player.name in found and not isinstance(given, str):
             raise UsageError(
-                f"Two players are called {entrant.name!r}. Name them in a dict, such as "
+                f"Two players are called {player.name!r}. Name them in a dict, such as "
                 "{'first': one, 'second': other}."
             )
-        found.setdefault(entrant.name, entrant)
+        found.setdefault(player.name, player)
     if not found:
         raise UsageError(f"Name a model, or a built-in player: {', '.join(BUILT_IN_PLAYERS)}.")
     return list(found.values())
 
 
-def make_entrant(given: Any, settings: RunSettings) -> Entrant:
+def make_player(given: Any, settings: RunSettings) -> NamedPlayer:
     if isinstance(given, str):
         name = given.strip()
         if built_in := built_in_name(name):
-            return Entrant(built_in, "built-in", built_in)
+            return NamedPlayer(built_in, "built-in", built_in)
         model_settings = settings.shaping("model")
         model = Model(name, **model_settings, needs_usage=settings.max_cost is not None)
-        return Entrant(name, "model", model, model_settings)
+        return NamedPlayer(name, "model", model, model_settings)
     label = getattr(given, "name", None)
     name = label if isinstance(label, str) else getattr(given, "__name__", type(given).__name__)
     if isinstance(given, Player):
-        return Entrant(name, "player", given)
+        return NamedPlayer(name, "player", given)
     if callable(getattr(given, "reply", None)):
         if not isinstance(given, type):
             raise UsageError(f"Each episode needs an agent of its own. Pass the class of {name}.")
-        return Entrant(name, "agent", given)
+        return NamedPlayer(name, "agent", given)
     if callable(given) and not isinstance(given, type):
-        return Entrant(name, "function", given)
+        return NamedPlayer(name, "function", given)
     raise UsageError(
         "A player is a name, an object with `begin` and `act`, a class with `reply`, or a "
         f"function of messages and tools; got {quote(given)}."
