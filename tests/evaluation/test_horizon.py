@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from phantom_gym import horizon, load_run
+from phantom_gym.runs.filters import choose_episodes
 from phantom_gym.runs.suites import HORIZON_1
 from tests.support.memories import SHORT, Everything, Leaky, clerk
 from tests.support.quick import cli, quick_runs  # noqa: F401
@@ -87,6 +88,12 @@ def test_a_few_orders_are_not_said_to_show_that_age_plays_no_part():
     (card,) = horizon(memory="search:5", n=1, **SHORT).scorecard()["players"]
     assert 0.1 < card["recall"]["mean"] < 0.9
     assert card["horizon"]["text"] == "too few orders to tell" and "any age" not in card["loses"]
+
+
+def test_a_games_name_picks_its_episodes_under_every_memory():
+    digests = horizon(memory="full,window:1", n=1, **SHORT).digests()
+    assert choose_episodes(digests, None, "night-depot") == [0, 1]
+    assert choose_episodes(digests, None, digests[1].scenario) == [1]
 
 
 def markdown(run):

@@ -5,7 +5,7 @@ from itertools import chain
 
 from phantom_gym.core.errors import UsageError, unknown
 from phantom_gym.core.text import terminal_text
-from phantom_gym.runs.digest import Digest
+from phantom_gym.runs.digest import MEMORY_MARK, Digest
 
 Names = str | Iterable[str] | None
 
@@ -13,11 +13,12 @@ Names = str | Iterable[str] | None
 def choose_episodes(digests: Sequence[Digest], players: Names, scenarios: Names) -> list[int]:
     """The numbers of the episodes of these players and scenarios.
 
-    A ladder's name stands for all of its levels, such as `dark-lake@6`.
+    A game's name stands for all of its levels and memories, such as `dark-lake@6`.
     """
     chosen_players = choose_names("player", players, (digest.player for digest in digests))
     labels = dict.fromkeys(digest.scenario for digest in digests)
-    names = {label: (label.split("@")[0], label) for label in labels}
+    plain = {label: label.partition(MEMORY_MARK)[0] for label in labels}
+    names = {label: (name.split("@")[0], name, label) for label, name in plain.items()}
     chosen = choose_names("scenario", scenarios, chain.from_iterable(names.values()))
     return [
         number
