@@ -175,14 +175,14 @@ class Plan:
                 yield Job(player, setups[scenario], seed, rollout)
 
 
-def make_plan(who: Any, scenarios: Any, **given: Any) -> Plan:
+def make_plan(players: Any, scenarios: Any, **given: Any) -> Plan:
     """Plans a run with one entry for each scenario. `given` holds the run settings."""
     load_env_file()
     settings, memories = read_settings(given)
     chosen = read_scenarios(scenarios)
     shares = share_options([(scenario, settings.options) for scenario in chosen], settings)
     setups = [Setup.of(*pair, settings) for pair in zip(chosen, shares, strict=True)]
-    players = read_players(who, settings)
+    players = read_players(players, settings)
     if not memories and any(player.kind == "agent" for player in players):
         if any(player.reads_prompts and player.kind != "agent" for player in players):
             raise UsageError("An agent keeps its own memory, and the others do not. Name a memory.")
@@ -207,7 +207,7 @@ def read_scenarios(names: Any) -> list[Scenario]:
     return chosen
 
 
-def plan_entries(who: Any, setups: list[Setup], settings: RunSettings) -> Plan:
+def plan_entries(players: Any, setups: list[Setup], settings: RunSettings) -> Plan:
     """A run of these entries. One scenario can stand in it twice, under two labels."""
     for label, count in Counter(setup.label for setup in setups).most_common(1):
         if count > 1:
@@ -216,7 +216,7 @@ def plan_entries(who: Any, setups: list[Setup], settings: RunSettings) -> Plan:
             )
     for setup in setups:
         setup.dialogue(settings.seed)  # An impossible set of options or a wrong mode fails here.
-    players = checked_players(who, settings)
+    players = checked_players(players, settings)
     only_built_in = all(player.kind == "built-in" for player in players)
     boards = int(settings.n or (BUILT_IN_BOARDS if only_built_in else 1))
     check_seed(settings.seed + boards - 1)
@@ -228,9 +228,9 @@ def plan_entries(who: Any, setups: list[Setup], settings: RunSettings) -> Plan:
     return plan
 
 
-def checked_players(who: Any, settings: RunSettings) -> list[NamedPlayer]:
+def checked_players(given: Any, settings: RunSettings) -> list[NamedPlayer]:
     """Reads the players, and refuses one whose spending a cost limit could not count."""
-    players = read_players(who, settings)
+    players = read_players(given, settings)
     for player in players:
         if player.kind == "model" and settings.max_cost is not None and not player.price:
             raise UsageError(

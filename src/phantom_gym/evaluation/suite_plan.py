@@ -87,7 +87,7 @@ class SuitePlan(Plan):
         return self.suite.searches(self.bench(), result)
 
 
-def make_suite_plan(who: Any, games: Any, suite: str = PHANTOM_1.name, **given: Any) -> Plan:
+def make_suite_plan(players: Any, games: Any, suite: str = PHANTOM_1.name, **given: Any) -> Plan:
     """Plans a run of a suite's `games`, by default all of them. `given` holds the run settings."""
     load_env_file()
     if suite not in SUITES:
@@ -102,7 +102,7 @@ def make_suite_plan(who: Any, games: Any, suite: str = PHANTOM_1.name, **given: 
         raise UsageError(
             f"{chosen.command} plays one memory. Play a run for each, and compare them."
         )
-    players = checked_players(suite_players(chosen) if who is None else who, asked)
+    players = checked_players(suite_players(chosen) if players is None else players, asked)
     usual = named_memory(chosen.tasks(chosen.games, None)[0].memory)
     wishes = [(registered_scenario(name), asked.options) for name in names]
     shares = dict(zip(names, share_options(wishes, asked), strict=True))
