@@ -45,7 +45,7 @@ def test_measuring_finds_the_agents_fault(reader):
     assert [shown(number)["row"]["status"] for number in range(15)] == ["won"] * 14 + ["lost"]
     replay = json.dumps(shown(14)["replay"])
     assert "The other hat lay at (3,1)" in replay
-    assert "the notes of turn 1 dropped it" in replay
+    assert "the notes of turn 1 were cut by the limit" in replay
     (lost,) = (each for each in episodes if (each["recipe"]["level"], each["seed"]) == (4, 0))
     assert lost["turns"][-1]["calls"][0]["verdict"] == "lapse"
     notes = json.loads(lost["turns"][0]["reply"])["arguments"]["notes"]

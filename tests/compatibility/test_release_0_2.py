@@ -145,7 +145,8 @@ def test_the_viewer_shows_every_episode():
     for folder, episodes in EPISODES.items():
         for number, (player, _, seed, status, _) in enumerate(episodes):
             row = get("episode", run=folder, anchor=number)["row"]
-            assert (row["player"], int(row["seed"]), row["status"]) == (player, seed, status)
+            name, _, _memory = row["player"].partition(" (")
+            assert (name, int(row["seed"]), row["status"]) == (player, seed, status)
     assert "about 8 pairs" in get("overview", run="runs/bench")["html"]
     assert "the notes of turn 2 dropped it" in get("overview", run="runs/diagnosed")["html"]
 

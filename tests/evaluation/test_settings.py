@@ -24,7 +24,8 @@ def test_evaluate_and_eval_take_exactly_the_settings():
     defaults = {keyword.name: keyword.default for keyword in keywords}
     assert RunSettings.read(**defaults | {"run_id": "r"}) == RunSettings.read(run_id="r")
     flags = [flag.name for flag in typer.main.get_command(build_app()).commands["eval"].params]
-    assert flags == ["model", "scenario", "config", *RunSettings.model_fields, "verbose"]
+    mcp = "mcp", "mcp_port", "mcp_timeout"
+    assert flags == ["model", "scenario", *mcp, "config", *RunSettings.model_fields, "verbose"]
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_a_flat_recall_gets_no_age(share):
 
     runs = [
         [[*map(flipped, episode(partial(window, 128), n, rng))] for n in range(5)]
-        for _ in range(20)
+        for _ in range(200)
     ]
     found = [horizon(episodes, OLDEST).estimate for episodes in runs]
-    assert sum(age is not None for age in found) <= 1
+    assert fmean(age is not None for age in found) <= 0.04  # The test of a fall is at 1%.
