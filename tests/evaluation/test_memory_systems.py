@@ -136,6 +136,18 @@ def test_a_memorys_requests_are_priced_and_carry_its_keywords():
     assert sum(request.body.get("temperature") == 0.25 for request in server.requests) == 16
 
 
+@pytest.mark.parametrize(("reason", "warnings"), [("length", 1), ("stop", 0)])
+def test_summaries_that_are_cut_off_are_told_of_once(reason, warnings, caplog):
+    def cut_short(messages, tools):
+        if "Do not play now." not in messages[-1]["content"]:
+            return clerk(messages, tools)
+        message = {"role": "assistant", "content": "The crate of"}
+        return {"choices": [{"message": message, "finish_reason": reason}]}
+
+    assert len(only(play("summary:3000", cut_short))["memory_replies"]) > 1
+    assert caplog.text.count("cut off at the token limit") == warnings
+
+
 def test_prompts_keep_their_prefix_between_summaries():
     with serving() as server:
         play("summary:16000", "m", base_url=server.url, options={"reports": 64})

@@ -1,6 +1,7 @@
 """Plays the episode of a player that reads prompts, from its last stored reply."""
 
 import asyncio
+import logging
 import math
 import time
 from collections.abc import Mapping
@@ -22,6 +23,8 @@ from phantom_gym.evaluation.user_objects import EpisodeAgent, EpisodeMemory, epi
 from phantom_gym.models.completion import Completion
 from phantom_gym.models.errors import ContextOverflow
 from phantom_gym.runs.store import RunStore
+
+_log = logging.getLogger(__name__)
 
 PAUSED = "Stopped at the cost limit."
 
@@ -88,7 +91,7 @@ class _Conversation:
         self._job, self._dialogue, self._store, self._requester = job, dialogue, store, requester
         self._turns_stored, self._memory_replies = turns_stored, memory_replies
         self._permitting = asyncio.Lock()  # A memory may make several requests at once.
-        self.is_over = False
+        self.is_over = self._has_told_of_cut = False
 
     async def play(self, most_turns: float) -> None:
         job, dialogue = self._job, self._dialogue
@@ -151,6 +154,13 @@ class _Conversation:
         """A request of the memory's `llm`."""
 
         def read(reply: Completion) -> MemoryReply:
+            if reply.finish_reason == "length" and not self._has_told_of_cut:
+                self._has_told_of_cut = True
+                _log.warning(
+                    "In %s, a reply to the memory's llm was cut off at the token limit, which "
+                    "can lose facts. Raise --max-tokens, unless the limit is part of your test.",
+                    self._job.setup.label,
+                )
             text = without_thinking(reply_text(reply.message))
             return {
                 "turn": turn,
