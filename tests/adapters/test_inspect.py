@@ -86,7 +86,8 @@ def test_the_command_plays_every_game_and_logs_refereed_records(tmp_path):
             assert record["seed"] in (5, 6)
             assert record["board"] == phantom_gym.make(record["scenario"], record["seed"]).board
             assert (record["player"], record["options"]) == (MODEL, {"max_steps": 3})
-            assert record["usage"]["prompt_tokens"] == 100 * len(record["turns"])
+            asked = [turn for turn in record["turns"] if not turn.get("automatic")]
+            assert record["usage"].get("prompt_tokens", 0) == 100 * len(asked)
             verdicts = {call["verdict"] for turn in record["turns"] for call in turn["calls"]}
             assert verdicts.isdisjoint({None, "unreadable"})
         if "format_reward" in means(log):  # Inspect parts the thinking from the text.
