@@ -66,6 +66,10 @@ class Contexts:
     def events(self) -> list[Any]:
         return _events_in(self.record["board"]["reports"])
 
+    @cached_property
+    def notes_cut(self) -> list[bool]:
+        return notes_were_cut(self.record["turns"])
+
     def lines(self) -> Iterator[list[str]]:
         """The written context of each turn's prompt."""
         turns, lines = self.record["turns"], list[str]()
@@ -203,7 +207,7 @@ class Trace:
             return ("search", unfound[0], None) if unfound else ("model", None, None)
         turn, was_held, line = min(writes, key=lambda write: write[0])
         called_llm = any(r["turn"] == turn for r in self._record.get("memory_replies", ()))
-        was_cut = notes_were_cut(self._record["turns"])[turn - 2]
+        was_cut = contexts.notes_cut[turn - 2]
         write = Write(
             before=turn - 1, after=turn, was_held=was_held, called_llm=called_llm, notes_cut=was_cut
         )
