@@ -22,6 +22,7 @@ from phantom_gym.evaluation.background import run_blocking
 from phantom_gym.evaluation.budget import Budget, Requester
 from phantom_gym.evaluation.conversation import next_prompt
 from phantom_gym.evaluation.diagnosis.investigation import Ask, Investigation, ProbeRequest
+from phantom_gym.evaluation.diagnosis.kept_state import is_steady, shows_state
 from phantom_gym.evaluation.diagnosis.plan import MOST_REPLAYS, DiagnosisPlan, likely_cost
 from phantom_gym.evaluation.diagnosis.quiz import with_paragraph
 from phantom_gym.evaluation.diagnosis.rewind import ProbeReply
@@ -124,12 +125,12 @@ class _Prober:
         chosen, signs = self._to_replay[name], list[bool]()
         for investigation, diagnosis in chosen:
             with self._asking_for(investigation) as ask:
-                signs.append(await investigation.shows_state(ask))
+                signs.append(await shows_state(investigation, ask))
                 diagnosis["lost_at"] = None if signs[-1] else diagnosis["lost_at"]
         if len(signs) < len(chosen):
             return
         # A single sign can be the chance of a function that samples.
-        keeps_state = sum(signs) >= 2 or (any(signs) and all(each.is_steady for each, _ in chosen))
+        keeps_state = sum(signs) >= 2 or (any(signs) and all(is_steady(each) for each, _ in chosen))
         keeps_state |= any(
             d["player"] == name and "keeps_state" in d for d in self._plan.diagnoses()
         )

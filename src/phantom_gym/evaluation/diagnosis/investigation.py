@@ -41,7 +41,6 @@ _SLIP_SHARE = 0.2
 _BEYOND_LUCK = 20
 """A guesser reaches these odds at most one time in so many, however often it is asked."""
 _TURNS_WEIGHED = 8
-_TRIES_TO_CONFIRM = 3
 
 
 class ProbeRequest(NamedTuple):
@@ -103,25 +102,20 @@ class Investigation:
         self.requests = [ProbeRequest("repeat", now, "", number) for number in range(repeats)]
         """The requests that are always sent. With nothing out of view, there are only repeats."""
         if now.hidden:
-            self.requests.insert(0, _quiz_request("quiz", self._quiz))
+            self.requests.insert(0, quiz_request("quiz", self._quiz))
             self.requests += [
                 ProbeRequest("reminder", now, reminder(now), number) for number in range(repeats)
             ]
-        self._first_gap: tuple[Quiz, Fact] | None = None
+        self.first_gap: tuple[Quiz, Fact] | None = None
         """The earliest quiz that lacked the lost fact, and that fact, once a search has run."""
-        self._repeated = Counter[str]()
+        self.repeated = Counter[str]()
         """The moves and notes of the repeats."""
         self._was_seen_held = True
 
     @property
     def is_reproduced(self) -> bool:
         """Whether each repeat was the recorded reply, and any lost fact was first found held."""
-        return [*self._repeated] == [moves_and_notes(self._now.recorded)] and self._was_seen_held
-
-    @property
-    def is_steady(self) -> bool:
-        """Whether several repeats were all alike, so that the player seems not to sample."""
-        return len(self._repeated) == 1 and self._repeated.total() >= _TRIES_TO_CONFIRM
+        return [*self.repeated] == [moves_and_notes(self._now.recorded)] and self._was_seen_held
 
     @property
     def most_searches(self) -> int:
@@ -181,7 +175,7 @@ class Investigation:
         probe = self._probes.setdefault((kind, turn), empty)
         probe["tries"].append(Try(reply=reply.reply, outcome=outcome))
         if kind == "repeat":
-            self._repeated[moves_and_notes(self._now.play(reply))] += 1
+            self.repeated[moves_and_notes(self._now.play(reply))] += 1
 
     def _outcomes(self, kind: ProbeKind) -> list[str]:
         return [each["outcome"] for each in self._probes[kind, self._now.turn]["tries"]]
@@ -282,7 +276,7 @@ class Investigation:
                 held, before = turn, quiz
             else:
                 lost, after = turn, quiz
-        self._first_gap = after, trail[lost]
+        self.first_gap = after, trail[lost]
         self._was_seen_held = bool(before.known)
         if uncut := after.moment.uncut:
             whole = await self._quiz_again("uncut", uncut, trail[lost], ask)
@@ -295,7 +289,7 @@ class Investigation:
 
     async def _quiz_again(self, kind: ProbeKind, moment: Moment, fact: Fact, ask: Ask) -> Quiz:
         quiz = Quiz(moment, [fact])
-        reply = await ask(request := _quiz_request(kind, quiz))
+        reply = await ask(request := quiz_request(kind, quiz))
         quiz.answers = read_answers(*reply)
         self._add(request, reply, quiz.mark(fact))
         return quiz
@@ -320,21 +314,6 @@ class Investigation:
         asked_and_moved = {old.cell for old in moved}.intersection(after.cells)
         are_all_lost = len(asked_and_moved) > 1 and asked_and_moved <= lost
         return not stayed & lost and (is_mixed_up or are_all_lost)
-
-    async def shows_state(self, ask: Ask) -> bool:
-        """Whether a function's replies depend on its earlier calls, as a replay in order shows."""
-        gap, is_whole = self._first_gap, True
-        for moment in self.rewind.moments:
-            if gap and moment is gap[0].moment and await _quiz_changes(*gap, ask):
-                return True
-            request = ProbeRequest("replay", moment, number=-2)
-            reply = await ask(request)
-            if moves_and_notes(moment.play(reply)) != moves_and_notes(moment.recorded):
-                is_whole = False
-                if await _now_fails(request, reply, ask):
-                    return True
-        # Only its earlier turns lead it to the mistake.
-        return is_whole and moves_and_notes(self._now.recorded) not in self._repeated
 
     def _diagnosis(
         self, cause: Cause, marks: dict[Fact, QuizMark], lost_at: int | None, was_cut: bool
@@ -374,30 +353,7 @@ class Investigation:
         return diagnosis
 
 
-def _quiz_request(kind: ProbeKind, quiz: Quiz) -> ProbeRequest:
+def quiz_request(kind: ProbeKind, quiz: Quiz) -> ProbeRequest:
     # The number tells a quiz on uncut notes, or in a replay, from the same quiz in a search.
     number = {"uncut": -1, "replay": -2}.get(kind, 0)
     return ProbeRequest(kind, quiz.moment, quiz.paragraph, number, quiz.cells)
-
-
-async def _quiz_changes(quiz: Quiz, lost: Fact, ask: Ask) -> bool:
-    """Whether the quiz that lacked a fact now has it, or comes out very differently."""
-    again = Quiz(quiz.moment, quiz.about)
-    for number in range(_TRIES_TO_CONFIRM):  # A function may act on every second or third call.
-        again.answers = read_answers(*await ask(_quiz_request("replay", again)))
-        is_back = number == 0 and again.mark(lost) == "right"
-        fewer, more = sorted([len(again.known), len(quiz.known)])
-        if again.answers is not None and (is_back or more - fewer > max(1, more / 4)):
-            return True
-    return False
-
-
-async def _now_fails(request: ProbeRequest, reply: ProbeReply, ask: Ask) -> bool:
-    """Whether a turn that was sound gets one and the same mistake again and again."""
-    moment = request.moment
-    if outcome_of(moment.recorded["calls"]) != "sound" or moment.judge(reply) != "mistake":
-        return False
-    for _ in range(_TRIES_TO_CONFIRM):
-        if moment.play(await ask(request))["calls"] != moment.play(reply)["calls"]:
-            return False
-    return True
