@@ -1,5 +1,7 @@
+import itertools
 import json
 import os
+import re
 import signal
 
 import datasets
@@ -147,3 +149,32 @@ def test_wrong_use_gets_one_clear_message(words, message, tmp_path, capsys, monk
 def test_boards_offer_native_tools_by_default(tmp_path):
     assert dataset(tmp_path, "--scenario", "fog_key_hunt_8x8", "--train", "0", "--eval", "1") == 0
     assert json.loads(rows(tmp_path, "eval")[0]["tools"])
+
+
+@pytest.mark.parametrize("kind", [[], ["--demonstrations"], ["--positions"]])
+def test_a_list_of_levels_gives_one_set_in_which_each_game_has_each_level(kind, tmp_path, capsys):
+    games = "shifting-pairs", "dark-lake"
+    words = ["--scenario", ",".join(games), "--train", "6", "--eval", "6", "--seed", "4"]
+    assert dataset(tmp_path, *words, *kind, "-a", '{"level":[2,3,4]}') == 0
+    for split in SPLITS:
+        found = {(r["scenario"], json.loads(r["options"])["level"]) for r in rows(tmp_path, split)}
+        assert found == set(itertools.product(games, (2, 3, 4)))
+    everything = rows(tmp_path, "train") + rows(tmp_path, "eval")
+    chats = [row.get("messages") or row["prompt"] + row.get("completion", []) for row in everything]
+    words_alone = max(sum(len(m["content"] or "") for m in chat) for chat in chats)
+    longest = int(re.search(r"longest row has (\d+) bytes", capsys.readouterr().out)[1])
+    assert words_alone <= longest <= max(len(json.dumps(row)) for row in everything)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("-a level=[]", "level is an empty list"),
+        ("-a level=[2,13]", "level must be a whole number from 1 to 12"),
+        ("-a level=[2,9] --demonstrations", "demonstrations stop at level 5"),
+    ],
+)
+def test_each_level_of_a_list_is_checked_at_once(words, message, tmp_path, capsys):
+    assert dataset(tmp_path / "out", "--scenario", "dark-lake", *words.split()) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

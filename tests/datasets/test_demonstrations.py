@@ -5,9 +5,10 @@ import pytest
 
 import phantom_gym
 from phantom_gym.core.errors import UsageError
-from phantom_gym.datasets.rows import demonstrate
+from phantom_gym.core.facts import Fact
+from phantom_gym.datasets.rows import Positions, demonstrate
 from phantom_gym.judging.records import referee
-from tests.support.prompt_readers import demonstrated_notes, reply_from_text
+from tests.support.prompt_readers import cell, listed_notes, reply_from_text
 
 SHORT = {"night-depot": {"reports": 12, "load": 8}}  # Its notes then fit in 2,000 characters.
 
@@ -28,14 +29,22 @@ def check_notepad_game(name, seed, **settings):
     transcripts = demonstrate(dialogue_of(name, "notepad:2000", seed, **settings))
     replay = dialogue_of(name, "notepad:2000", seed, **settings)
     episode, game = replay.episode, replay.episode.game
+    known = game.knowledge(episode.view())
     for *prompt, reply in transcripts:
-        assert prompt == replay.messages()
-        view, text = episode.view(), prompt[-1]["content"]
-        assert view.text in text
-        notes = re.search("<notes>(.*)</notes>", text, re.DOTALL)[1]
-        tool, arguments = game.best_action(game.knowledge(view).with_notes(notes))
+        system, *others = replay.messages()
+        assert prompt[1:] == others and prompt[0]["content"].startswith(system["content"])
+        assert episode.view().text in prompt[-1]["content"]
+        tool, arguments = game.best_action(known)
+        before = game.knowledge(episode.view())  # It has forgotten all but the notes that follow.
         replay.reply(reply)
         assert episode.last_step[:2] == (tool, game.tools_by_name[tool].read(arguments))
+        groups = (group.rpartition("=") for group in replay.past.notes.split(";"))
+        noted = [
+            Fact(cell(*at.split(",")), content)
+            for content, _, cells in groups
+            for at in cells.split()
+        ]
+        known = before.with_only(noted).after(episode.view(), episode.last_step.result)
     assert_won_soundly(replay)
 
 
@@ -93,8 +102,8 @@ def test_a_window_is_refused_where_the_game_needs_memory(name):
         demonstrate(dialogue_of(name, "window:1"))
 
 
-def test_notes_are_never_cut():
-    with pytest.raises(UsageError, match=r"notepad:20.*writes notes of \d+ characters"):
+def test_a_notepad_that_loses_what_a_move_needs_is_refused():
+    with pytest.raises(UsageError, match=r"notepad:20.*needs notes of \d+ characters"):
         demonstrate(dialogue_of("concentration", "notepad:20"))
 
 
@@ -107,7 +116,7 @@ def test_a_ladder_is_demonstrated_at_the_levels_where_its_notes_fit(name):
         demonstrate(phantom_gym.Dialogue(phantom_gym.make(name, level=12)))
 
 
-HIGHEST_LEVELS = [("shifting-pairs", 6), ("dark-lake", 10), ("fading-signals", 6)]
+HIGHEST_LEVELS = [("shifting-pairs", 5), ("dark-lake", 5), ("fading-signals", 6)]
 
 
 @pytest.mark.parametrize(("name", "highest"), HIGHEST_LEVELS)
@@ -118,7 +127,7 @@ def test_the_text_of_each_prompt_is_enough_to_win_the_highest_level(name, highes
         for *prompt, reply in demonstrate(phantom_gym.Dialogue(start)):
             notes = json.loads(reply["tool_calls"][0]["function"]["arguments"])["notes"]
             assert len(notes.encode()) <= 200
-            reader.reply(reply_from_text(name, prompt, demonstrated_notes))
+            reader.reply(reply_from_text(name, prompt, listed_notes))
         assert_won_soundly(reader)
 
 
@@ -126,3 +135,13 @@ def test_the_text_of_each_prompt_is_enough_to_win_the_highest_level(name, highes
 def test_above_the_highest_level_the_message_names_it(name, highest):
     with pytest.raises(UsageError, match=f"demonstrations stop at level {highest}\\."):
         demonstrate(phantom_gym.Dialogue(phantom_gym.make(name, level=highest + 1)))
+
+
+@pytest.mark.parametrize("name", ["shifting-pairs", "dark-lake", "fading-signals", "concentration"])
+def test_a_turn_is_the_same_as_a_demonstration_and_as_a_position(name):
+    shown = demonstrate(dialogue_of(name, None, tool_calls="text"))
+    rows = Positions(name, eval_boards=1, per_board=99).rows("eval")
+    sound = [row for row in rows if row["play"] == "sound"]
+    assert sound
+    for row in sound:
+        assert shown[row["turn"] - 1] == row["prompt"] + row["completion"]

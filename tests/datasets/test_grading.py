@@ -151,3 +151,11 @@ def test_a_small_notepad_is_marked_out_of_as_many_facts_as_fit():
 def test_a_wrong_position_is_refused(change, message):
     with pytest.raises(UsageError, match=message):
         grade(change(turns_of("shifting-pairs")[0].position()), "")
+
+
+@pytest.mark.parametrize("scenario", ["shifting-pairs", "fog_key_hunt_8x8"])
+def test_a_reply_that_was_cut_gets_zero(scenario):
+    turn = turns_of(scenario, "full", boards=1)[0]
+    cut = f"One option is {turn.reply()['content']}. But wait, let me check the"
+    assert grade(turn.position(), cut, finish_reason="length") == 0
+    assert grade(turn.position(), cut, finish_reason="stop") == 1

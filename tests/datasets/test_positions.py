@@ -105,3 +105,9 @@ def test_stored_positions_keep_their_grades():
     for case in cases:
         for reply, expected in case["replies"]:
             assert phantom_gym.grade(case["position"], reply) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("levels", [[1, 3], (1, 3), range(1, 4, 2)])
+def test_levels_can_be_mixed(levels):
+    rows = Positions("fading-signals", train_boards=4, per_board=1, level=levels).rows("train")
+    assert [json.loads(row["position"])["recipe"]["level"] for row in rows] == [1, 3, 1, 3]

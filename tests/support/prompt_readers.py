@@ -19,19 +19,6 @@ def listed_notes(scenario, notes, side, faded):
     return {cell(*at.split(",")): content for content, cells in groups for at in cells.split()}
 
 
-def demonstrated_notes(scenario, notes, side, faded):
-    """The formats of the reference's demonstrations."""
-    if scenario == "shifting-pairs":
-        named = re.findall(r"([a-z]+)(\d+)", notes)
-        return {cell(*at): name for name, digits in named for at in re.findall("..", digits)}
-    if scenario == "fading-signals":
-        return dict(zip(faded, notes.replace("/", ""), strict=True))
-    width = -(-side // 4)
-    rows = re.findall("." * width, notes.replace(" ", ""))
-    bits = (f"{int(row, 16):0{4 * width}b}" for row in rows)
-    return {(r, c): "H" for r, row in enumerate(bits) for c, bit in enumerate(row) if bit == "1"}
-
-
 def reply_from_text(scenario, messages, read_notes):
     briefing, text = messages[0]["content"], messages[-1]["content"]
     notes, board = re.search("<notes>(.*)</notes>(.*)", text, re.DOTALL).groups()

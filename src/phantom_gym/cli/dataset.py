@@ -106,5 +106,11 @@ def command(
             overwrite=overwrite,
             on_board=lambda: update(advance=1),
         )
-    for path, boards, rows in written:
+    for path, boards, rows, _ in written:
         print(f"{terminal_text(path)}: {boards} boards, {rows} rows")
+    longest = max((file.longest for file in written), default=0)
+    print(
+        f"The longest row has {longest} bytes of text, which is about {longest // 4} tokens of "
+        f"prose, or up to {longest} of a grid. Give your trainer room for it: in TRL's "
+        "SFTConfig, max_length=None."
+    )

@@ -24,7 +24,7 @@ from phantom_gym.dialogue.parsing import ReplyReader
 from phantom_gym.dialogue.player_replies import as_reply
 from phantom_gym.judging.credit import turn_credit
 
-_GROUP_END = re.compile(r"[;\n]")
+GROUP_END = re.compile(r"[;\n]")
 _CELL = re.compile(r"0?([0-9]{1,4}) ?, ?0?([0-9]{1,4})")
 
 Claim = tuple[str, tuple[str, str]]
@@ -39,17 +39,19 @@ MISTAKE_WEIGHT = 0.5
 _WHAT_TO_PASS = "Pass the column `position` of `phantom-gym dataset --positions` as it is."
 
 
-def grade(position: str, reply: Any) -> float:
+def grade(position: str, reply: Any, *, finish_reason: str | None = None) -> float:
     """Grades a model's reply to one turn of a game, from 0 to 1. It needs no model or server.
 
     - `position` is the JSON text in a row's column `position`, as `phantom-gym dataset --positions`
       writes it.
     - `reply` is a string, an assistant message, or a list of messages whose last assistant message
       counts.
+    - `finish_reason` is the provider's, as in `Dialogue.reply`. Pass `length` for a reply that was
+      cut at the token limit.
 
     A sound move earns 1. A mistake earns half of (1 + credit), where the turn's credit runs from -1
     to 0. If the prompt has facts to note down, the move is half the grade and the notes are the
-    other half. A reply that is unreadable, too large or refused gets 0.
+    other half. A reply that is unreadable, cut, too large or refused gets 0.
 
     No reply raises an error. A wrong `position` raises ValueError.
     """
@@ -57,7 +59,7 @@ def grade(position: str, reply: Any) -> float:
         raise UsageError(f"A position is JSON text; got {quote(position)}. {_WHAT_TO_PASS}")
     turn, key = _load(position)
     try:
-        played = turn.play(_last_message(reply))
+        played = turn.play(_last_message(reply), finish_reason)
     except Exception:  # A reply can be any object at all, and none may end a training run.
         return 0.0
     if played is None:
@@ -118,7 +120,7 @@ def write_notes(facts: Iterable[Fact]) -> str:
 def read_notes(notes: str) -> set[Claim]:
     """What notes claim. It forgives letter case, brackets, spaces, and line breaks for `;`."""
     claims: set[Claim] = set()
-    for group in _GROUP_END.split(notes):
+    for group in GROUP_END.split(notes):
         content, _, cells = group.rpartition("=")
         if content := content.strip().lower():
             claims.update(zip(repeat(content), _CELL.findall(cells)))
@@ -172,9 +174,9 @@ class _RestoredTurn:
         self._episode.state = state
         self._memory = memory
 
-    def play(self, message: Any) -> _Played | None:
+    def play(self, message: Any, finish_reason: str | None) -> _Played | None:
         episode = self._episode.fork()
-        reply = ReplyReader(episode.game).read(message, self._memory.notepad)
+        reply = ReplyReader(episode.game).read(message, self._memory.notepad, finish_reason)
         action = reply.attempts[0].action
         if isinstance(action, Unreadable):
             return None
@@ -196,9 +198,9 @@ class _ReplayedTurn:
         self._earlier = len(dialogue.credits)  # This judges them once, and not in every fork.
         self._dialogue = dialogue
 
-    def play(self, message: Any) -> _Played | None:
+    def play(self, message: Any, finish_reason: str | None) -> _Played | None:
         dialogue = self._dialogue.fork()
-        dialogue.reply(message)
+        dialogue.reply(message, finish_reason=finish_reason)
         turn = dialogue.turns_as_played[self._earlier]
         if all("error" in call["result"] for call in turn["calls"]):
             return None

@@ -11,6 +11,7 @@ from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.options import plain_json
 from phantom_gym.core.registry import ScenarioName, make
+from phantom_gym.datasets.grading import write_notes
 from phantom_gym.datasets.splits import (
     MAX_EXAMPLES,
     MAX_PER_BOARD,
@@ -19,10 +20,9 @@ from phantom_gym.datasets.splits import (
     Splits,
     check_count,
 )
-from phantom_gym.datasets.turns import SampledTurn, ViewFollower, pick_turns
+from phantom_gym.datasets.turns import SampledTurn, follow, pick_turns
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
-from phantom_gym.dialogue.player_replies import as_reply
 
 _BOARDS_TRIED = 20
 _BOARDS_TRIED_AT_A_LEVEL = 3
@@ -63,20 +63,18 @@ class RowFormat:
         prompt = _uniform_content(dialogue.messages())
         return [row | {"prompt": prompt, "board": json.dumps(episode.board)}]
 
-    def lines(self, split: Split, episode: Episode) -> str:
-        return "".join(json.dumps(row) + "\n" for row in self.rows(split, episode))
-
     def check(self, splits: Splits) -> None:
         """Raises UsageError if a setting is wrong, or a scenario gives no rows."""
-        count = len(splits.scenarios)
-        for first, scenario in enumerate(splits.scenarios):
-            boards = (splits.row("eval", first + n * count) for n in range(_BOARDS_TRIED))
+        for first in range(splits.period):
+            boards = [splits.row("eval", first + n * splits.period) for n in range(_BOARDS_TRIED)]
             if not any(self.rows("eval", splits.episode(board)) for board in boards):
+                level = splits.episode(boards[0]).options.get("level")
+                where = "" if level is None else f" at level {level}"
                 raise UsageError(
-                    f"{scenario} gives no positions with these settings. On {_BOARDS_TRIED} "
-                    "boards, no turn could be graded: either its prompt did not show enough to "
-                    "find the best move, or most moves were equally good. Choose a memory mode "
-                    "that holds more, a larger board, or another scenario."
+                    f"{boards[0]['scenario']} gives no positions{where} with these settings. On "
+                    f"{_BOARDS_TRIED} boards, no turn could be graded: either its prompt did not "
+                    "show enough to find the best move, or most moves were equally good. Choose a "
+                    "memory mode that holds more, a larger board, or another scenario."
                 )
 
 
@@ -115,7 +113,7 @@ class Positions:
     - `seed` is the seed of the first evaluation board. It also shifts the training boards.
     - `per_board` is the most positions that one board gives.
     - `memory`, `observation` and `tool_calls` shape the prompts, as in `Dialogue`.
-    - `options` are the game's, such as `level=2`.
+    - `options` are the game's, such as `level=2`. `level=[2, 3, 4]` mixes those levels.
     """
 
     def __init__(
@@ -176,36 +174,34 @@ class _TooLittleMemory(Exception):
 
 
 def _play(dialogue: Dialogue) -> list[list[Message]]:
-    episode, memory = dialogue.episode, dialogue.memory
-    game = episode.game
-    follower = ViewFollower(dialogue)
-    everything = game.knowledge(follower.opening)
+    game, memory = dialogue.episode.game, dialogue.memory
     transcripts: list[list[Message]] = []
-    notes = ""
-    while not dialogue.done:
-        for view, result in follower.news():
-            everything = everything.after(view, result)
-        shown = everything
-        if not memory.holds_everything:
-            # A window's transcript repeats earlier replies without the turns that came before
-            # them, so there each move must follow from its own view.
-            glance = game.knowledge(episode.view())
-            shown = glance.with_notes(notes) if memory.notepad else glance
-        action = game.best_action(shown)
-        if shown is not everything and action != game.best_action(everything):
-            verdict = game.judge(everything, action).verdict
-            if verdict not in ("sound", "forced_guess"):
-                raise _TooLittleMemory("needs what its prompt no longer shows")
-        notes = shown.notes() if memory.notepad else ""
-        if notes and memory.kept_notes(notes) != notes:
-            raise _TooLittleMemory(f"writes notes of {memory.size_of(notes)} {memory.unit}")
-        # Nine letters and digits, which is all that some chat templates accept.
-        reply = as_reply(dialogue, action, notes, call_id=f"call{episode.call_count:05}")
-        if memory.turns_kept is None:
-            transcripts.clear()
-        transcripts.append([*dialogue.messages(), reply])
+    cut = None
+    # A window's transcript repeats earlier replies without the turns that came before them, so
+    # there each move must follow from its own view.
+    for turn in follow(dialogue, turns_kept=0):
+        is_in_doubt = cut or (
+            turn.shown is not turn.everything and turn.move != game.best_action(turn.everything)
+        )
+        if is_in_doubt and not _is_as_good_as_any(turn):
+            raise _TooLittleMemory(cut or "needs what its prompt no longer shows")
+        needed = turn.written if turn.notes is None else write_notes(turn.notes.wanted)
+        if needed and memory.kept_notes(needed) != needed:
+            cut = cut or f"needs notes of {memory.size_of(needed)} {memory.unit}"
+            if turn.notes is None:  # Only facts can be left out one by one.
+                raise _TooLittleMemory(cut)
+        reply = turn.reply()
         dialogue.reply(reply)
+        if memory.turns_kept is not None or dialogue.done:
+            transcripts.append([*turn.prompt(), reply])
     return transcripts
+
+
+def _is_as_good_as_any(turn: SampledTurn) -> bool:
+    """Whether the move is right by a perfect memory, and the prompt shows that it is."""
+    judge = turn.dialogue.episode.game.judge
+    verdicts = {judge(known, turn.move).verdict for known in (turn.shown, turn.everything)}
+    return verdicts in ({"sound"}, {"forced_guess"})
 
 
 def _advice(dialogue: Dialogue) -> str:

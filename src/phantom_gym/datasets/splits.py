@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 from typing import Any, Literal, TypedDict
 
 from phantom_gym.core.episode import Episode
@@ -42,6 +43,7 @@ class Splits:
     as in `phantom-gym eval`; training board *i* has `2**32 + seed + i`.
 
     `scenarios` holds ids, paths of scenario files or games' names, in a list or comma-separated.
+    If the option `level` is a list, each scenario's boards take its levels in turn.
     """
 
     def __init__(
@@ -60,9 +62,12 @@ class Splits:
         self.seed = check_count("seed", seed, MAX_FIRST_SEED)
         self.options = dict(options or {})
         self.scenarios = {found.id: found for found in find_scenarios(_names(scenarios))}
-        for scenario in self.scenarios.values():
-            configure(scenario, self.options)  # It refuses wrong options.
+        self._levels = _at_each_level(self.options)
+        for scenario, one_level in product(self.scenarios.values(), self._levels):
+            configure(scenario, one_level)  # It refuses wrong options.
         self._ids = tuple(self.scenarios)
+        self.period = len(self._ids) * len(self._levels)
+        """After this many rows, every scenario has come at every level."""
         self._held_out: frozenset[bytes] | None = None
 
     def row(self, split: Split, index: int) -> Row:
@@ -80,8 +85,15 @@ class Splits:
         if row["scenario"] not in self.scenarios:
             raise UsageError(unknown("scenario", row["scenario"], self.scenarios))
         if row["split"] == "eval":
-            return make(self.scenarios[row["scenario"]], row["seed"], **self.options)
-        return self._draw(row, self.hold_out(), _DRAWS_FOR_ROW)
+            return self.draw(row)
+        return self._draw_unseen(row, self.hold_out(), _DRAWS_FOR_ROW)
+
+    def draw(self, row: Mapping[str, Any], attempt: int = 0) -> Episode:
+        """One of the row's draws, which may be a board of the other set."""
+        number = (row["seed"] - self.seed) % TRAINING_SEEDS
+        seed = row["seed"] + attempt * TRAINING_SEEDS
+        options = self._levels[number % len(self._levels)]
+        return make(self.scenarios[row["scenario"]], seed, **options)
 
     def hold_out(self, fingerprints: Iterable[bytes] | None = None) -> frozenset[bytes]:
         """Makes the evaluation boards, once, and checks that they leave some to train on.
@@ -93,19 +105,20 @@ class Splits:
             if fingerprints is None:
                 fingerprints = (fingerprint(self.episode(row)) for row in self.rows("eval"))
             held_out = frozenset(fingerprints)
-            for index in range(min(len(self._ids), self.sizes["train"])):
-                self._draw(self.row("train", index), held_out, _DRAWS_IN_CHECK)
+            for index in range(min(self.period, self.sizes["train"])):
+                self._draw_unseen(self.row("train", index), held_out, _DRAWS_IN_CHECK)
             self._held_out = held_out
         return self._held_out
 
-    def _draw(self, row: Mapping[str, Any], held_out: frozenset[bytes], draws: int) -> Episode:
-        scenario = self.scenarios[row["scenario"]]
-        for draw in range(draws):
-            episode = make(scenario, row["seed"] + draw * TRAINING_SEEDS, **self.options)
+    def _draw_unseen(
+        self, row: Mapping[str, Any], held_out: frozenset[bytes], draws: int
+    ) -> Episode:
+        for attempt in range(draws):
+            episode = self.draw(row, attempt)
             if fingerprint(episode) not in held_out:
                 return episode
         raise UsageError(
-            f"{scenario.id} has too few boards for both sets: {draws} training boards in a row "
+            f"{row['scenario']} has too few boards for both sets: {draws} training boards in a row "
             "were evaluation boards. Choose a larger board, or fewer evaluation examples "
             f"(now {self.sizes['eval']})."
         )
@@ -123,6 +136,15 @@ def check_count(name: str, value: Any, most: int, least: int = 0) -> int:
             f"{name} must be a whole number from {least} to {most}; got {quote(value)}."
         )
     return operator.index(value)
+
+
+def _at_each_level(options: dict[str, Any]) -> list[dict[str, Any]]:
+    levels = options.get("level")
+    if not isinstance(levels, list | tuple | range):
+        return [options]
+    if not levels:
+        raise UsageError("level is an empty list. Give a level, or several, as in [2, 3, 4].")
+    return [options | {"level": level} for level in levels]
 
 
 def _names(given: Any) -> list[ScenarioName]:

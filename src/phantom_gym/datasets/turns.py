@@ -11,18 +11,18 @@ from typing import Literal, NamedTuple
 from phantom_gym.core.chance import sample
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
-from phantom_gym.core.facts import Fact
+from phantom_gym.core.facts import Cell, Fact
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Result
 from phantom_gym.core.tools import Action
 from phantom_gym.core.view import View
 from phantom_gym.datasets.grading import (
+    GROUP_END,
     NotesKey,
     as_many_as_fit,
     dump_position,
     move_credit,
     notes_rule,
-    read_notes,
     write_notes,
 )
 from phantom_gym.dialogue.dialogue import Dialogue
@@ -34,21 +34,6 @@ Play = Literal["sound", "sloppy"]
 
 _SLIP_CHANCE = 0.25
 _MOVES_SAMPLED = 32
-
-
-class ViewFollower:
-    """Plays each of the dialogue's calls again, since its episode shows only the latest view."""
-
-    def __init__(self, dialogue: Dialogue) -> None:
-        self._ahead = dialogue.episode.plain
-        self._behind = self._ahead.restarted()
-        self.opening = self._behind.view()
-
-    def news(self) -> Iterator[tuple[View, Result]]:
-        """Yields each view that it has not yet given, with the result that led to it."""
-        for tool, arguments, result, _, _ in self._ahead.steps_after(self._behind.call_count):
-            self._behind.act(tool, **arguments)
-            yield self._behind.view(), result
 
 
 class NoteFacts(NamedTuple):
@@ -76,6 +61,8 @@ class SampledTurn:
     """The reference's move, chosen from the prompt alone."""
     notes: NoteFacts | None
     """None without a notepad, and in a game that gives no facts."""
+    written: str
+    """The notes that the reference writes."""
 
     @property
     def number(self) -> int:
@@ -89,8 +76,7 @@ class SampledTurn:
 
     def reply(self, move: Action | None = None, notes: str | None = None) -> Message:
         """The reference's reply, or one with another move or other notes."""
-        if notes is None:
-            notes = write_notes(self.notes.written if self.notes else ())
+        notes = self.written if notes is None else notes
         # Nine letters and digits, which is all that some chat templates accept.
         return as_reply(self.dialogue, move or self.move, notes, f"call{self.number:05}")
 
@@ -101,11 +87,6 @@ class SampledTurn:
             named = {fact[:2] for fact in wanted}
             others = [fact for fact in true if fact[:2] not in named]
             key = NotesKey(write_notes(wanted), min(len(wanted), len(written)), write_notes(others))
-            if len(read_notes(key.wanted)) != len(named):
-                raise UsageError(
-                    f"The facts of {self.dialogue.episode.game.name} cannot be written as notes. "
-                    "A fact's content must not be blank, or hold a ; or a line break."
-                )
         return dump_position(self.dialogue, self.everything, key)
 
 
@@ -121,33 +102,51 @@ def pick_turns(start: Dialogue, most: int) -> list[SampledTurn]:
     return sorted(picked, key=lambda turn: (turn.play == "sloppy", turn.number))
 
 
-def _play(dialogue: Dialogue, rng: Random, slip_chance: float) -> Iterator[SampledTurn]:
-    episode, memory, game = dialogue.episode, dialogue.memory, dialogue.episode.game
-    play: Play = "sloppy" if slip_chance else "sound"
-    follower = ViewFollower(dialogue)
-    everything = shown = game.knowledge(follower.opening)
-    in_window: deque[tuple[View, Result]] = deque(maxlen=(memory.turns_kept or 0) + 1)
-    in_window.append((follower.opening, {}))
-    true: dict[tuple[int, int], list[Fact]] = {}
-    notes = None
+def follow(dialogue: Dialogue, turns_kept: int, play: Play = "sound") -> Iterator[SampledTurn]:
+    """Yields each turn as the reference meets it. The caller replies, with the turn's own notes.
+
+    Under a window, the reference reads the last `turns_kept` turns.
+    """
+    episode, memory, game = dialogue.episode.plain, dialogue.memory, dialogue.episode.game
+    behind = episode.restarted()  # It meets the views of the turns that played themselves.
+    everything = shown = game.knowledge(behind.view())
+    window: deque[tuple[View, Result]] = deque([(behind.view(), {})], maxlen=turns_kept + 1)
+    true: dict[Cell, list[Fact]] = {}
+    notes, written = None, ""
     while not dialogue.done:
-        for view, result in follower.news():
-            everything = everything.after(view, result)
-            in_window.append((view, result))
+        for tool, arguments, result, _, _ in episode.steps_after(behind.call_count):
+            behind.act(tool, **arguments)
+            window.append((behind.view(), result))
+            everything = everything.after(*window[-1])
         if memory.holds_everything:
             shown = everything
         elif notes is not None:
-            shown = shown.with_only(notes.written).after(*in_window[-1])
+            shown = shown.with_only(notes.written).after(*window[-1])
         else:
-            shown = game.knowledge(in_window[0][0])
-            for seen, told in islice(in_window, 1, None):
+            shown = game.knowledge(window[0][0])
+            for seen, told in islice(window, 1, None):
                 shown = shown.after(seen, told)
+            shown = shown.with_notes(written) if written else shown
         move = game.best_action(shown)
-        notes = _notes(dialogue, everything, shown, move, true) if memory.notepad else None
-        turn = SampledTurn(play, dialogue.fork(), everything, shown, move, notes)
+        if memory.notepad:
+            notes = _notes(dialogue, everything, shown, move, true)
+            written = shown.notes() if notes is None else write_notes(notes.written)
+        yield SampledTurn(play, dialogue.fork(), everything, shown, move, notes, written)
+
+
+def _play(dialogue: Dialogue, rng: Random, slip_chance: float) -> Iterator[SampledTurn]:
+    episode, memory, game = dialogue.episode, dialogue.memory, dialogue.episode.game
+    for turn in follow(dialogue, memory.turns_kept or 0, "sloppy" if slip_chance else "sound"):
+        lacks_facts = memory.notepad and turn.notes is None
+        if lacks_facts and turn.everything.recall().text != episode.view().text:
+            raise UsageError(
+                f"{game.name} needs notes, but gives no facts to grade them by. Choose the "
+                "memory mode full, perfect or window:K. If the game is your own, you can also add "
+                "the methods live_facts and with_only to its Knowledge class."
+            )
         yield turn
         slip = _slip(episode, rng) if rng.random() < slip_chance else None
-        dialogue.reply(turn.reply(slip or game.best_action(everything)))
+        dialogue.reply(turn.reply(slip or game.best_action(turn.everything)))
 
 
 def _slip(episode: Episode, rng: Random) -> Action | None:
@@ -163,22 +162,21 @@ def _notes(
     everything: Knowledge,
     shown: Knowledge,
     move: Action,
-    true: dict[tuple[int, int], list[Fact]],
+    true: dict[Cell, list[Fact]],
 ) -> NoteFacts | None:
     """The facts for this turn's notes. It also updates `true`, each cell's latest facts."""
     episode, held = dialogue.episode.fork(), shown.facts_to_note()
     if held is None:
-        if everything.recall().text != episode.view().text:
-            raise UsageError(
-                f"{episode.game.name} needs notes, but gives no facts to grade them by. Choose the "
-                "memory mode full, perfect or window:K. If the game is your own, you can also add "
-                "the methods live_facts and with_only to its Knowledge class."
-            )
         return None
+    if any(not content.strip() or GROUP_END.search(content) for _, content, _ in held):
+        raise UsageError(
+            f"The facts of {episode.game.name} cannot be written as notes. A fact's content must "
+            "not be blank, or hold a ; or a line break."
+        )
     for row, tokens in enumerate(episode.view().data["cells"]):
         in_view = (Fact((row, col), str(token)) for col, token in enumerate(tokens))
         true |= {fact.cell: [fact] for fact in in_view if fact.content.isalnum()}
-    live: dict[tuple[int, int], list[Fact]] = {}
+    live: dict[Cell, list[Fact]] = {}
     for fact in everything.live_facts() or ():
         live.setdefault(fact.cell, []).append(fact)
     true |= live

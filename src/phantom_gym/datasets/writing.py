@@ -1,5 +1,6 @@
 """Writes the training and evaluation sets as files: boards, demonstrations or positions."""
 
+import copy
 import json
 import os
 import tempfile
@@ -11,12 +12,12 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, require_extra, unknown
 from phantom_gym.core.executors import map_in_order, open_executor
-from phantom_gym.core.registry import make
-from phantom_gym.core.scenario import Scenario
 from phantom_gym.datasets.rows import RowFormat
 from phantom_gym.datasets.splits import SPLITS, Row, Split, Splits, fingerprint
+from phantom_gym.dialogue.parsing import reply_text
 
 FORMATS = ("jsonl", "parquet")
 
@@ -28,6 +29,16 @@ class WrittenFile(NamedTuple):
     path: Path
     boards: int
     rows: int
+    longest: int
+    """The size of its longest row, as `row_size` gives it."""
+
+
+class _Lines(NamedTuple):
+    """One board's part of a file."""
+
+    fingerprint: bytes
+    text: str
+    longest: int
 
 
 def write_dataset(
@@ -57,12 +68,13 @@ def write_dataset(
             tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as drafts,
             open_executor(scheduler) as executor,
         ):
-            counts = dict.fromkeys(SPLITS, 0)
+            counts, longest = dict.fromkeys(SPLITS, 0), dict.fromkeys(SPLITS, 0)
             for split, boards in groupby(_boards(splits, row_format, executor), itemgetter(0)):
                 with Path(drafts, split).open("w", encoding="utf-8", newline="\n") as file:
                     for _, lines in boards:
-                        file.write(lines)
-                        counts[split] += lines.count("\n")
+                        file.write(lines.text)
+                        counts[split] += lines.text.count("\n")
+                        longest[split] = max(longest[split], lines.longest)
                         on_board()
             finished = {paths[split]: Path(drafts, split) for split in SPLITS if counts[split]}
             if file_format == "parquet":
@@ -74,7 +86,9 @@ def write_dataset(
                     path.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror or error}.") from None
-    return [WrittenFile(paths[s], splits.sizes[s], counts[s]) for s in SPLITS if counts[s]]
+    return [
+        WrittenFile(paths[s], splits.sizes[s], counts[s], longest[s]) for s in SPLITS if counts[s]
+    ]
 
 
 def _checked_format(given: str, row_format: RowFormat) -> str:
@@ -95,36 +109,41 @@ def _checked_format(given: str, row_format: RowFormat) -> str:
 
 def _boards(
     splits: Splits, row_format: RowFormat, executor: Executor
-) -> Iterator[tuple[Split, str]]:
+) -> Iterator[tuple[Split, _Lines]]:
     """Each board's lines, the evaluation set's first."""
-    work = partial(_first_draws, splits.scenarios, splits.options, row_format)
+    # The held-out set may be large, so workers get a copy of `splits` from before it was made.
+    work = partial(_first_draws, copy.copy(splits), row_format)
 
-    def first_draws(split: Split) -> Iterator[tuple[bytes, str]]:
+    def first_draws(split: Split) -> Iterator[_Lines]:
         rows = splits.rows(split)
         batches = iter(lambda: list(islice(rows, _BOARDS_PER_TASK)), [])
         return chain.from_iterable(map_in_order(executor, work, batches))
 
     marks = []
-    for mark, lines in first_draws("eval"):
-        marks.append(mark)
+    for lines in first_draws("eval"):
+        marks.append(lines.fingerprint)
         yield "eval", lines
-    # The held-out set may be large, so it stays here. Only small, cheap boards collide with it.
     held_out = splits.hold_out(marks)
-    for row, (mark, lines) in zip(splits.rows("train"), first_draws("train"), strict=True):
-        yield "train", row_format.lines("train", splits.episode(row)) if mark in held_out else lines
+    for row, lines in zip(splits.rows("train"), first_draws("train"), strict=True):
+        collides = lines.fingerprint in held_out  # Only small, cheap boards do.
+        yield "train", _lines(row_format, "train", splits.episode(row)) if collides else lines
 
 
-def _first_draws(
-    scenarios: Mapping[str, Scenario],
-    options: Mapping[str, Any],
-    row_format: RowFormat,
-    rows: list[Row],
-) -> list[tuple[bytes, str]]:
-    episodes = (make(scenarios[row["scenario"]], row["seed"], **options) for row in rows)
-    return [
-        (fingerprint(episode), row_format.lines(row["split"], episode))
-        for row, episode in zip(rows, episodes, strict=True)
-    ]
+def _first_draws(splits: Splits, row_format: RowFormat, rows: list[Row]) -> list[_Lines]:
+    return [_lines(row_format, row["split"], splits.draw(row)) for row in rows]
+
+
+def _lines(row_format: RowFormat, split: Split, episode: Episode) -> _Lines:
+    rows = row_format.rows(split, episode)
+    text = "".join(json.dumps(row) + "\n" for row in rows)
+    return _Lines(fingerprint(episode), text, max(map(row_size, rows), default=0))
+
+
+def row_size(row: Mapping[str, Any]) -> int:
+    """The bytes of text that a chat template gets from the row: words, calls and tools."""
+    messages = [m for name in ("prompt", "completion", "messages") for m in row.get(name, ())]
+    calls = [json.dumps(c["function"]) for m in messages for c in m.get("tool_calls", ())]
+    return len("".join([*map(reply_text, messages), *calls, row["tools"]]).encode())
 
 
 def _as_parquet(lines: Path) -> Path:
