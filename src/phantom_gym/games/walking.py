@@ -70,10 +70,14 @@ class WalkGame(TurnGame[OptionsT, BoardT, ProgressT]):
 
     family = "navigation"
     directions: ClassVar[tuple[str, ...]]
-    reward_words: ClassVar[str]
     terms: ClassVar[Mapping[str, tuple[str, str]]]
 
     knowledge = staticmethod(FullSight)
+
+    @property
+    @abstractmethod
+    def reward_words(self) -> str:
+        """How the play page explains the game's own reward."""
 
     @staticmethod
     @abstractmethod

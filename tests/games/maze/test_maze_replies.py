@@ -32,7 +32,7 @@ def test_a_move_inside_the_notes_is_not_played():
 
 
 def test_format_reward_is_the_share_of_replies_in_exact_form():
-    dialogue = phantom_gym.Dialogue(phantom_gym.make(NAME))
+    dialogue = phantom_gym.Dialogue(phantom_gym.make(NAME, reward="published"))
     for reply in ("<think>Hm.</think>\n<move>WAIT</move>\n", "<move>WAIT</move>", "?", "<move>x"):
         dialogue.reply(reply)
     outcome = dialogue.outcome()

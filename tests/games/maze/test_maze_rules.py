@@ -74,7 +74,9 @@ def test_a_refused_call_can_be_fatal_and_says_so():
 
 
 def test_a_damage_tile_hurts_on_each_entry_and_death_pays_the_penalty():
-    episode = maze(["SD..", *OPEN[1:]], damage_multiplier=7, death_penalty=-50.0)
+    episode = maze(
+        ["SD..", *OPEN[1:]], damage_multiplier=7, death_penalty=-50.0, reward="published"
+    )
     walk(episode, "RIGHT", "WAIT", "UP")
     assert standing(episode) == ([0, 1], 13)
     assert "Standing on: a damage tile" in episode.view().text
@@ -85,12 +87,26 @@ def test_a_damage_tile_hurts_on_each_entry_and_death_pays_the_penalty():
 
 
 def test_the_goal_is_floor_until_the_key_is_held():
-    episode = maze(["SGK.", "....", "....", "...."])
+    episode = maze(["SGK.", "....", "....", "...."], reward="published")
     steps = [walk(episode, way) for way in ("RIGHT", "WAIT", "RIGHT", "LEFT")]
     assert [step.done for step in steps] == [False, False, False, True]
     assert [step.reward for step in steps] == pytest.approx([0.99, -0.01, 0.99, 9.99])
     assert episode.outcome().score == 3 / 4
     assert episode.view().data["has_key"] and "K" not in episode.view().data["cells"][0]
+
+
+def test_the_reward_pays_once_for_each_step_nearer_and_then_for_the_score():
+    episode = maze(["SGK.", "....", "....", "...."])
+    ways = ("RIGHT", "LEFT", "RIGHT", "DOWN", "UP", "RIGHT", "LEFT")
+    rewards = [walk(episode, way).reward for way in ways]
+    assert rewards == pytest.approx([1 / 6, 0, 0, 0, 0, 1 / 6, 1 / 6 + 3 / 7 / 2])
+    assert episode.outcome().reward == pytest.approx(sum(rewards))
+
+
+def test_a_move_that_leaves_too_little_health_to_win_is_no_progress():
+    episode = maze(["SDDG", ".##.", "....", "####"], damage_multiplier=10)
+    assert [walk(episode, "RIGHT").reward for _ in range(2)] == [0, 0]
+    assert (episode.status, episode.outcome().reward) == ("lost", 0)
 
 
 def test_verdicts():

@@ -69,8 +69,8 @@ class MazeReplies(WalkReplies):
 
 
 _PAYS_FOR_WANDERING = (
-    "The published rubric pays 1 for each new cell and charges 0.01 for the turn, so a detour "
-    'earns more than the shortest route. To train, use reward="score".'
+    "The published formula pays 1 for each new cell and charges 0.01 for the turn, so a detour "
+    'earns more than the shortest route. To train, use reward="rubric".'
 )
 
 
@@ -150,7 +150,7 @@ def _die_halfway(seat: Seat) -> Moves:
 
 EXPLOITS = (
     Exploit("stall", lambda seat: repeat(move("WAIT")), _wait_while_it_can_win),
-    Exploit("wander", _feel_the_way, _tour, known_to_beat={"rubric": _PAYS_FOR_WANDERING}),
+    Exploit("wander", _feel_the_way, _tour, known_to_beat={"published": _PAYS_FOR_WANDERING}),
     Exploit("die early", _repeat_what_hurts, _die_halfway),
 )
 
@@ -175,7 +175,12 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
     reply_form = MazeReplies()
     reward_parts = ("total_reward_func", "steps_metric", "format_reward")
     directions, terms = DIRECTIONS, _TERMS
-    reward_words = "It pays for new cells and for a win, less a little a step."
+
+    @property
+    def reward_words(self) -> str:
+        if self.options.reward == "published":
+            return "It pays for new cells and for a win, less a little a step."
+        return "It is half for how near you came to a win, and half for the score."
 
     def generate(self, seed: int) -> Routes:
         return Routes(generate(self.options, self.random(seed)))
@@ -193,7 +198,7 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
         return briefing(board.maze, self.step_budget(board))
 
     def begin(self, board: Routes) -> Journey:
-        return Journey(opening(board.maze), 1 << board.maze.start, 0)
+        return Journey(opening(board.maze), 1 << board.maze.start, 0, board.shortest)
 
     def play(self, state: MazeState, tool: str, arguments: Arguments) -> Played[Journey]:
         maze, before, direction = state.board.maze, state.progress.situation, arguments["direction"]
@@ -211,10 +216,12 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
     def reward(self, state: MazeState, exact_share: float = 0.0) -> float:
         if self.options.reward == "score":
             return self.score(state)
-        total, step_penalty = self._rubric(state)
-        return total + step_penalty + 0.2 * exact_share
+        if self.options.reward == "published":
+            return sum(self._published(state)) + 0.2 * exact_share
+        # Only the nearest approach counts, so no detour or return earns anything.
+        return (1 - state.progress.nearest / state.board.shortest + self.score(state)) / 2
 
-    def _rubric(self, state: MazeState) -> tuple[float, float]:
+    def _published(self, state: MazeState) -> tuple[float, float]:
         ending = {"won": 10.0, "lost": self.options.death_penalty}.get(state.end or "", 0.0)
         return state.progress.discoveries + ending, -state.steps / 100
 
@@ -222,7 +229,7 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
         self, state: MazeState, steps: Sequence[Step], exact_share: float | None
     ) -> Outcome:
         exact = exact_share or 0.0
-        metrics = dict(zip(self.reward_parts, (*self._rubric(state), exact), strict=True)) | {
+        metrics = dict(zip(self.reward_parts, (*self._published(state), exact), strict=True)) | {
             "steps": state.steps,
             "shortest_path": state.board.shortest,
             "health": state.progress.situation.health,
@@ -232,6 +239,9 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
     def reward_terms(
         self, state: MazeState, steps: Sequence[Step], metrics: Mapping[str, float]
     ) -> Mapping[str, float]:
+        if self.options.reward != "published":
+            half_score = self.score(state) / 2
+            return {"0.5 × progress": self.reward(state) - half_score, "0.5 × score": half_score}
         return {
             "New cells and the ending": metrics["total_reward_func"],
             "Steps": metrics["steps_metric"],
@@ -259,7 +269,9 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
 
 
 def _arrive(state: MazeState, situation: Situation, told: str | Result) -> Played[Journey]:
-    _, visited, discoveries = state.progress
+    _, visited, discoveries, nearest = state.progress
+    if state.board.moves_from(situation) == nearest - 1:
+        nearest -= 1
     here = 1 << situation.position
     end: Ending | None = None
     if situation.health == 0:
@@ -268,4 +280,4 @@ def _arrive(state: MazeState, situation: Situation, told: str | Result) -> Playe
         end = "won"
     else:
         discoveries += not visited & here
-    return Journey(situation, visited | here, discoveries), told, end
+    return Journey(situation, visited | here, discoveries, nearest), told, end

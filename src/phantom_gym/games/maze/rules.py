@@ -30,11 +30,17 @@ class MazeOptions(Options):
     )
     damage_multiplier: int = option(5, "The health that one hit costs, out of 20.", ge=0, le=1000)
     death_penalty: float = option(
-        -1000.0, "The reward for losing all health, under reward=rubric.", ge=-(10**9), le=0
+        -1000.0, "The reward for losing all health, under reward=published.", ge=-(10**9), le=0
     )
     moving_blockers: bool = option(True, "Puts blockers in the maze.")
     damage_tiles: bool = option(True, "Puts damage tiles in the maze.")
     key: bool = option(True, "Locks the goal until a key is fetched.")
+    reward: Literal["rubric", "custom", "published", "score"] = option(  # type: ignore[assignment]
+        "rubric",
+        "Which reward is paid. `rubric` (or `custom`) is half for progress and half for the score, "
+        "`published` is the published game's formula, `score` is the score from 0 to 1, and "
+        "`referee` is the score minus a penalty for each mistake.",
+    )
 
 
 class Blocker(NamedTuple):
@@ -133,6 +139,8 @@ class Journey(NamedTuple):
     """A bit for each cell that the player has stood on."""
     discoveries: int
     """The turns that ended on a new cell, and did not win or lose the game."""
+    nearest: int
+    """The fewest moves that the player has been from a win."""
 
 
 def shortest_win(maze: Maze) -> int | None:
@@ -160,7 +168,9 @@ class Routes:
         if situation.health == 0:
             return None
         byte, bit = divmod(self._space.index(situation), 8)
-        count = sum((held[byte] >> bit & 1) << at for at, held in enumerate(self._digits))
+        count = 0
+        for held in reversed(self._digits):
+            count += count + (held[byte] >> bit & 1)
         return count - 1 if count else None
 
 

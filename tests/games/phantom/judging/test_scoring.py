@@ -31,9 +31,9 @@ def test_a_stored_win_with_every_hazard_uncovered_still_replays():
     assert [call["verdict"] for call in judged_calls(record)] == [c["verdict"] for c in stored]
     episode = rebuild(record)
     rewards = [episode.act(call["tool"], **call["arguments"]).reward for call in stored]
-    assert rewards == [call["reward"] for call in stored]
+    assert rewards == [-1.3 if call["reward"] == -0.4 else call["reward"] for call in stored]
     assert (record["status"], episode.status) == ("won", "lost")
-    assert episode.outcome().metrics == record["metrics"]
+    assert episode.outcome().metrics == record["metrics"] | {"step_rewards": sum(rewards)}
 
 
 def test_the_reward_ignores_how_calls_are_split_into_replies_but_the_referee_does_not():

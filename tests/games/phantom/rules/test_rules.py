@@ -39,7 +39,7 @@ def test_a_reveal_uncovers_one_cell():
 
 def test_hazards_cost_lives_until_the_game_is_lost():
     episode = fixed(*BOARD, lives=2)
-    assert episode.act("reveal_cell", row=0, col=3).reward == -0.4
+    assert episode.act("reveal_cell", row=0, col=3).reward == -1.3
     assert (cells(episode)[0], episode.done) == ("0??X", False)
     assert episode.act("reveal_cell", row=2, col=0).done
     assert episode.status == "lost"
@@ -176,7 +176,7 @@ def test_items_show_beside_uncovered_cells_and_decoys_cost_a_life():
     assert cells(episode)[:2] == ["00*?", "??*?"]
     assert sum(key[name] != decoy[name] for name in ("colour", "shape", "teeth")) == 1
     assert f"{key['colour']}, {key['shape']}, {key['teeth']} teeth" in episode.briefing
-    assert episode.act("reveal_cell", row=1, col=2).reward == -0.4
+    assert episode.act("reveal_cell", row=1, col=2).reward == -1.3
     episode.act("reveal_cell", row=0, col=2)
     assert [item["kind"] for item in episode.view().data["items"]] == ["key", "decoy", None]
     episode.act("submit_solution")

@@ -16,7 +16,11 @@ MAX_HISTORY = 200
 """`get_action_history` lists this many steps at most. No built-in scenario allows as many."""
 
 SAFE_REVEAL = 0.15
-_REVEAL_REWARDS = {"safe": SAFE_REVEAL, "key": SAFE_REVEAL, "hazard": -0.4, "decoy": -0.4}
+_REVEAL_REWARDS = {"safe": SAFE_REVEAL, "key": SAFE_REVEAL, "hazard": -1.3, "decoy": -1.3}
+_STAKE = 0.2
+"""The least that a lost life costs for each harmless cell that was covered, per harmful one. It is
+more than a safe reveal pays, so a blind dig loses on average however few the hazards are. It
+raises the usual charge only on boards that are sparser than the built-in ones."""
 
 Effect = tuple[Progress, Result, Ending | None]
 Transition = tuple[State, Result, float]
@@ -60,7 +64,7 @@ def _spend(
     result: Result,
     end: Ending | None,
 ) -> Transition:
-    board, setting, _, steps, history, _ = state
+    board, setting, before, steps, history, _ = state
     steps += 1
     if end is None and steps >= setting.max_steps:
         end = "truncated"
@@ -72,7 +76,12 @@ def _spend(
         result |= {"status": end, "score": correctness(state)}
         if end == "won":
             result["unused_steps"] = setting.max_steps - steps + table.viewport_moves
-    return state, result, step_reward(result)
+    reward = step_reward(result)
+    if table.lives < before.lives:
+        covered = setting.grid.all & ~(before.opened | before.hit)
+        harmful = (covered & (board.hazards | board.decoys)).bit_count()
+        reward = min(reward, -_STAKE * (covered.bit_count() - harmful) / harmful)
+    return state, result, reward
 
 
 def _reveal(state: State, arguments: Arguments) -> Effect:
