@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from html import escape
 from typing import Literal, NamedTuple
 
 Point = tuple[float, float]
@@ -10,6 +9,7 @@ Point = tuple[float, float]
 PAPER = "#f8fafc"
 INK = "#0f172a"
 FAINT_INK = "#52606d"
+HTML_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 class Rect(NamedTuple):
@@ -171,7 +171,7 @@ def _element(shape: Shape) -> str:
             align = "" if anchor == "middle" else f' text-anchor="{anchor}"'
             baseline = round(y + 0.35 * size, 1)
             place = f'x="{x:g}" y="{baseline:g}" font-size="{size:g}" fill="{fill}"{align}'
-            return f"<text {place}>{escape(text, quote=False)}</text>"
+            return f"<text {place}>{text.translate(HTML_ESCAPES)}</text>"
 
 
 def _paint(fill: str | None, stroke: str | None, stroke_width: float) -> str:

@@ -13,7 +13,7 @@ from phantom_gym.core.game import BoardT
 from phantom_gym.core.options import Options, option
 from phantom_gym.core.registry import game_class
 from phantom_gym.core.results import Outcome, Step
-from phantom_gym.core.turn_game import ProgressT, TurnGame, TurnState
+from phantom_gym.core.turn_game import ProgressT, TurnGame, TurnState, bad_board, read_board
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +67,20 @@ class Ladder(TurnGame[LadderOptionsT, BoardT, ProgressT]):
     def size(self) -> int:
         """The size of the board at this instance's level."""
         return self.level_sizes[self.options.level - 1]
+
+    def board_size(self, board: BoardT) -> int:
+        """Returns a stored board's size, in the unit of `level_sizes`. A wrong one is refused."""
+        return self.size
+
+    def load_board(self, data: Mapping[str, Any]) -> BoardT:
+        board = read_board(self.board_type, data)
+        if (size := self.board_size(board)) != self.size:
+            raise bad_board(
+                f"its size is {size}, but the option level is {self.options.level}, for a size of "
+                f"{self.size}. Check the level"
+            )
+        self.check_board(board)
+        return board
 
     @abstractmethod
     def share_done(self, state: TurnState[BoardT, ProgressT]) -> float:

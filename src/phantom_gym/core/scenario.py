@@ -7,7 +7,6 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from phantom_gym.core.errors import MAX_TEXT_BYTES, Refusal, UsageError, quote
@@ -41,8 +40,8 @@ _SHAPE = 'A scenario file holds one JSON object, such as {"format": 1, "rows": 6
 
 
 def read_scenario_file(name: str | os.PathLike[str], default_game: str) -> Scenario:
-    path = Path(name)
-    fields = _read_object(path)
+    path = os.fspath(name)
+    stem, fields = os.path.splitext(os.path.basename(path))[0], _read_object(path)
     version = fields.pop("format", None)
     if version != FORMAT or isinstance(version, bool):
         found = "is missing" if version is None else f"is {quote(version)}"
@@ -55,9 +54,9 @@ def read_scenario_file(name: str | os.PathLike[str], default_game: str) -> Scena
             raise UsageError(f"{path}: the field {key} must be a string; got {quote(value)}.")
     text = {key: (value or "").strip() for key, value in text.items()}
     return Scenario(
-        id=text["id"] or path.stem,
+        id=text["id"] or stem,
         game=text["game"].lower() or default_game,
-        title=text["title"] or text["id"] or path.stem,
+        title=text["title"] or text["id"] or stem,
         description=text["description"],
         family="custom",
         options=fields,
@@ -65,9 +64,9 @@ def read_scenario_file(name: str | os.PathLike[str], default_game: str) -> Scena
     )
 
 
-def _read_object(path: Path) -> dict[str, Any]:
+def _read_object(path: str) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
+        with open(path, "rb") as file:
             content = file.read(MAX_TEXT_BYTES + 1)
     except OSError as error:
         raise UsageError(
@@ -83,7 +82,7 @@ def _read_object(path: Path) -> dict[str, Any]:
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
-        yaml = "YAML is not read. " if path.suffix.lower() in (".yaml", ".yml") else ""
+        yaml = "YAML is not read. " if path.lower().endswith((".yaml", ".yml")) else ""
         raise UsageError(f"{path} is not valid JSON: {error}. {yaml}{_SHAPE}") from None
     if not isinstance(fields, dict):
         raise UsageError(f"{path} holds no scenario. {_SHAPE}")

@@ -4,11 +4,12 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 
+from phantom_gym.core.drawing import HTML_ESCAPES
+
 # Control codes but tab and line feed, marks that reorder a line, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # An underscore inside a word is no emphasis, so scenario ids stay readable.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_HTML_SYNTAX = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _NOT_IN_A_FILE_NAME = re.compile(r"[^A-Za-z0-9._-]|^[.-]|\.$")
 _WINDOWS_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", re.IGNORECASE)
 _LONGEST_FILE_NAME = 100
@@ -27,7 +28,7 @@ def one_line(text: object) -> str:
 
 def markdown_cell(text: object) -> str:
     """Text for a Markdown table cell or heading."""
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text)).translate(_HTML_SYNTAX)
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text)).translate(HTML_ESCAPES)
 
 
 def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

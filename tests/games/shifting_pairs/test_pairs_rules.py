@@ -138,7 +138,7 @@ def test_the_perfect_mode_draws_the_tiles_where_they_lie_now():
         assert tiles == tiles_in(episode.game.truth(episode.state).data)
 
 
-@pytest.mark.parametrize(("level", "memory"), [(6, "notepad:200b"), (12, "notepad:3000b")])
+@pytest.mark.parametrize(("level", "memory"), [(5, "notepad:200b"), (12, "notepad:3000b")])
 def test_the_notes_are_enough_to_win(level, memory):
     dialogue = phantom_gym.Dialogue(phantom_gym.make(GAME, level=level), memory)
     assert len(demonstrate(dialogue)) == 12 and dialogue.outcome().won
@@ -165,7 +165,7 @@ def test_a_stored_board_plays_like_its_seed():
     episode = phantom_gym.make(GAME, 4, level=7)
     loaded = phantom_gym.make(GAME, board=json.loads(json.dumps(episode.board)), level=7)
     assert list(follow(loaded)) == list(follow(episode))
-    with pytest.raises(UsageError, match="64 tiles, but the option level is 3"):
+    with pytest.raises(UsageError, match="size is 32, but the option level is 3, for a size of 8"):
         phantom_gym.make(GAME, board=episode.board)
 
 

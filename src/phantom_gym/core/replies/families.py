@@ -3,13 +3,14 @@
 The markers come from the families' chat templates. They are regular expressions for `plain` text,
 in which DeepSeek's full-width bars and low blocks are `|` and `_`. Start each with a literal
 character, which keeps the search fast, and bound each repeat or make it possessive, which keeps it
-linear. The markers of all rows apply to every reply, whichever model wrote it.
+linear. A thought's marker has no group. All rows apply to every reply, whichever model wrote it.
 """
 
 import re
+from functools import cache
 from typing import Literal, NamedTuple
 
-from phantom_gym.core.replies.form import plain
+from phantom_gym.core.replies.form import compiled, plain
 
 
 class Tags(NamedTuple):
@@ -233,54 +234,58 @@ FAMILIES = (
 
 
 _THOUGHT_MARKERS = [
-    (re.compile("|".join(patterns)), family, kind)
+    (pattern, family, kind)
     for family in FAMILIES
     for kind, patterns in (
         ("start", family.thought_starts),
         ("end", family.thought_ends),
         ("answer", family.answer_starts),
     )
-    if patterns
+    for pattern in patterns
 ]
-_PATTERNS = [p for f in FAMILIES for p in (*f.thought_starts, *f.thought_ends, *f.answer_starts)]
-_ANY_MARKER = re.compile("|".join(_PATTERNS))
 # Markers that start with a word slow the search through prose, and few replies have those words.
-_MARKER_WORDS = {word[0] for p in _PATTERNS if (word := re.match(r"[a-z]+(?![?*{])", p))}
-_SIGN_MARKER = re.compile("|".join(p for p in _PATTERNS if not p.startswith(tuple(_MARKER_WORDS))))
-_OPENS_WITH_ANSWER = re.compile("|".join(filter(None, (f.opens_with_answer for f in FAMILIES))))
+_MARKER_WORDS = ("analysis", "assistant", "final")
+_OPENS_WITH_ANSWER = "|".join(filter(None, (family.opens_with_answer for family in FAMILIES)))
 _END_TOKENS = tuple(token for family in FAMILIES for token in family.end_tokens)
 
 
-def without_thinking(text: str) -> str:
-    """Drops thoughts, also one that lacks its opening or closing marker, and the end tokens.
+@cache
+def _marker_search(with_words: bool) -> tuple[re.Pattern[str], list[tuple[str, Family, str]]]:
+    """One search for many markers, and their rows. An empty group after each tells which it met."""
+    rows = [row for row in _THOUGHT_MARKERS if with_words or not row[0].startswith(_MARKER_WORDS)]
+    return re.compile("|".join(f"{pattern}()" for pattern, _, _ in rows)), rows
+
+
+def split_thinking(text: str) -> tuple[list[str], str]:
+    """The thoughts, also one that lacks a marker, and the rest without its end tokens.
 
     Only a marker of the family that opened a thought can close it.
     """
     folded = plain(text)
     stop = _before_end_tokens(folded)
+    thoughts: list[str] = []
     kept: list[str] = []
-    start, answered = 0, bool(_OPENS_WITH_ANSWER.match(folded))
+    start, answered = 0, bool(compiled(_OPENS_WITH_ANSWER).match(folded))
     thinker: Family | None = None
-    markers = _ANY_MARKER if any(word in folded for word in _MARKER_WORDS) else _SIGN_MARKER
+    markers, rows = _marker_search(any(word in folded for word in _MARKER_WORDS))
     for marker in markers.finditer(folded, 0, stop):
-        family, kind = next(
-            (family, kind)
-            for pattern, family, kind in _THOUGHT_MARKERS
-            if pattern.match(folded, marker.start(), stop)
-        )
-        if thinker is None:
-            kept.append(text[start : marker.start()])
-            if kind == "end":
-                kept.clear()
-        elif thinker is not family:
+        _, family, kind = rows[(marker.lastindex or 0) - 1]
+        if thinker and thinker is not family:
             continue
-        if kind == "answer":
-            if not answered:
-                kept.clear()
-            kept.append("\n" if answered else "")
-            answered = True
+        (thoughts if thinker else kept).append(text[start : marker.start()])
+        if (kind == "end" and not thinker) or (kind == "answer" and not answered):
+            thoughts += kept
+            kept.clear()
+        elif kind == "answer":
+            kept.append("\n")
+        answered |= kind == "answer"
         start, thinker = marker.end(), family if kind == "start" else None
-    return "".join(kept) + ("" if thinker else text[start:stop])
+    (thoughts if thinker else kept).append(text[start:stop])
+    return thoughts, "".join(kept)
+
+
+def without_thinking(text: str) -> str:
+    return split_thinking(text)[1]
 
 
 def _before_end_tokens(text: str) -> int:

@@ -4,7 +4,8 @@ import json
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 from phantom_gym.core.errors import Unreadable
@@ -13,9 +14,11 @@ from phantom_gym.core.tools import Action
 
 MAX_JSON_DEPTH = 20
 
-_NOTES_TAG = re.compile(r"<(/?)notes>", re.IGNORECASE)
+compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
+"""Patterns are compiled on first use, since a game that is played through `act` reads no text."""
+
 # Servers leave parts of gpt-oss's header, and of Kimi's call id, in the name of a call.
-_AROUND_A_NAME = re.compile(r"\Afunctions\.|(?:<\|.*|:[0-9]++|(?<=[a-z])commentary)\Z", re.DOTALL)
+_AROUND_A_NAME = r"(?s)\Afunctions\.|(?:<\|.*|:[0-9]++|(?<=[a-z])commentary)\Z"
 
 
 class Reading(NamedTuple):
@@ -73,7 +76,7 @@ def split_notes(text: str) -> tuple[str, str | None]:
     """Parts a reply into what stands outside `<notes>` tags, and its notes, verbatim."""
     parts: list[str] = []
     start = 0
-    for tag in _NOTES_TAG.finditer(plain(text)):
+    for tag in compiled("(?i)<(/?)notes>").finditer(plain(text)):
         if bool(tag[1]) == len(parts) % 2:
             parts.append(text[start : tag.start()])
             start = tag.end()
@@ -147,7 +150,7 @@ def check_depth(value: Any) -> Any:
 
 def tool_name(written: str) -> str:
     """The name in a call, without what a model family writes around it."""
-    return _AROUND_A_NAME.sub("", plain(written).strip()).strip() or written
+    return compiled(_AROUND_A_NAME).sub("", plain(written).strip()).strip() or written
 
 
 def read_call(name: Any, arguments: Any) -> Reading:
@@ -166,7 +169,7 @@ def read_call(name: Any, arguments: Any) -> Reading:
 
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN |= str.maketrans("\u3000\u3010\u3011\u2581", " []_")
-_WIDE = re.compile(f"[{''.join(map(chr, _PLAIN))}]+")
+_WIDE = f"[{''.join(map(chr, _PLAIN))}]+"
 
 
 def plain(text: str) -> str:
@@ -174,7 +177,7 @@ def plain(text: str) -> str:
 
     Its length is the same, so a match in it is a slice of `text`.
     """
-    return text if text.isascii() else _WIDE.sub(lambda run: run[0].translate(_PLAIN), text)
+    return text if text.isascii() else re.sub(_WIDE, lambda run: run[0].translate(_PLAIN), text)
 
 
 def plain_strings(value: Any) -> Any:

@@ -8,23 +8,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from phantom_gym.core.errors import Unreadable
-from phantom_gym.core.replies.form import MAX_JSON_DEPTH, parse_json, plain
+from phantom_gym.core.replies.form import MAX_JSON_DEPTH, compiled, parse_json, plain
 
 T = TypeVar("T")
 
 _MAX_VALUES = 50_000
 _RAW_QUOTE = '<|"|>'
-_QUOTES = {quote: quote for quote in ('"""', "'''", '"', "'", "\uff02", "\uff07")}
+_QUOTES = {quote: quote for quote in (_RAW_QUOTE, '"""', "'''", '"', "'", "\uff02", "\uff07")}
 _QUOTES |= {"\u201c": "\u201d", "\u2018": "\u2019", "\u300c": "\u300d"}
-_OPENING_QUOTE = re.compile("|".join(map(re.escape, [_RAW_QUOTE, *_QUOTES])))
-_STRING_RESTS = {
-    opening: re.compile(rf"((?:(?!{closing})[^\\]|\\.)*+){closing}", re.DOTALL)
-    for opening, closing in _QUOTES.items()
-} | {_RAW_QUOTE: re.compile(rf"(.*?){re.escape(_RAW_QUOTE)}", re.DOTALL)}
-_ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})++|\\["'\\/bfnrt]""")
-_WORD = re.compile(r"[\w.+-]++")
-_NUMBER = re.compile(r"-?[0-9]")
-_SPACE = re.compile(r"\s*+")
+_OPENING_QUOTE = "|".join(map(re.escape, _QUOTES))
+_ESCAPE = r"""(?:\\u[0-9a-fA-F]{4})++|\\["'\\/bfnrt]"""
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 
 
@@ -37,15 +30,16 @@ class Cursor:
         self.position = 0
         self.values_read = 0
 
-    def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+    def match(self, pattern: str) -> re.Match[str] | None:
         """Moves past `pattern` if it comes next."""
-        found = pattern.match(self.plain, self.position)
+        found = compiled(pattern).match(self.plain, self.position)
         if found:
             self.position = found.end()
         return found
 
     def skip_space(self) -> None:
-        self.match(_SPACE)
+        while self.plain[self.position : self.position + 1].isspace():
+            self.position += 1
 
     def take(self, sign: str) -> bool:
         """Moves past white space, and past `sign` if it comes next."""
@@ -72,7 +66,7 @@ def read_literal(cursor: Cursor, depth: int = 0) -> Any:
     if string is not None:
         return string
     word = _word(cursor)
-    return parse_json(word) if _NUMBER.match(word) else _CONSTANTS.get(word.lower(), word)
+    return parse_json(word) if re.match("-?[0-9]", word) else _CONSTANTS.get(word.lower(), word)
 
 
 def read_python_calls(cursor: Cursor) -> list[dict[str, Any]]:
@@ -110,7 +104,7 @@ def _pair(cursor: Cursor, sign: str, depth: int = 0) -> tuple[str, Any]:
 
 def _word(cursor: Cursor) -> str:
     cursor.skip_space()
-    word = cursor.match(_WORD)
+    word = cursor.match(r"[\w.+-]++")
     if word is None:
         raise Unreadable("the call is broken (it lacks a name or a value)")
     return word[0]
@@ -118,14 +112,16 @@ def _word(cursor: Cursor) -> str:
 
 def _string(cursor: Cursor) -> str | None:
     cursor.skip_space()
-    quote = _OPENING_QUOTE.match(cursor.text, cursor.position)
+    quote = compiled(_OPENING_QUOTE).match(cursor.text, cursor.position)
     if quote is None:
         return None
-    rest = _STRING_RESTS[quote[0]].match(cursor.text, quote.end())
+    is_raw, closing = quote[0] == _RAW_QUOTE, re.escape(_QUOTES[quote[0]])
+    inside = ".*?" if is_raw else rf"(?:(?!{closing})[^\\]|\\.)*+"
+    rest = compiled(f"(?s)({inside}){closing}").match(cursor.text, quote.end())
     cursor.position = rest.end() if rest else len(cursor.text)
     if rest is None:
         raise Unreadable("the call is broken (a string is not closed)")
-    return rest[1] if quote[0] == _RAW_QUOTE else _ESCAPE.sub(_unescaped, rest[1])
+    return rest[1] if is_raw else re.sub(_ESCAPE, _unescaped, rest[1])
 
 
 def _unescaped(escape: re.Match[str]) -> str:

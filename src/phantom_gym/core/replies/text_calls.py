@@ -2,8 +2,6 @@
 
 import copy
 import json
-import re
-from functools import cache
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Unreadable, quote
@@ -12,6 +10,7 @@ from phantom_gym.core.replies.form import (
     Reading,
     ReplyForm,
     check_depth,
+    compiled,
     first_notes,
     json_decoder,
     last_notes,
@@ -32,11 +31,13 @@ _OBJECT = r"""\{\s*+(?:["'\u201c\u2018\u300c]|\w++\s*+:)"""
 _BARE_JSON = rf"{_OBJECT}|\[\s*+{_OBJECT}"
 # Prose has brackets too, so amid a line a list must open with `name()` or `name(argument=`.
 _BARE_PYTHON = r"\[\s*+[A-Za-z_][\w.]*+\(\s*+(?:\)|\w++\s*+=)|\[(?<![^\n]\[)[a-z_]{3,}+\("
-_STARTS_JSON = re.compile(_BARE_JSON)
-_NEXT_OBJECT = re.compile(r"[\s;,]*+(?=\{)")
-_NEXT_BARE_OBJECT = re.compile(r"\s*+;\s*+(?=\{)")
-_ARGUMENTS_START = re.compile(r"""\s*+(?:```\w*+\s*+)?(?:(?P<given>(?=[{"]))|(?=<[|/]))""")
-_LINE_END = re.compile(r"[ \t\r`*.\u3002]*+(?:\n|<|\Z)")
+_FORMS = [form for family in FAMILIES for form in family.calls]
+_MARKERS = list(dict.fromkeys(form.marker for form in _FORMS))
+_CANDIDATE = "|".join([*_MARKERS, _BARE_JSON, _BARE_PYTHON])
+_NEXT_OBJECT = r"[\s;,]*+(?=\{)"
+_NEXT_BARE_OBJECT = r"\s*+;\s*+(?=\{)"
+_ARGUMENTS_START = r"""\s*+(?:```\w*+\s*+)?(?:(?P<given>(?=[{"]))|(?=<[|/]))"""
+_LINE_END = r"[ \t\r`*.\u3002]*+(?:\n|<|\Z)"
 
 
 class WrittenCalls(NamedTuple):
@@ -59,7 +60,7 @@ def last_written(text: str, keys: tuple[str, ...] = TOOL_KEYS) -> WrittenCalls |
     cursor = Cursor(text)
     last: WrittenCalls | None = None
     for _ in range(_MAX_CANDIDATES + 1):
-        candidate = _candidates().search(cursor.plain, cursor.position)
+        candidate = compiled(_CANDIDATE).search(cursor.plain, cursor.position)
         if candidate is None:
             return last
         cursor.position = candidate.start()
@@ -105,27 +106,13 @@ def read_only_call(calls: list[Any], tool: str) -> Reading:
     return reading
 
 
-@cache
-def _forms() -> list[tuple[re.Pattern[str], re.Pattern[str], CallForm]]:
-    """Compiled on first use, since a game that is played through `act` reads no text."""
-    forms = (form for family in FAMILIES for form in family.calls)
-    return [(re.compile(form.marker), re.compile(form.marker + form.head), form) for form in forms]
-
-
-@cache
-def _candidates() -> re.Pattern[str]:
-    markers = dict.fromkeys(form.marker for _, _, form in _forms())
-    return re.compile("|".join([*markers, _BARE_JSON, _BARE_PYTHON]))
-
-
 def _read_candidate(cursor: Cursor, keys: tuple[str, ...]) -> WrittenCalls | None:
     start = cursor.position
-    if _STARTS_JSON.match(cursor.plain, start):
+    if compiled(_BARE_JSON).match(cursor.plain, start):
         return _bare_json(cursor, keys)
-    forms = [(head, form) for marker, head, form in _forms() if marker.match(cursor.plain, start)]
-    marker = forms[0][1].marker if forms else None
+    marker = next((each for each in _MARKERS if compiled(each).match(cursor.plain, start)), None)
     try:
-        calls = _marked(cursor, forms) if forms else _bare_python(cursor)
+        calls = _marked(cursor, marker) if marker else _bare_python(cursor)
     except Unreadable as problem:
         return WrittenCalls([], str(problem), start, cursor.position, marker)
     return WrittenCalls(calls, None, start, cursor.position, marker)
@@ -136,7 +123,7 @@ def _bare_json(cursor: Cursor, keys: tuple[str, ...]) -> WrittenCalls | None:
     try:
         calls = _json_objects(cursor, _NEXT_BARE_OBJECT)
     except Unreadable as problem:
-        names_a_key = re.compile(rf"(?i)\b(?:{'|'.join(keys)})[^\w\s]?\s*+:")
+        names_a_key = compiled(rf"(?i)\b(?:{'|'.join(keys)})[^\w\s]?\s*+:")
         took_the_rest = cursor.position == len(cursor.text)
         if took_the_rest or names_a_key.search(cursor.plain, start, cursor.position + 20):
             return WrittenCalls([], str(problem), start, cursor.position)
@@ -148,14 +135,14 @@ def _bare_json(cursor: Cursor, keys: tuple[str, ...]) -> WrittenCalls | None:
 
 def _bare_python(cursor: Cursor) -> list[Any]:
     calls = read_python_calls(cursor)
-    if not _LINE_END.match(cursor.plain, cursor.position):
+    if not compiled(_LINE_END).match(cursor.plain, cursor.position):
         raise Unreadable("it has a list of calls in the middle of a sentence")
     return calls
 
 
-def _marked(cursor: Cursor, forms: list[tuple[re.Pattern[str], CallForm]]) -> list[Any]:
-    for pattern, form in forms:
-        head = cursor.match(pattern)
+def _marked(cursor: Cursor, marker: str) -> list[Any]:
+    for form in _FORMS:
+        head = cursor.match(marker + form.head) if form.marker == marker else None
         if head is None:
             continue
         if form.body == "python_calls":
@@ -178,11 +165,10 @@ def _arguments(cursor: Cursor, form: CallForm) -> Any:
 
 
 def _tagged_arguments(cursor: Cursor, tags: Tags) -> dict[str, Any]:
-    opening, closing, end = map(re.compile, tags)
     arguments = {}
     cursor.skip_space()
-    while tag := cursor.match(opening):
-        close = closing.search(cursor.plain, cursor.position)
+    while tag := cursor.match(tags.opening):
+        close = compiled(tags.closing).search(cursor.plain, cursor.position)
         cursor.position = close.end() if close else len(cursor.text)
         if close is None:
             break
@@ -190,7 +176,7 @@ def _tagged_arguments(cursor: Cursor, tags: Tags) -> dict[str, Any]:
         is_text = tag["key"].lower() == "notes" or tag.groupdict().get("string")
         arguments[tag["key"]] = value if is_text else _json_or_text(value.strip())
         cursor.skip_space()
-    if not cursor.match(end):
+    if not cursor.match(tags.end):
         raise Unreadable("the call is broken (a tag is not closed)")
     return arguments
 
@@ -203,7 +189,7 @@ def _json_or_text(value: str) -> Any:
         return value
 
 
-def _json_objects(cursor: Cursor, separator: re.Pattern[str]) -> list[Any]:
+def _json_objects(cursor: Cursor, separator: str) -> list[Any]:
     value = _json(cursor)
     members = value if type(value) is list else [value]
     while cursor.match(separator):

@@ -65,6 +65,9 @@ class DarkLake(Ladder[LadderOptions, DarkBoard, Crossed]):
     def generate(self, seed: int) -> DarkBoard:
         return generate(self.size, self.random(seed))
 
+    def board_size(self, board: DarkBoard) -> int:
+        return len(board.map)
+
     def check_board(self, board: DarkBoard) -> None:
         check_board(board, self.size)
 

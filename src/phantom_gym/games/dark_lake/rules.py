@@ -78,8 +78,6 @@ def _targets(cells: str, side: int, start: int) -> list[int]:
 
 
 def check_board(board: DarkBoard, side: int) -> None:
-    if (rows := len(board.map)) != side:
-        raise bad_board(f"map has {rows} rows, and this level has {side}. Check the level")
     cells = square_map(board.map, ICE + HOLE, side, side)
     if cells.count(HOLE) != hole_count(side):
         raise bad_board(f"map must have {hole_count(side)} holes; got {cells.count(HOLE)}")

@@ -124,6 +124,9 @@ class ShiftingPairs(Ladder[LadderOptions, PairsBoard, Remaining]):
     def generate(self, seed: int) -> PairsBoard:
         return generate(self.size, self.random(seed))
 
+    def board_size(self, board: PairsBoard) -> int:
+        return sum(token != "." for row in board.cells for token in row) // 2
+
     def check_board(self, board: PairsBoard) -> None:
         check_board(board, self.size, self.options.level)
 
