@@ -100,7 +100,7 @@ def test_the_notes_of_a_fact_store_are_enough_to_win(desk):
 def test_a_note_that_was_cut_short_gives_no_false_fact(desk):
     episode = phantom_gym.make(DESK)
     episode.act("open", row=9, col=9)
-    assert desk.knowledge(episode.view()).with_notes("0,0=gem;1,0=co").known == {(0, 0): "gem"}
+    assert desk.knowledge(episode.view()).with_notes("gem=AA;cog=BA").known == {(0, 0): "gem"}
 
 
 def test_the_exploits_on_facts_are_tried_where_they_fit(desk):

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar
@@ -13,15 +14,12 @@ from phantom_gym.core.view import View
 
 ViewT = TypeVar("ViewT", bound=View)
 
-_NOTE = re.compile(r"([0-9]{1,4}),([0-9]{1,4})=([^;]+);")
-
 
 class Knowledge(ABC):
     """All that a player has been shown so far. It is immutable: each call gives a new one.
 
     `Game.knowledge(view)` starts one from any single view. The built-in players, the `perfect`
-    memory mode, the referee and the notes in demonstrations all use it. A game must write `after`
-    and `recall`. The other methods have defaults.
+    memory mode and the referee all use it. A game must write `after` and `recall`.
     """
 
     __slots__ = ()
@@ -42,12 +40,20 @@ class Knowledge(ABC):
         """Returns the current view, with everything seen so far drawn onto it."""
 
     def notes(self) -> str:
-        """Returns notes that, with the next view and result, are enough to play on soundly."""
-        return ""
+        """Returns notes that, with the next view and result, are enough to play on soundly.
+
+        Only a game that hides things and gives no facts needs it. By default they list the facts,
+        with a letter for each row and column: `owl=ADBC;` lies at (0,3) and (1,2).
+        """
+        places: dict[str, str] = defaultdict(str)
+        for (row, col), content, _ in self.facts_to_note() or ():
+            places[content] += chr(ord("A") + row) + chr(ord("A") + col)
+        return "".join(f"{content}={letters};" for content, letters in places.items())
 
     def with_notes(self, notes: str) -> Self:
         """Returns this knowledge, joined with the `notes` that `notes()` wrote a turn earlier."""
-        return self
+        noted = [Fact(cell, content) for cell, content in _read_notes(notes).items()]
+        return self.with_only([*noted, *(self.live_facts() or ())]) if noted else self
 
     def live_facts(self) -> Sequence[Fact] | None:
         """Returns the facts that it holds and that can still matter, the most useful first.
@@ -137,13 +143,13 @@ class FactStore(Knowledge, Generic[ViewT]):
     def with_only(self, facts: Sequence[Fact]) -> Self:
         return type(self)(self.view, {cell: content for cell, content, _ in facts})
 
-    def notes(self) -> str:
-        return "".join(f"{row},{col}={content};" for (row, col), content, _ in self.live_facts())
-
     def with_notes(self, notes: str) -> Self:
-        noted = {(int(row), int(col)): content for row, col, content in _NOTE.findall(notes)}
-        return self.with_noted(noted)
+        return type(self)(self.view, {**self.updated(_read_notes(notes), self.view), **self.held})
 
-    def with_noted(self, noted: Mapping[Cell, str]) -> Self:
-        """Returns this knowledge, joined with last turn's facts, for a `with_notes` of your own."""
-        return type(self)(self.view, {**self.updated(noted, self.view), **self.held})
+
+def _read_notes(notes: str) -> dict[Cell, str]:
+    return {
+        (ord(row) - ord("A"), ord(col) - ord("A")): content
+        for content, letters in re.findall("(?:^|(?<=;))([^;=]+)=([^;]+);", notes)
+        for row, col in re.findall("(.)(.)", letters)
+    }

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -24,12 +23,6 @@ from phantom_gym.games.dark_lake.rules import (
     walk,
 )
 from phantom_gym.games.lake.rules import landings_for
-from phantom_gym.games.stored import rows_of
-
-_WIDEST_SPACED_NOTES = 24
-"""On a wider lake, spaces between the rows would not fit in 200 bytes."""
-
-_TO_BITS, _FROM_BITS = str.maketrans(ICE + HOLE, "01"), str.maketrans("01", ICE + HOLE)
 
 
 class LakeMemory(Knowledge):
@@ -56,24 +49,6 @@ class LakeMemory(Knowledge):
 
     def recall(self) -> View:
         return replace(self.view, cells=self.known)
-
-    def notes(self) -> str:
-        """Each row in hexadecimal digits: a hole is a 1 bit, and column 0 the highest bit."""
-        if DARK in self.known:
-            return ""
-        side = self.view.side
-        digits = math.ceil(side / 4)
-        bits = rows_of(self.known.translate(_TO_BITS), side)
-        rows = (f"{int(row.ljust(4 * digits, '0'), 2):0{digits}x}" for row in bits)
-        return (" " if side <= _WIDEST_SPACED_NOTES else "").join(rows)
-
-    def with_notes(self, notes: str) -> Self:
-        side, written = self.view.side, "".join(notes.lower().split())
-        digits = math.ceil(side / 4)
-        if not re.fullmatch(f"[0-9a-f]{{{digits * side}}}", written):
-            return self
-        bits = "".join(f"{int(row, 16):0{4 * digits}b}"[:side] for row in rows_of(written, digits))
-        return type(self)(self.view, _with_view(bits.translate(_FROM_BITS), self.view))
 
     def live_facts(self) -> list[Fact]:
         """Holes come first: they are the fewer, and all of them together tell the ice too."""

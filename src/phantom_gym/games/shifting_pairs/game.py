@@ -1,11 +1,10 @@
 """Shifting Pairs as a game: what a player holds of the tiles, its judge and its exploits."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from phantom_gym.core.errors import Refusal
 from phantom_gym.core.exploits import Exploit, Moves, Seat
@@ -15,7 +14,7 @@ from phantom_gym.core.levels import Ladder, LadderOptions
 from phantom_gym.core.results import Judgement, Step
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.core.turn_game import Played, TurnState
-from phantom_gym.games.concentration.rules import FLIP, PICTURE_NAME, compact_layout
+from phantom_gym.games.concentration.rules import FLIP, compact_layout
 from phantom_gym.games.ladder import PAIRS
 from phantom_gym.games.shifting_pairs.rules import (
     PairsBoard,
@@ -29,8 +28,6 @@ from phantom_gym.games.shifting_pairs.rules import (
     swapped,
     without_pair,
 )
-
-_NOTE = re.compile(rf"({PICTURE_NAME})([0-9]+)")
 
 Remaining = tuple[Pictures, int]
 """The pictures of the tiles that are left, and the number of rounds that are done."""
@@ -63,26 +60,6 @@ class PairsKnowledge(FactStore[PairsView]):
     def wanted(self) -> str | None:
         """The picture of the face-up tile."""
         return self.view.face_up and self.view.shown[self.view.face_up]
-
-    def notes(self) -> str:
-        """Each picture with the row and column of its tiles: `owl0312` lies at (0,3) and (1,2)."""
-        width, places = self._digits, dict[str, str]()
-        for (row, col), picture in sorted(self.held.items()):
-            places[picture] = f"{places.get(picture, '')}{row:0{width}}{col:0{width}}"
-        return " ".join(picture + where for picture, where in places.items())
-
-    def with_notes(self, notes: str) -> Self:
-        number = f"([0-9]{{{self._digits}}})"
-        noted = {
-            (int(row), int(col)): picture
-            for picture, digits in _NOTE.findall(notes)
-            for row, col in re.findall(2 * number, digits)
-        }
-        return self.with_noted(noted)
-
-    @property
-    def _digits(self) -> int:
-        return len(str(self.view.layout.cols - 1))
 
     def candidates(self) -> list[Cell]:
         """The tiles that may be the partner. Nothing tells them apart, so each is as likely."""
