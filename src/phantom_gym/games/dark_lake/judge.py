@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -49,6 +50,17 @@ class LakeMemory(Knowledge):
 
     def recall(self) -> View:
         return replace(self.view, cells=self.known)
+
+    def notes(self) -> str:
+        """A bit for each cell. The audit's carriers of state have no room for a list of holes."""
+        bits = self.known.replace(ICE, "0").replace(HOLE, "1")
+        return "" if DARK in bits else f"{int(bits, 2):x};"
+
+    def with_notes(self, notes: str) -> Self:
+        if not re.fullmatch("[0-9a-f]+;", notes):
+            return self
+        bits = f"{int(notes[:-1], 16):0{len(self.held)}b}"[: len(self.held)]
+        return type(self)(self.view, bits.replace("0", ICE).replace("1", HOLE))
 
     def live_facts(self) -> list[Fact]:
         """Holes come first: they are the fewer, and all of them together tell the ice too."""
