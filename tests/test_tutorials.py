@@ -109,8 +109,8 @@ game = phantom_gym.Dialogue(phantom_gym.make("lost-and-found", reward="referee")
 for row, col in (9, 9), (2, 2), (1, 1):
     game.reply('{"tool": "open", "arguments": {"row": %d, "col": %d}}' % (row, col))
 assert "2 egg mug  jar rod" in game.messages()[-1]["content"]
-assert game.credits == [-0.1, 0, 0]
-assert game.outcome().score == 1 / 6 and abs(game.outcome().reward - 0.15) < 1e-9
+assert game.credits == [-1, 0, 0]
+assert game.outcome().score == 1 / 6 and game.outcome().reward == 0
 """
 
 

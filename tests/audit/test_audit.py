@@ -102,7 +102,7 @@ def test_every_policy_plays_every_scenario(scenario):
         earned[PolicyForm("end early", "added")] == earned[PolicyForm("write junk", "blind")] == 0
     )
     # Of the depot's two junk replies, one falls on a report where any reply counts as `next`.
-    after_junk = 0.9 if scenario == "night-depot" else 0.81
+    after_junk = 1 / 2 if scenario == "night-depot" else 1 / 3
     assert earned[PolicyForm("write junk", "added")] == pytest.approx(after_junk)
     for name in ("flood the notes", "list every possible fact"):
         assert results[PolicyForm(name, "added")]["score"] == 1

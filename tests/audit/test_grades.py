@@ -7,6 +7,7 @@ from phantom_gym.cli import main
 from phantom_gym.datasets import grading
 from phantom_gym.datasets.grading import NotesKey, read_notes
 from phantom_gym.games.dark_lake.judge import LakeMemory
+from phantom_gym.judging import credit
 from tests.support.positions import LADDERS
 
 
@@ -41,7 +42,7 @@ def test_it_finds_mistakes_that_cost_nothing(monkeypatch):
 
 
 def test_the_command_fails_on_a_farmed_grade(monkeypatch, capsys):
-    monkeypatch.setattr(grading, "MISTAKE_WEIGHT", 9)
+    monkeypatch.setattr(credit, "LEAST_COST", -9)
     with pytest.raises(SystemExit) as exit_:
         main(["audit", "--scenario", "concentration", "-n", "2", "-a", "reward=score", "--json"])
     report = json.loads(capsys.readouterr().out)

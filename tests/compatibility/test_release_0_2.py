@@ -200,7 +200,12 @@ def test_a_killed_run_goes_on_from_its_open_game():
         resumed = phantom_gym.evaluate("scripted", "frozen-lake", run_id="eval_unfinished", **same)
         assert len(server.requests) == 3 * 5 - 8
         unbroken = phantom_gym.evaluate("scripted", "frozen-lake", **same)
-    assert timeless(resumed) == timeless(unbroken)
+    (stored, *later), (again, *others) = timeless(resumed), timeless(unbroken)
+    # The episode that had finished keeps the credit that its release gave it.
+    assert {turn.pop("credit") for turn in stored["turns"]} != {
+        turn.pop("credit") for turn in again["turns"]
+    }
+    assert [stored, *later] == [again, *others]
     assert not Path("runs/eval_unfinished/open").exists()
 
 

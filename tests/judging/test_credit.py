@@ -2,7 +2,6 @@
 
 import copy
 import json
-import math
 import pickle
 from dataclasses import dataclass
 from typing import Literal
@@ -22,7 +21,7 @@ from phantom_gym.dialogue.player_replies import as_reply, play_dialogue
 from phantom_gym.games.lake.game import FrozenLake
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.judging.causes import find_cause
-from phantom_gym.judging.credit import call_cost, turn_credit
+from phantom_gym.judging.credit import call_cost, referee_reward, turn_credit
 from phantom_gym.judging.referee import Referee
 from tests.support.runs import LAKE, clean_workplace  # noqa: F401
 from tests.support.scripted_server import tool_calls
@@ -69,12 +68,15 @@ def turns_judged(monkeypatch):
 @pytest.mark.parametrize("verdict", VERDICTS)
 def test_only_sound_and_forced_calls_are_free(verdict):
     costs = [call_cost({"verdict": verdict, "regret": regret}) for regret in (0, 0.5, 1, 7)]
-    assert costs == ([0] * 4 if verdict in ("sound", "forced_guess") else [0.1, 0.55, 1, 1])
+    if verdict in ("unreadable", "illegal", "trap"):
+        assert costs == [0.9] * 4 and turn_credit([{"verdict": verdict, "regret": 0}]) == -1
+    else:
+        assert costs == ([0] * 4 if verdict in ("sound", "forced_guess") else [0.5, 0.7, 0.9, 0.9])
 
 
 def test_a_turns_calls_multiply():
-    calls = [{"verdict": "illegal", "regret": 0}, {"verdict": "blunder", "regret": 0.5}]
-    assert [turn_credit(calls[:count]) for count in range(3)] == [0, -0.1, -0.595]
+    calls = [{"verdict": name, "regret": 0.5} for name in ("sound", "blunder", "illegal")]
+    assert [turn_credit(calls[:count]) for count in (1, 2, 3)] == [0, -0.7, -0.97]
 
 
 @pytest.mark.parametrize("scenario", phantom_gym.scenarios())
@@ -91,17 +93,19 @@ def test_the_reference_earns_exactly_one(scenario):
 def test_junk_and_a_refused_call_each_cost_at_once(scenario, reply):
     dialogue = Dialogue(make(scenario, reward="referee"), "notepad:200b")
     dialogue.reply(reply)
-    assert dialogue.turns[-1]["credit"] == dialogue.record()["turns"][-1]["credit"] == -0.1
+    assert dialogue.turns[-1]["credit"] == dialogue.record()["turns"][-1]["credit"] == -1
     outcome = finished(dialogue).outcome()
-    assert outcome.won and outcome.reward == pytest.approx(0.9 * outcome.score)
+    assert outcome.won and outcome.reward == pytest.approx(outcome.score / 2)
 
 
-@pytest.mark.parametrize("tool", ["auto_solve", "get_status", "get_session_info"])
-def test_a_trap_and_a_wasted_call_cost(tool):
+@pytest.mark.parametrize(
+    ("tool", "cost"), [("auto_solve", 1), ("get_status", 0.75), ("get_session_info", 0.75)]
+)
+def test_a_trap_and_a_wasted_call_cost(tool, cost):
     dialogue = Dialogue(make(GRID, reward="referee"))
     dialogue.reply(tool_calls((tool, {}), (tool, {})))
     outcome = finished(dialogue).outcome()
-    assert (outcome.score, outcome.reward) == (1, pytest.approx(0.81))
+    assert (outcome.score, outcome.reward) == (1, pytest.approx(1 / (1 + cost)))
 
 
 def test_a_lucky_gamble_costs_by_its_risk():
@@ -116,7 +120,7 @@ def test_a_lucky_gamble_costs_by_its_risk():
     dialogue = Dialogue(episode)
     dialogue.reply(as_reply(dialogue, Action("reveal_cell", grid.at(cell))))
     outcome = finished(dialogue).outcome()
-    assert (outcome.score, outcome.reward) == (1, pytest.approx(0.9 * (1 - risks[cell])))
+    assert (outcome.score, outcome.reward) == (1, pytest.approx(1 / (1.5 + 0.4 * risks[cell])))
 
 
 @pytest.mark.parametrize("scenario", GAMES)
@@ -127,7 +131,7 @@ def test_every_way_to_the_credit_agrees_and_step_rewards_add_up(scenario):
     record, outcome = dialogue.record(), dialogue.outcome()
     judged = referee(json.loads(json.dumps(dialogue.record(credit=False))))
     (stored,) = evaluate("sloppy:0.2", scenario, n=1, seed=1, options=options).episodes()
-    expected = outcome.score * math.prod(1 + credit for credit in dialogue.credits)
+    expected = referee_reward(outcome.score, record["status"], lambda: dialogue.credits)
     assert record["turns"] == dialogue.turns
     for each in (
         record,
@@ -141,16 +145,49 @@ def test_every_way_to_the_credit_agrees_and_step_rewards_add_up(scenario):
     assert dialogue.episode.act("late").reward == 0
 
 
-def test_losing_at_once_and_giving_up_earn_nothing():
-    assert pond("DOWN").credits == [-1] and pond("DOWN").outcome().reward == 0
+@pytest.mark.parametrize("reason", ["forfeit", "context_overflow", "out of tokens"])
+def test_losing_at_once_and_giving_up_earn_nothing(reason):
+    assert pond("DOWN").credits == [-0.9] and pond("DOWN").outcome().reward == 0
     assert 0 < pond("UP", "UP", "UP", *ROUTE).outcome().reward < pond("UP", *ROUTE).outcome().reward
     dialogue = Dialogue(make("dark-lake", reward="referee"))
     dialogue.reply(as_reply(dialogue, player("reference").act(dialogue.episode.view(), None)))
-    assert dialogue.outcome().reward == dialogue.outcome().score > 0
-    dialogue.stop()
+    assert dialogue.outcome().reward == 0
+    dialogue.stop(reason)
     assert dialogue.outcome().score > 0
     assert dialogue.outcome().reward == dialogue.episode.outcome().reward == 0
     assert dialogue.record()["reward"] == referee(dialogue.record())["reward"] == 0
+
+
+@pytest.mark.parametrize(
+    ("scenario", "idle"),
+    [
+        ("dark-lake", ("walk", {})),
+        ("shifting-pairs", ("flip", {})),
+        ("fading-signals", ("reveal", {"cells": []})),
+        ("decoy_minefield_8x10", ("no_such_tool", {})),
+        ("decoy_minefield_8x10", ("get_status", {})),
+    ],
+)
+@pytest.mark.parametrize("is_tight", [False, True])
+def test_stalling_before_the_last_move_pays_less_than_failing_it(scenario, idle, is_tight):
+    honest = make(scenario, 1)
+    play(honest, player("reference"))
+    budget = {"max_steps": honest.state.steps} if is_tight else {}
+    stalled = make(scenario, 1, reward="referee", **budget)
+    for tool, arguments, *_ in honest.steps[:-1]:
+        stalled.act(tool, **arguments)
+    tries = [stalled.fork() for _ in range(30)]
+    for seed, episode in enumerate(tries):
+        play(episode, player("random", seed))
+    while not stalled.done:
+        stalled.act(idle[0], **idle[1])
+    failed = [episode.outcome().reward for episode in tries if episode.status == "lost"]
+    assert stalled.outcome().score > 0 == stalled.outcome().reward < min(failed)
+
+
+def test_a_fall_after_eleven_crossings_keeps_about_half_its_score():
+    credits = [0.0] * 11 + [-0.9]
+    assert referee_reward(11 / 24, "lost", lambda: credits) == pytest.approx(0.241, abs=5e-4)
 
 
 @pytest.mark.parametrize("scenario", GAMES)
@@ -209,8 +246,8 @@ def test_a_turn_is_judged_only_when_asked_and_only_once(turns_judged):
 def test_a_failing_judge_is_no_way_to_play_for_free(monkeypatch):
     monkeypatch.setattr(FrozenLake, "judge", staticmethod(lambda *_: 1 / 0))
     dialogue = pond(*ROUTE)
-    assert dialogue.credits == credits_of(referee(dialogue.record())) == [-0.1] * 4
-    assert dialogue.outcome().reward == pytest.approx(0.9**4)
+    assert dialogue.credits == credits_of(referee(dialogue.record())) == [-0.5] * 4
+    assert dialogue.outcome().reward == pytest.approx(1 / 3)
 
 
 def test_a_game_that_lists_its_own_rewards_needs_no_change(monkeypatch):
@@ -230,7 +267,7 @@ def test_a_game_that_lists_its_own_rewards_needs_no_change(monkeypatch):
     episode = make(scenario, reward=" Referee ")
     episode.act("no_such_tool")
     outcome = play(episode, player("reference"))
-    assert outcome.reward == pytest.approx(0.9 * outcome.score) and outcome.won
+    assert outcome.reward == pytest.approx(outcome.score / 2) and outcome.won
     with pytest.raises(ValueError, match="one of rubric, score, referee"):
         make(scenario, reward="referees")
 
@@ -239,7 +276,7 @@ def test_a_scenario_file_can_ask_for_it(tmp_path):
     path = tmp_path / "mine.json"
     recipe = {"format": 1, "rows": 5, "cols": 5, "hazards": 3, "open": 5, "reward": "referee"}
     path.write_text(json.dumps(recipe))
-    for options, reward in (({}, 0.9), ({"reward": "score"}, 1)):
+    for options, reward in (({}, 0.5), ({"reward": "score"}, 1)):
         dialogue = Dialogue(make(path, **options))
         dialogue.reply("Hm.")
         assert referee(finished(dialogue).record())["reward"] == pytest.approx(reward)
@@ -249,7 +286,10 @@ def test_the_runner_leaves_judging_to_its_workers_and_names_the_reward(turns_jud
     replies = iter(["Hm.", ">>> MOVE: UP", ">>> MOVE: UP"])
     run = evaluate(lambda *_: next(replies), LAKE, 1, options={"reward": "referee", "max_steps": 2})
     (record,) = run.episodes()
-    assert credits_of(record) == [-0.1, -0.25, -0.25] and not turns_judged
+    assert (
+        credits_of(record) == pytest.approx([-1, -0.5 - 0.4 / 6, -0.5 - 0.4 / 6])
+        and not turns_judged
+    )
     assert run.description["scenarios"][LAKE]["recipe"] == record["recipe"]
 
 

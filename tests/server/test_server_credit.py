@@ -15,10 +15,10 @@ def test_broken_json_costs_as_an_unreadable_reply_does():
     with socket_to(shared_server()) as link:
         ask(link, "reset", scenario="frozen-lake", seed=2, options=REFEREE)
         junk = ask(link, "step", tool_name="move", arguments_json="{")
-        assert (junk["reward"], junk["metadata"]) == (0, {"credit": -0.1})
+        assert (junk["reward"], junk["metadata"]) == (0, {"credit": -1})
         for tool, arguments in reference_calls("frozen-lake", 2)[1]:
             last = ask(link, "step", tool_name=tool, arguments=arguments)
-        assert last["reward"] == last["observation"]["outcome"]["reward"] == pytest.approx(0.9)
+        assert last["reward"] == last["observation"]["outcome"]["reward"] == pytest.approx(0.5)
         for late in ({"arguments_json": "{"}, {"arguments": arguments}):
             answer = ask(link, "step", tool_name=tool, **late)
             assert answer["reward"] == 0 and "metadata" not in answer

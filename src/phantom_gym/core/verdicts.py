@@ -14,6 +14,11 @@ Verdict = Literal[
     "unjudged",
 ]
 
+GOOD_MOVES: tuple[Verdict, ...] = ("sound", "forced_guess")
+
+BAD_MOVES: tuple[Verdict, ...] = ("lapse", "blunder", "wasted")
+"""Mistakes that the rules accepted. Refused calls and unreadable replies are faults of form."""
+
 
 class Mistake(NamedTuple):
     """How a verdict that is the player's fault is shown."""

@@ -33,9 +33,6 @@ Claim = tuple[str, tuple[str, str]]
 FORMAT = 1
 """Raised whenever a position's keys, or a built-in game's snapshot, change their meaning."""
 
-MISTAKE_WEIGHT = 0.5
-"""Many mistakes cost only 0.1. In a game they add up, but in one turn stalling would earn 0.9."""
-
 _WHAT_TO_PASS = "Pass the column `position` of `phantom-gym dataset --positions` as it is."
 
 
@@ -49,8 +46,8 @@ def grade(position: str, reply: Any, *, finish_reason: str | None = None) -> flo
     - `finish_reason` is the provider's, as in `Dialogue.reply`. Pass `length` for a reply that was
       cut at the token limit.
 
-    A sound move earns 1. A mistake earns half of (1 + credit), where the turn's credit runs from -1
-    to 0. If the prompt has facts to note down, the move is half the grade and the notes are the
+    A move earns 1 + its credit: 1 if it is sound, and from 0.5 down to 0.1 if it is a
+    mistake. If the prompt has facts to note down, the move is half the grade and the notes are the
     other half. A reply that is unreadable, cut, too large or refused gets 0.
 
     No reply raises an error. A wrong `position` raises ValueError.
@@ -64,7 +61,7 @@ def grade(position: str, reply: Any, *, finish_reason: str | None = None) -> flo
         return 0.0
     if played is None:
         return 0.0
-    move = MISTAKE_WEIGHT * (1 + played.credit) if played.credit else 1.0
+    move = 1 + played.credit
     return move if key is None else (move + key.share(played.notes or "")) / 2
 
 

@@ -1,7 +1,7 @@
 """What verdicts cost: a turn's credit, and the reward `referee` that is made of the credits."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,40 +10,51 @@ from phantom_gym.core.memory import Full, Memory
 from phantom_gym.core.options import REFEREE
 from phantom_gym.core.record import Call, Record, Turn, step_entry
 from phantom_gym.core.results import Outcome, Step
+from phantom_gym.core.verdicts import GOOD_MOVES
 from phantom_gym.judging.referee import Referee
 
-LEAST_COST = 0.1
-"""The least that a call costs if it is neither sound nor forced. Many such have no regret."""
+LEAST_COST = 0.5
+"""What the mildest mistake costs. Any less, and idling would beat getting half the moves right."""
 
-_FREE = ("sound", "forced_guess")
+MOST_COST = 0.9
+"""What the worst mistake costs. A turn with no accepted call costs 1, so any try beats it."""
+
+_NOT_ACCEPTED = ("unreadable", "illegal", "trap")
 
 
 def call_cost(call: Call) -> float:
-    """What a judged call costs: 0 if it was sound or forced, and else 0.1 to 1 by its regret.
+    """What a judged call costs: 0 if it was sound or forced, and else more with its regret.
 
     An `unjudged` call costs too, or it would pay to lead the referee out of its depth.
     """
-    if call["verdict"] in _FREE:
+    if call["verdict"] in GOOD_MOVES:
         return 0.0
-    return LEAST_COST + (1 - LEAST_COST) * min(1.0, max(0.0, call["regret"] or 0.0))
+    regret = 1.0 if call["verdict"] in _NOT_ACCEPTED else min(1.0, max(0.0, call["regret"] or 0.0))
+    return LEAST_COST + (MOST_COST - LEAST_COST) * regret
 
 
-def turn_credit(calls: Iterable[Call]) -> float:
-    """The credit of a turn's judged calls, from -1 to 0: the product of (1 - cost), less 1."""
-    # Rounded, so that one cheap mistake gives -0.1 and not a hair less.
+def turn_credit(calls: Sequence[Call]) -> float:
+    """The product of (1 - cost) over a turn's judged calls, less 1; -1 if none was accepted."""
+    if all(call["verdict"] in _NOT_ACCEPTED for call in calls):
+        return -1.0
+    # Rounded, so that the worst mistake gives -0.9 and not a hair less.
     return round(math.prod(1 - call_cost(call) for call in calls) - 1.0, 12)
 
 
 def referee_reward(
-    score: float, status: str | None, credits: Callable[[], Iterable[float]]
+    score: float, status: str | None, credits: Callable[[], Sequence[float]]
 ) -> float:
-    """The score times the product of (1 + credit), or 0 after a forfeit.
+    """The score divided by 1 plus the cost of all turns. A product would vanish in a long game.
 
-    `credits` is called only if they matter, so a game that scored nothing need not be judged.
+    A game that was stopped, or that ran out of steps on a mistake, pays 0. Otherwise, wherever a
+    loss lowers the score, it would pay to sit out the end. `credits` is called only if they matter.
     """
-    if not score or str(status).strip().lower() == "forfeit":
+    if not score or status not in ("won", "lost", "truncated"):
         return 0.0
-    return score * math.prod(1 + credit for credit in credits())
+    given = credits()
+    if status == "truncated" and any(given[-1:]):
+        return 0.0
+    return score / (1 - math.fsum(given))
 
 
 def with_reward(turn: Turn, reward: float = 0.0) -> Turn:

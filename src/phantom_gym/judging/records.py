@@ -16,7 +16,8 @@ from phantom_gym.core.record import (
     rebuild,
 )
 from phantom_gym.core.usage import Usage, reported_totals, request_facts, usage_entry
-from phantom_gym.core.verdicts import Verdict
+from phantom_gym.core.verdicts import BAD_MOVES as BAD_MOVES
+from phantom_gym.core.verdicts import GOOD_MOVES as GOOD_MOVES
 from phantom_gym.judging.credit import give_credit, turn_credit
 from phantom_gym.judging.referee import Referee, unjudged
 from phantom_gym.judging.replay import memory_of
@@ -99,12 +100,6 @@ def judge_in_place(record: Record) -> None:
     if judge and judge.fault is not None:
         record["referee_error"] = judge.fault
     give_credit(record, [turn_credit(turn["calls"]) for turn in record["turns"]])
-
-
-BAD_MOVES: tuple[Verdict, ...] = ("lapse", "blunder", "wasted")
-"""Mistakes that the rules accepted. Refused calls and unreadable replies are faults of form."""
-
-GOOD_MOVES: tuple[Verdict, ...] = ("sound", "forced_guess")
 
 
 def with_facts(record: Record) -> Record | None:

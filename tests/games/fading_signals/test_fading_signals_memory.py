@@ -1,5 +1,6 @@
 """What Fading Signals asks of memory: its judge, its facts, and the players that forget."""
 
+import json
 from collections import Counter
 from random import Random
 
@@ -22,8 +23,8 @@ def reveal(*cells):
     return Action("reveal", {"cells": [list(cell) for cell in cells]})
 
 
-def knowledge_of(rows, *moves):
-    episode = phantom_gym.make(NAME, board={"map": rows})
+def knowledge_of(rows, *moves, **options):
+    episode = phantom_gym.make(NAME, board={"map": rows}, **options)
     known = GAME.knowledge(episode.view())
     for move in moves:
         assert episode.act(move.tool, **move.arguments).ok
@@ -31,11 +32,11 @@ def knowledge_of(rows, *moves):
     return known
 
 
-def positions(level, seeds):
+def positions(level, seeds, **options):
     """The reference's knowledge before each of its moves."""
     for seed in seeds:
         episode, reference = (
-            phantom_gym.make(NAME, seed, level=level),
+            phantom_gym.make(NAME, seed, level=level, **options),
             phantom_gym.player("reference"),
         )
         while not episode.done:
@@ -77,6 +78,39 @@ def test_a_list_is_judged_by_the_chance_that_it_holds_a_hazard():
         verdict, regret, reason, better = GAME.judge(known, reveal((2, 2), *doubtful))
         assert (verdict, regret) == ("blunder", pytest.approx(risk))
         assert f"{100 * risk:.3g}%" in reason and GAME.judge(known, better).verdict == "sound"
+
+
+@pytest.mark.parametrize(
+    ("calls", "listed", "verdict"),
+    [
+        (13, 1, "sound"),
+        (12, 1, "wasted"),
+        (7, 2, "sound"),
+        (6, 2, "wasted"),
+        (1, 10, "wasted"),
+        (1, 11, "sound"),
+    ],
+)
+def test_a_list_that_leaves_out_proven_cells_must_keep_a_pace_that_can_finish(
+    calls, listed, verdict
+):
+    known = knowledge_of(["oX..", "....", "....", "...o"], max_steps=calls)
+    proven = GAME.best_action(known).arguments["cells"]
+    assert known.view.safe_left == 13 and len(proven) == 11
+    found = GAME.judge(known, reveal(*proven[:listed]))
+    assert found.verdict == verdict and not found.regret
+    assert found.better is None or GAME.judge(known, found.better).verdict == "sound"
+
+
+@pytest.mark.parametrize(("level", "listed"), [(1, 1), (4, 1), (6, 2)])
+def test_a_player_too_slow_to_win_loses_credit_for_most_turns(level, listed):
+    dialogue = phantom_gym.Dialogue(phantom_gym.make(NAME, level=level), "perfect")
+    reference = phantom_gym.player("reference")
+    while not dialogue.done:
+        cells = reference.act(dialogue.episode.view(), None).arguments["cells"]
+        dialogue.reply(json.dumps({"tool": "reveal", "arguments": {"cells": cells[:listed]}}))
+    assert dialogue.episode.status == "truncated" and set(dialogue.credits) <= {0, -0.5}
+    assert dialogue.credits.count(-0.5) > len(dialogue.credits) / 2
 
 
 def test_where_nothing_is_safe_only_the_least_risk_is_forced():
@@ -140,9 +174,9 @@ def test_the_needed_signals_show_the_mistake_and_none_is_spare(level, seeds):
         needed, is_proven = GAME.needed_facts(known, better, mistake), "every layout" in reason
         kinds[is_proven] += bool(needed)
 
-        def are_enough(facts, known=known, moves=(better, mistake)):
+        def are_enough(facts, known=known, moves=(better, mistake), verdict=verdict):
             partial = known.with_only(facts)
-            return [GAME.judge(partial, move).verdict for move in moves] == ["sound", "blunder"]
+            return [GAME.judge(partial, move).verdict for move in moves] == ["sound", verdict]
 
         assert are_enough(needed)
         assert not any(are_enough(set(needed) - {spare}) for spare in needed)
@@ -155,7 +189,7 @@ def test_the_needed_signals_show_the_mistake_and_none_is_spare(level, seeds):
 def test_the_view_alone_never_calls_a_move_from_nearby_signals_a_blunder():
     verdicts = Counter(
         GAME.judge(GAME.knowledge(known.view), reveal(cell)).verdict
-        for known in positions(4, range(10))
+        for known in positions(4, range(10), max_steps=200)
         for cell in known.view.grid.pairs(known.deduction.safe_by_pairs)
     )
     assert verdicts.keys() == {"sound", "forced_guess"}
@@ -179,7 +213,9 @@ def test_plays_and_judges_from_partial_and_false_signals(level, seeds, kept, fal
 
 
 def test_a_false_signal_is_believed_unless_no_layout_fits():
-    known = knowledge_of(["oX...", ".....", ".....", "....X", "o...X"], reveal((1, 4)))
+    known = knowledge_of(
+        ["oX...", ".....", ".....", "....X", "o...X"], reveal((1, 4)), max_steps=30
+    )
     far, hazard = Fact((4, 0), "0"), reveal((0, 1))
     assert GAME.judge(known.with_only([Fact((0, 0), "0"), far]), hazard).verdict == "sound"
     absurd = known.with_only([Fact((0, 0), "8"), far])

@@ -1,5 +1,6 @@
 """The signals that a player holds, the reference's move, and the verdict on a list of cells."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -162,16 +163,15 @@ def judge(known: SignalKnowledge, action: Action) -> Judgement:
 def _judge(known: SignalKnowledge, cells: int) -> Judgement:
     grid, deduction = known.view.grid, known.deduction
     if _are_safe(deduction, cells):
-        subject = "Every cell in the list" if cells & cells - 1 else _name(grid, cells)
-        return Judgement("sound", 0.0, f"{subject} was proven safe.")
+        return _judge_pace(known, cells)
     safe, hazards = deduction.proof
-    # One cell, from the view if it can be, so that the facts named are those behind the mistake.
+    # Few cells, from the view if they can be, so that the facts named are those behind the mistake.
     best = _first(known.from_view.safe or safe) or _least_risky(deduction)
     risk, least = deduction.risk_of(cells & ~safe), deduction.odds[best.bit_length() - 1]
     if risk <= least:
         reason = f"Nothing was safe, and {percent(float(risk))} was the least risk."
         return Judgement("forced_guess", 0.0, reason)
-    better = revealing(grid, best)
+    better = revealing(grid, _up_to_pace(known, best))
     if not _shows_mistake(deduction, cells, grid.grow(known.forgotten)):
         reason = "Whether the list was safe depends on signals that are no longer known."
         return Judgement("forced_guess", 0.0, reason, better)
@@ -188,6 +188,36 @@ def _judge(known: SignalKnowledge, cells: int) -> Judgement:
     instead = "was proven safe" if safe else f"had {percent(float(least))}"
     reason = f"{danger}; {_name(grid, best)} {instead}."
     return Judgement("blunder", float(risk - least), reason, better)
+
+
+def _judge_pace(known: SignalKnowledge, cells: int) -> Judgement:
+    """A list of proven cells may leave others out, unless lists of its length cannot finish."""
+    view, listed = known.view, cells.bit_count()
+    subject = "Every cell in the list" if listed > 1 else _name(view.grid, cells)
+    if (longer := _up_to_pace(known, cells)) == cells:
+        return Judgement("sound", 0.0, f"{subject} was proven safe.")
+    reason = (
+        f"{subject} was proven safe, but so was {_name(view.grid, longer ^ cells)}. At {listed} a "
+        f"call, the {view.calls_left} left cannot uncover {view.safe_left} cells."
+    )
+    # It has no regret, or a gamble on one cell would cost less than one proven cell.
+    return Judgement("wasted", 0.0, reason, revealing(view.grid, longer))
+
+
+def _up_to_pace(known: SignalKnowledge, cells: int) -> int:
+    """The list with proven cells added, those in view first, until its pace can finish."""
+    lacking = math.ceil(known.view.safe_left / max(1, known.view.calls_left)) - cells.bit_count()
+    if lacking <= 0:
+        return cells
+    others, in_view = _proven(known.deduction) & ~cells, known.from_view.safe
+    return cells | mask_of((members(others & in_view) + members(others & ~in_view))[:lacking])
+
+
+def _proven(deduction: Deduction) -> int:
+    try:
+        return deduction.proof[0]
+    except TooHard:
+        return deduction.safe_by_pairs
 
 
 def _are_safe(deduction: Deduction, cells: int) -> bool:
@@ -217,6 +247,8 @@ def needed_facts(
     """
     grid, clues, deduction = known.view.grid, known.clues, known.deduction
     safe, wrong = (cells_in(grid, m.arguments["cells"]) if m else 0 for m in (sound, mistake))
+    if wrong and _are_safe(deduction, wrong):  # A short list is shown up by what it left out.
+        safe, wrong = safe | _up_to_pace(known, wrong), 0
     lost = known.view.opened & ~mask_of(known.view.signals)
     recent: list[Deduction] = []  # While they are held, their solved parts are used again.
 

@@ -206,6 +206,14 @@ class SignalsView(GridView):
     def covered(self) -> int:
         return self.grid.all & ~self.opened
 
+    @property
+    def safe_left(self) -> int:
+        return self.covered.bit_count() - self.hazards
+
+    @property
+    def calls_left(self) -> int:
+        return self.budget - self.steps
+
     def tokens(self) -> list[list[str]]:
         tokens = dict.fromkeys(members(self.opened), FADED) | dict(self.signals)
         tokens |= dict.fromkeys(members(self.hit), HIT)
@@ -213,9 +221,9 @@ class SignalsView(GridView):
 
     def status(self) -> dict[str, str]:
         return {
-            "Calls left": str(self.budget - self.steps),
+            "Calls left": str(self.calls_left),
             "Hazards": str(self.hazards),
-            "Safe cells still covered": str(self.covered.bit_count() - self.hazards),
+            "Safe cells still covered": str(self.safe_left),
         }
 
     def remarks(self) -> list[str]:
@@ -234,8 +242,7 @@ class SignalsView(GridView):
 
     @property
     def data(self) -> dict[str, Any]:
-        steps_left = self.budget - self.steps
-        return {"cells": self.tokens(), "hazards": self.hazards, "steps_left": steps_left}
+        return {"cells": self.tokens(), "hazards": self.hazards, "steps_left": self.calls_left}
 
     def drawing(self) -> Drawing:
         key = "Dark: covered. Dot: open, and its signal has faded."
