@@ -21,11 +21,11 @@ class Episode:
     """
 
     __slots__ = (
-        "_board",
         "_free_calls",
         "_log",
         "call_count",
         "game",
+        "native_board",
         "options",
         "seed",
         "state",
@@ -48,7 +48,8 @@ class Episode:
         """None while the game goes on; then `won`, `lost`, `truncated` or the reason to stop."""
         self.call_count = 0
         """How many calls have been made, with refused and free ones."""
-        self._board = board
+        self.native_board = board
+        """The board as its game holds it. It reaches another process quicker than JSON does."""
         self._free_calls = 0
         self._log: _Log = None  # A linked list, so that forks share their past.
 
@@ -60,12 +61,12 @@ class Episode:
     @property
     def briefing(self) -> str:
         """The rules, as the player gets them."""
-        return self.game.briefing(self._board)
+        return self.game.briefing(self.native_board)
 
     @property
     def picture_briefing(self) -> str:
         """The rules for a player who is shown each view's picture in place of its text."""
-        return self.game.picture_briefing(self._board)
+        return self.game.picture_briefing(self.native_board)
 
     @property
     def tools(self) -> tuple[Tool, ...]:
@@ -75,17 +76,12 @@ class Episode:
     @property
     def board(self) -> dict[str, Any]:
         """The hidden truth, ready for JSON. `make(name, board=...)` takes it back."""
-        return self.game.dump_board(self._board)
-
-    @property
-    def native_board(self) -> Any:
-        """The board as its game holds it. It reaches another process quicker than JSON does."""
-        return self._board
+        return self.game.dump_board(self.native_board)
 
     @property
     def budget(self) -> int:
         """How many steps the episode may take."""
-        return self.game.step_budget(self._board)
+        return self.game.step_budget(self.native_board)
 
     @property
     def done(self) -> bool:
@@ -162,14 +158,14 @@ class Episode:
         twin.state = self.state
         twin.status = self.status
         twin.call_count = self.call_count
-        twin._board = self._board
+        twin.native_board = self.native_board
         twin._free_calls = self._free_calls
         twin._log = self._log
         return twin
 
     def restarted(self) -> "Episode":
         """Returns a new episode on the same board, before its first call."""
-        return Episode(self.game, self._board, self.seed, self.options)
+        return Episode(self.game, self.native_board, self.seed, self.options)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Episode":
         return self.fork()

@@ -1,7 +1,7 @@
 """Facts: what a game showed about single cells, and the fewest of them that a move rests on."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 Item = TypeVar("Item")
 
@@ -18,6 +18,17 @@ class Fact(NamedTuple):
     """The cell's token in `view.data["cells"]`, at the time when it was shown."""
     in_view: bool = False
     """Whether the current view shows it."""
+
+
+class SummaryForm(Protocol):
+    """How a game's facts are written in a summary, so that it can be graded with no model."""
+
+    instructions: str
+
+    def write(self, facts: Sequence[Fact]) -> str: ...
+
+    def share(self, summary: str, wanted: str, allowed: str) -> float:
+        """The share of `wanted` that it keeps, less its claims that are in neither text."""
 
 
 def cell_name(cell: Cell) -> str:

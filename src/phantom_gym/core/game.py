@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 from phantom_gym.core.controls import Controls, Explanation
 from phantom_gym.core.exploits import Exploit
-from phantom_gym.core.facts import Cell, Fact, fewest
+from phantom_gym.core.facts import Cell, Fact, SummaryForm, fewest
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.options import MAX_STEPS_LIMIT, OptionsT, read_options
 from phantom_gym.core.replies.form import ReplyForm
@@ -83,6 +83,9 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
 
     notes_hint: ClassVar[str] = "A content is what the board showed in that cell."
     """What the prompt of a training position says about the contents of this game's facts."""
+
+    summary_form: ClassVar[SummaryForm | None] = None
+    """With one, positions under the memory `summary:N` ask for a summary of the facts."""
 
     exact_board_options: ClassVar[tuple[str, ...]] = ("layout",)
     """The options that spell out a hidden board. A server refuses them."""

@@ -22,38 +22,29 @@ class Memory:
     size: int = 0
 
     mode: ClassVar[str]
-    size_name: ClassVar[str] = ""
-    """The letter that stands for the size, as in `window:K`. Empty if the mode has no size."""
-    suffix: ClassVar[str] = ""
-    """What follows the size, as in `notepad:200b`."""
+    """How it is written, with `{}` for any size."""
+    size_name: ClassVar[str] = "N"
     unit: ClassVar[str] = ""
     least_size: ClassVar[int] = 0
-
+    explanation: ClassVar[str] = ""
+    """What the model is told about its memory, with `{}` for the size."""
     notepad: ClassVar[bool] = False
     """Whether the model writes notes, which come back in its next prompt."""
     recalls: ClassVar[bool] = False
     """Whether the view has everything that was shown so far drawn onto it."""
 
-    needs_every_turn: ClassVar[bool] = False
-    """Whether the player is its own memory, so that it must be shown even a turn with no choice."""
-
     def __str__(self) -> str:
-        return f"{self.mode}:{self.size}{self.suffix}" if self.size_name else self.mode
+        return self.mode.format(self.size)
 
     @property
     def turns_kept(self) -> int | None:
         """How many earlier turns stay in the prompt. None is all of them."""
-        return 0
+        return None if isinstance(self, Full) else self.size if isinstance(self, Window) else 0
 
     @property
     def holds_everything(self) -> bool:
         """Whether each prompt still holds all that the player has been shown."""
         return self.recalls or self.turns_kept is None
-
-    @property
-    def explanation(self) -> str:
-        """What the model is told about its memory."""
-        return ""
 
     def size_of(self, notes: str) -> int:
         """How long the notes are, in the unit of this mode's limit."""
@@ -61,63 +52,41 @@ class Memory:
 
     def kept_notes(self, written: str) -> str | None:
         """What fits of the notes that the model wrote. None in a mode without notes."""
-        return None
+        return written[: self.size] if self.notepad else None
 
     def notes_block(self, written: str) -> str:
         """The notes as they stand in the next prompt."""
-        return ""
+        if (kept := self.kept_notes(written)) is None:
+            return ""
+        warning = f"{_CUT} {self.size} {self.unit}." if len(kept) < len(written) else ""
+        return f"Your notes:\n<notes>{kept}</notes>{warning}"
 
 
 class Full(Memory):
     mode = "full"
 
-    @property
-    def turns_kept(self) -> None:
-        return None
-
 
 class Window(Memory):
-    mode, size_name, unit = "window", "K", "turns"
-
-    @property
-    def turns_kept(self) -> int:
-        return self.size
-
-    @property
-    def explanation(self) -> str:
-        return f"You see only your last {self.size} turns. Earlier ones are dropped."
+    mode, size_name, unit = "window:{}", "K", "turns"
+    explanation = "You see only your last {} turns. Earlier ones are dropped."
 
 
 class Notepad(Memory):
-    mode, size_name, unit, least_size = "notepad", "N", "characters", 1
-    notepad = needs_every_turn = True
-
-    @property
-    def explanation(self) -> str:
-        return (
-            "You will not see earlier turns. Each turn you get the board, the results of your "
-            "last reply, and the notes that you wrote in it. New notes replace the old ones, "
-            f"so write down all that you still need, in at most {self.size} {self.unit}."
-        )
-
-    def kept_notes(self, written: str) -> str:
-        return written[: self.size]
-
-    def notes_block(self, written: str) -> str:
-        kept = self.kept_notes(written)
-        was_cut = len(kept) < len(written)
-        warning = f"{_CUT} {self.size} {self.unit}." if was_cut else ""
-        return f"Your notes:\n<notes>{kept}</notes>{warning}"
+    mode, unit, least_size, notepad = "notepad:{}", "characters", 1, True
+    explanation = (
+        "You will not see earlier turns. Each turn you get the board, the results of your "
+        "last reply, and the notes that you wrote in it. New notes replace the old ones, "
+        "so write down all that you still need, in at most {} characters."
+    )
 
 
 class ByteNotepad(Notepad):
     """A notepad whose limit no choice of alphabet can stretch."""
 
-    suffix, unit = "b", "bytes"
-
-    @property
-    def explanation(self) -> str:
-        return f"{super().explanation} In UTF-8, an ASCII character takes 1 byte and others 2 to 4."
+    mode, unit = "notepad:{}b", "bytes"
+    explanation = Notepad.explanation.replace(
+        "characters.", "bytes. In UTF-8, an ASCII character takes 1 byte and others 2 to 4."
+    )
 
     def size_of(self, notes: str) -> int:
         return len(notes.encode(errors="replace"))
@@ -128,42 +97,45 @@ class ByteNotepad(Notepad):
 
 
 class Perfect(Memory):
-    mode = "perfect"
-    recalls = True
-
-    @property
-    def explanation(self) -> str:
-        return (
-            "You will not see earlier turns, and need not: everything that you have been "
-            "shown so far stays drawn on the board, even what the rules say is hidden again."
-        )
+    mode, recalls = "perfect", True
+    explanation = (
+        "You will not see earlier turns, and need not: everything that you have been "
+        "shown so far stays drawn on the board, even what the rules say is hidden again."
+    )
 
 
 class Own(Memory):
-    """The player keeps its own memory, and is sent only what is new."""
-
     mode = "own"
-    needs_every_turn = True
-
-    @property
-    def explanation(self) -> str:
-        return "Each message is sent only once, these rules too. Keep what you will need."
+    explanation = "Each message is sent only once, these rules too. Keep what you will need."
 
 
 class System(Memory):
     """A memory system gives each prompt its past. `evaluation/memories.py` runs it."""
 
-    @property
-    def explanation(self) -> str:
-        return "Earlier turns reach you only through your memory, which stands before each turn."
+    explanation = "Earlier turns reach you only through your memory, which stands before each turn."
 
 
 class Summarised(System):
-    mode, size_name, unit, least_size = "summary", "N", "tokens", 100
+    mode, unit, least_size = "summary:{}", "tokens", 100
+
+    def request(self, rules: str, earlier: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """The prompt that asks for a summary of these messages, in a run and in a position."""
+        task = (
+            f"Do not play now. Summarise the turns above in at most {self.size // 2} tokens. Your "
+            "summary will take their place, so keep all that the rules may still call for."
+        )
+        turns = ("You replied: " * (m["role"] == "assistant") + m["content"] for m in earlier)
+        user = "\n\n".join([*turns, task])
+        return [{"role": "system", "content": rules}, {"role": "user", "content": user}]
+
+    @staticmethod
+    def message(summary: str) -> dict[str, Any]:
+        """The summary as it stands in the history."""
+        return {"role": "user", "content": f"Your summary of the earlier turns:\n{summary}"}
 
 
 class Searched(System):
-    mode, size_name, unit, least_size = "search", "K", "lines", 1
+    mode, size_name, unit, least_size = "search:{}", "K", "lines", 1
 
 
 @dataclass(frozen=True)
@@ -200,10 +172,8 @@ def memory_choices(with_ranges: bool = False) -> str:
     """The modes in words, for help texts and errors."""
 
     def named(kind: type[Memory]) -> str:
-        if not kind.size_name:
-            return kind.mode
         sizes = f" ({kind.size_name} {kind.unit}, from {kind.least_size} to {MAX_TEXT_BYTES})"
-        return f"{kind.mode}:{kind.size_name}{kind.suffix}{sizes if with_ranges else ''}"
+        return kind.mode.format(kind.size_name) + (sizes if with_ranges and kind.unit else "")
 
     return f"{', '.join(map(named, MODES))} or module:Name"
 
@@ -211,16 +181,12 @@ def memory_choices(with_ranges: bool = False) -> str:
 def read_memory(text: object) -> Memory:
     """The mode that a text such as `full` or `window:3` names."""
     if found := _MODE.fullmatch(str(text).strip().lower()):
-        name, size, suffix = found[1], int(found[2] or 0), found[3] or ""
+        name, digits, suffix = found.groups()
+        mode, size = f"{name}:{{}}{suffix}" if digits else name, int(digits or 0)
         for kind in MODES:
-            is_named = (kind.mode, bool(kind.size_name), kind.suffix) == (
-                name,
-                bool(found[2]),
-                suffix,
-            )
-            if is_named and kind.least_size <= size <= MAX_TEXT_BYTES:
+            if kind.mode == mode and kind.least_size <= size <= MAX_TEXT_BYTES:
                 return kind(size)
     path = _PATH.fullmatch(str(text).strip())
-    if path and all(path[1].lower() != kind.mode for kind in MODES):
+    if path and all(path[1].lower() != kind.mode.partition(":")[0] for kind in MODES):
         return Imported(name=path[0])
     raise UsageError(f"memory must be {memory_choices(with_ranges=True)}; got {quote(text)}.")

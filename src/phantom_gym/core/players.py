@@ -1,8 +1,6 @@
 """The Player protocol, the built-in players, and `play`."""
 
 import re
-from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -39,15 +37,23 @@ class Player(Protocol):
         """
 
 
-class BuiltIn(ABC):
-    """A player that keeps its memory apart from its choice of move, so each can be examined."""
+class Reference:
+    """Plays soundly, with a perfect memory. Each of the other built-in players adds one fault.
 
-    @abstractmethod
-    def begin(self, briefing: str, tools: Sequence[Tool]) -> None: ...
+    Its memory is kept apart from its choice of move, so that each can be examined.
+    """
 
-    @abstractmethod
+    knowledge: Knowledge | None = None
+    """What it carries into the next turn."""
+
+    def begin(self, briefing: str, tools: Sequence[Tool]) -> None:
+        self.knowledge = None
+
     def take_in(self, view: View, result: Result | None) -> Knowledge:
         """Reads a turn's view, and gives all that the player then has to go on."""
+        held = self.knowledge
+        self.knowledge = _glance(view) if held is None else held.after(view, result or {})
+        return self.knowledge
 
     def choose(self, knowledge: Knowledge, view: View) -> Action:
         """Its move with this knowledge. It leaves the player's memory as it is."""
@@ -57,52 +63,58 @@ class BuiltIn(ABC):
         return self.choose(self.take_in(view, result), view)
 
 
-class Reference(BuiltIn):
-    """Plays soundly, with a perfect memory."""
+class Forgetful(Reference):
+    """Remembers only the last few views."""
 
-    def __init__(self) -> None:
-        self.knowledge: Knowledge | None = None
+    _recent: Sequence[tuple[View, Result | None]] = ()
 
-    def begin(self, briefing: str, tools: Sequence[Tool]) -> None:
+    def take_in(self, view: View, result: Result | None) -> Knowledge:
+        earlier = () if self.knowledge is None else self._recent
+        self._recent = [*earlier, (view, result)][-1 - game_class(view.game).memory_span :]
         self.knowledge = None
-
-    def take_in(self, view: View, result: Result | None) -> Knowledge:
-        self.knowledge = _knowledge_after(self.knowledge, view, result)
-        return self.knowledge
-
-
-class Forgetful(BuiltIn):
-    """The reference, remembering only the last few views."""
-
-    def __init__(self) -> None:
-        self._recent: deque[tuple[View, Result]] = deque()
-
-    def begin(self, briefing: str, tools: Sequence[Tool]) -> None:
-        self._recent.clear()
-
-    def take_in(self, view: View, result: Result | None) -> Knowledge:
-        game = game_class(view.game)
-        self._recent.append((view, result or {}))
-        if len(self._recent) > game.memory_span + 1:
-            self._recent.popleft()
-        (oldest, _), *later = self._recent
-        knowledge = game.knowledge(oldest)
-        for seen, told in later:
-            knowledge = knowledge.after(seen, told)
+        for seen, told in self._recent:
+            knowledge = super().take_in(seen, told)
         return knowledge
 
 
-class RandomPlayer(BuiltIn):
-    """Takes legal actions at random."""
+class Span(Reference):
+    """Holds at most `size` facts from one turn to the next.
+
+    In a game that gives no facts, it forgets everything once it knows more cells than that.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def take_in(self, view: View, result: Result | None) -> Knowledge:
+        knowledge = super().take_in(view, result)
+        if (facts := knowledge.live_facts()) is not None:
+            self.knowledge = knowledge.with_only(facts[: self.size])
+        elif not self.size or _cells_out_of_view(knowledge, view) > self.size:
+            self.knowledge, knowledge = None, _glance(view)
+        return knowledge
+
+
+class Sloppy(Reference):
+    """Moves at random with probability `chance`."""
+
+    def __init__(self, chance: float, seed: Seed) -> None:
+        self.chance, self._rng = chance, Random(f"sloppy/{seed}")
+
+    def choose(self, knowledge: Knowledge, view: View) -> Action:
+        if self._rng.random() < self.chance:
+            return game_class(view.game).random_action(view, self._rng)
+        return super().choose(knowledge, view)
+
+
+class RandomPlayer(Reference):
+    """Remembers nothing, and takes legal actions at random."""
 
     def __init__(self, seed: Seed) -> None:
         self._rng = Random(f"random/{seed}")
 
-    def begin(self, briefing: str, tools: Sequence[Tool]) -> None:
-        pass
-
     def take_in(self, view: View, result: Result | None) -> Knowledge:
-        return _knowledge_after(None, view, result)
+        return _glance(view)
 
     def choose(self, knowledge: Knowledge, view: View) -> Action:
         return self.act(view, None)
@@ -111,33 +123,8 @@ class RandomPlayer(BuiltIn):
         return game_class(view.game).random_action(view, self._rng)
 
 
-class Span(BuiltIn):
-    """The reference, holding at most `size` facts from one turn to the next.
-
-    In a game that gives no facts, it forgets everything once it knows more cells than that.
-    """
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._held: Knowledge | None = None
-
-    def begin(self, briefing: str, tools: Sequence[Tool]) -> None:
-        self._held = None
-
-    def take_in(self, view: View, result: Result | None) -> Knowledge:
-        knowledge = _knowledge_after(self._held, view, result)
-        facts = knowledge.live_facts()
-        if facts is not None:
-            self._held = knowledge.with_only(facts[: self.size])
-        elif self.size and _cells_out_of_view(knowledge, view) <= self.size:
-            self._held = knowledge
-        else:
-            self._held, knowledge = None, _knowledge_after(None, view, result)
-        return knowledge
-
-
-def _knowledge_after(held: Knowledge | None, view: View, result: Result | None) -> Knowledge:
-    return game_class(view.game).knowledge(view) if held is None else held.after(view, result or {})
+def _glance(view: View) -> Knowledge:
+    return game_class(view.game).knowledge(view)
 
 
 def _cells_out_of_view(knowledge: Knowledge, view: View) -> int:
@@ -145,21 +132,7 @@ def _cells_out_of_view(knowledge: Knowledge, view: View) -> int:
     return sum(one != other for one, other in zip_longest(known, shown))
 
 
-class Sloppy(Reference):
-    """Remembers everything, and moves at random with probability `chance`."""
-
-    def __init__(self, chance: float, seed: Seed) -> None:
-        super().__init__()
-        self.chance = chance
-        self._rng = Random(f"sloppy/{seed}")
-
-    def choose(self, knowledge: Knowledge, view: View) -> Action:
-        if self._rng.random() < self.chance:
-            return game_class(view.game).random_action(view, self._rng)
-        return super().choose(knowledge, view)
-
-
-DEFAULT_PLAYERS: dict[str, Callable[[Seed], BuiltIn]] = {
+DEFAULT_PLAYERS: dict[str, Callable[[Seed], Reference]] = {
     "reference": lambda seed: Reference(),
     "forgetful": lambda seed: Forgetful(),
     "random": RandomPlayer,
@@ -228,7 +201,7 @@ def player(name: str, seed: int = 0) -> Player:
     return built_in(name, seed)
 
 
-def built_in(name: str, seed: Seed) -> BuiltIn:
+def built_in(name: str, seed: Seed) -> Reference:
     found = built_in_name(str(name))
     if found is None:
         raise UsageError(unknown("player", name, BUILT_IN_PLAYERS))

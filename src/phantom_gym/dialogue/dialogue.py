@@ -85,7 +85,7 @@ class Dialogue:
             system_prompt,
             episode.briefing if self._observation == "text" else episode.picture_briefing,
             tool_list(game.tools) if form.native_tools and not wants_native else None,
-            self.memory.explanation,
+            self.memory.explanation.format(self.memory.size),
             native_rule if self.native else form.instructions(self.memory.notepad),
         )
         self.past = past_for(self.memory, episode)
@@ -307,7 +307,9 @@ class Dialogue:
     def _play_on(self) -> None:
         """Plays the turns that need no decision, unless the player is its own memory."""
         game = self.episode.game
-        while not (self.done or self.past.is_waiting or self.memory.needs_every_turn):
+        while not (
+            self.done or self.past.is_waiting or self.memory.notepad or isinstance(self.memory, Own)
+        ):
             if (move := game.only_move(self.episode.view())) is None:
                 return
             answer, call = self._play(Attempt(move))
