@@ -22,6 +22,7 @@ PARTS = (
     "estimator",
     "horizon",
     "viewer",
+    "commands",
 )
 
 

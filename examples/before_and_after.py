@@ -17,11 +17,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import phantom_gym
 
 TESTS = [("shifting-pairs", 1), ("shifting-pairs", 2), ("dark-lake", 1)]
+HAS_GPU = torch.cuda.is_available()
 
 parser = argparse.ArgumentParser()
 parser.add_argument("models", nargs="+", help="Folders, or names on the Hugging Face Hub.")
 parser.add_argument("-n", type=int, default=200, help="The boards of each test.")
-parser.add_argument("--batch", type=int, default=200 if torch.cuda.is_available() else 8)
+parser.add_argument("--batch", type=int, default=200 if HAS_GPU else 8)
 flags = parser.parse_args()
 
 
@@ -30,8 +31,8 @@ class LocalModel:
 
     def __init__(self, name):
         self.tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
-        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-        self.model.to("cuda" if torch.cuda.is_available() else "cpu")
+        device, dtype = ("cuda", torch.bfloat16) if HAS_GPU else ("cpu", torch.float32)
+        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(device)
         self.waiting = []
 
     async def reply(self, messages, tools):
@@ -69,7 +70,7 @@ for name in flags.models:
         for result in phantom_gym.evaluate(players, game, n=flags.n, **settings).summary():
             print(
                 f"{game}@{level} | {result.player} | wins {result.win_rate} | "
-                f"score {result.score} | illegal calls {result.rate('illegal'):.0%} | "
-                f"errors {result.errors}",
+                f"score {result.score} | unreadable {result.rate('unreadable'):.0%} | "
+                f"refused {result.rate('illegal'):.0%} | errors {result.errors}",
                 flush=True,
             )
