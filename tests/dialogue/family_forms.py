@@ -64,6 +64,11 @@ def kimi_3_argument(key, value):
     return f"{opening}{raw(value)}<|close|>argument<|sep|>"
 
 
+def minicpm_argument(key, value):
+    is_wrapped = isinstance(value, str) and any(sign in value for sign in "<&\n")
+    return f'<param name="{key}">{f"<![CDATA[{value}]]>" if is_wrapped else value}</param>'
+
+
 BAR = wide("|")
 OBJECT = '{"name": "NAME", "arguments": ARGS_}'
 LLAMA_OBJECT = '{"name": "NAME", "parameters": ARGS_}'
@@ -139,6 +144,22 @@ CALLS = {
         after="</minimax:tool_call>",
         argument=lambda key, value: f'<parameter name="{key}">{raw(value)}</parameter>\n',
     ),
+    "minicpm-5": each('<function name="NAME">ARGS_</function>', argument=minicpm_argument),
+    "olmo-3": each(
+        "NAME(ARGS_)",
+        "<function_calls>",
+        "\n",
+        "</function_calls><|im_end|>",
+        lambda key, value: f"{key}={dumps(value)}",
+        ", ",
+    ),
+    "harmony-of-muse": each(
+        '<|start|>assistant to=NAME<|message|><atem:function_calls>\n<atem:invoke name="NAME">\n'
+        "ARGS_</atem:invoke>\n</atem:function_calls>",
+        between="<|eom|>",
+        after="<|eot|>",
+        argument=lambda k, v: f'<atem:parameter name="{k}">{raw(v)}</atem:parameter>\n',
+    ),
     "cohere": each(
         '{"tool_call_id": "0", "tool_name": "NAME", "parameters": ARGS_}',
         "<|START_ACTION|>[\n",
@@ -159,6 +180,7 @@ THOUGHTS = {
     ),
     "harmony-no-header": ("<|start|>assistant<|channel|>analysis<|message|>", "<|end|>"),
     "harmony-stripped": ("analysis", "assistantfinal"),
+    "muse": (" to=self<|message|>", "<|eom|><|start|>assistant to=user<|message|>"),
     "kimi": ("◁think▷", "◁/think▷"),
     "kimi-k3": ("<|open|>think<|sep|>", "<|close|>think<|sep|><|open|>response<|sep|>"),
     "gemma-4": ("<|channel>thought\n", "<channel|>"),

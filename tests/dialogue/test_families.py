@@ -50,6 +50,18 @@ def test_calls_of_every_shape_run_in_order(write):
     assert moves(GRID, write(calls).replace("\n", "\r\n")) == calls
 
 
+def test_the_first_message_of_muse_lacks_the_header_that_ends_its_prompt():
+    calls = CALLS["harmony-of-muse"]([DRAFT, FLAG])
+    assert moves(GRID, calls.removeprefix("<|start|>assistant")) == [DRAFT, FLAG]
+    assert moves(GRID, f" to=self<|message|>{own(GRID, UP)}<|eom|>{calls}") == [DRAFT, FLAG]
+
+
+@every_form
+def test_a_list_may_hold_strings_and_nulls(write):
+    call = ("answer", {"bays": ["K4", None]})
+    assert moves(GRID, write([call])) == [call]
+
+
 @every_form
 @pytest.mark.parametrize("game", GAMES)
 def test_a_call_is_a_move_in_every_game_and_its_notes_are_verbatim(write, game):

@@ -56,7 +56,18 @@ _PYTHON = _FENCE + r"(?=\[?\s*+[\w.]++\()"
 _TOOL_CALL = r"<(?i:tool_call)>(?!\s*+<function=)"
 _CALL_BEGIN = r"<\|tool_call_begin\|>"
 _DSML = r"\|DSML\| ?"
+_DSML_OPENING = r'(?:\s++string="(?:(?P<string>true)|false)")?\s*+>'
 _ADDRESSED = r"\s*+to=functions\."
+
+
+def _xml(call: str, argument: str, opens: str = r"\s*+>", closes: str = "") -> CallForm:
+    """`<call name="..."><argument name="...">...`, where `opens` and `closes` go around a value."""
+    opening = rf"<{argument}\s++name={_QUOTE}{_KEY}{_QUOTE}{opens}"
+    tags = Tags(opening, f"{closes}</{argument}>", f"</{call}>")
+    return CallForm(rf"<{call}\b", rf"\s++name={_QUOTE}{_NAME}{_QUOTE}\s*+>", tags)
+
+
+_IN_CDATA = _xml("function", "param", r">(?:<!\[CDATA\[)?", r"(?:\]\]>)?")
 
 FAMILIES = (
     Family(
@@ -109,8 +120,9 @@ FAMILIES = (
     Family(
         # A server that skips special tokens leaves the names of the role and the channel run
         # together with the text. A message to a function is a call on any channel.
-        "gpt-oss",
+        "gpt-oss, Muse",
         thought_starts=(
+            r"=(?<=to=)self<\|message\|>",
             rf"<\|channel\|>\s*+analysis(?!{_ADDRESSED})",
             rf"assistantanalysis(?!{_ADDRESSED})",
             r"analysis(?:(?<=\Aanalysis)|(?<=\A\sanalysis))(?=[^\W_]|[>{])",
@@ -123,7 +135,7 @@ FAMILIES = (
             rf"assistant(?:final|commentary|(?:analysis)?(?={_ADDRESSED}))",
             r"final(?<=\Afinal)(?=[A-Z>{<])",
         ),
-        opens_with_answer=rf"(?:commentary)?{_ADDRESSED}",
+        opens_with_answer=rf"(?:commentary)?{_ADDRESSED}|\s*+to=(?!self<)[\w.]++<\|message\|>",
         calls=(
             CallForm(
                 r"=(?<=to=)functions\.",
@@ -131,6 +143,7 @@ FAMILIES = (
                 r"(?:\s*+(?:<\|(?:channel|constrain|message)\|>|commentary|json|code)){0,6}",
                 "json_arguments",
             ),
+            _xml("atem:invoke", "atem:parameter"),
         ),
         end_tokens=("<|return|>", "<|end|>"),
     ),
@@ -139,16 +152,7 @@ FAMILIES = (
         calls=(
             CallForm(_CALL_BEGIN, rf"\s*+function<\|tool_sep\|>{_NAME}", "json_arguments"),
             CallForm(_CALL_BEGIN, rf"\s*+{_NAME}\s*+<\|tool_sep\|>", "json_arguments"),
-            CallForm(
-                rf"<{_DSML}invoke\b",
-                rf"\s++name={_QUOTE}{_NAME}{_QUOTE}\s*+>",
-                Tags(
-                    rf"<{_DSML}parameter\s++name={_QUOTE}{_KEY}{_QUOTE}"
-                    r'(?:\s++string="(?:(?P<string>true)|false)")?\s*+>',
-                    rf"</{_DSML}parameter>",
-                    rf"</{_DSML}invoke>",
-                ),
-            ),
+            _xml(f"{_DSML}invoke", f"{_DSML}parameter", _DSML_OPENING),
         ),
         end_tokens=("<|end_of_sentence|>",),
     ),
@@ -208,13 +212,7 @@ FAMILIES = (
         thought_ends=("</mm:think>",),
         calls=(
             CallForm("<tool_calls>", _JSON, "json_calls"),
-            CallForm(
-                r"<invoke\b",
-                rf"\s++name={_QUOTE}{_NAME}{_QUOTE}\s*+>",
-                Tags(
-                    rf"<parameter\s++name={_QUOTE}{_KEY}{_QUOTE}\s*+>", "</parameter>", "</invoke>"
-                ),
-            ),
+            _xml("invoke", "parameter"),
         ),
     ),
     Family(
@@ -224,6 +222,8 @@ FAMILIES = (
         calls=(CallForm(r"<\|START_ACTION\|>", _JSON, "json_calls"),),
         end_tokens=("<|END_RESPONSE|>", "<|END_OF_TURN_TOKEN|>"),
     ),
+    Family("MiniCPM", calls=(_IN_CDATA._replace(marker=r"<function(?=\s++name)"),)),
+    Family("OLMo", calls=(CallForm(f"<function_calls>(?={_PYTHON})", _PYTHON, "python_calls"),)),
     Family("Granite, Phi", calls=(CallForm(r"<\|tool_call\|>", _JSON, "json_calls"),)),
     Family(
         "Others",

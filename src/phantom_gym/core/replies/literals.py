@@ -70,14 +70,19 @@ def read_literal(cursor: Cursor, depth: int = 0) -> Any:
 
 
 def read_python_calls(cursor: Cursor) -> list[dict[str, Any]]:
-    """A call such as `flag_cell(row=2, col=3)`, or a list of them."""
+    """A call such as `flag_cell(row=2, col=3)`, or several in a list or on lines of their own."""
 
     def call() -> dict[str, Any]:
         name = _word(cursor)
         cursor.expect("(")
         return {"name": name, "arguments": dict(_members(cursor, ")", lambda: _pair(cursor, "=")))}
 
-    return _members(cursor, "]", call) if cursor.take("[") else [call()]
+    if cursor.take("["):
+        return _members(cursor, "]", call)
+    calls = [call()]
+    while cursor.match(r"\r?\n(?=[\w.]++\()"):
+        calls.append(call())
+    return calls
 
 
 def _members(cursor: Cursor, closing: str, read: Callable[[], T]) -> list[T]:

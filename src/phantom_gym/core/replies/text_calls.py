@@ -2,6 +2,7 @@
 
 import copy
 import json
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Unreadable, quote
@@ -182,11 +183,14 @@ def _tagged_arguments(cursor: Cursor, tags: Tags) -> dict[str, Any]:
 
 
 def _json_or_text(value: str) -> Any:
-    """Templates write strings as they are, and all other values as JSON."""
-    try:
+    """Templates write strings as they are, and all other values as JSON or as Python does."""
+    with suppress(Unreadable):
         return parse_json(value)
-    except Unreadable:
-        return value
+    with suppress(Unreadable):
+        if value.startswith("["):
+            members = read_literal(cursor := Cursor(value))
+            return members if cursor.position == len(value) else value
+    return value
 
 
 def _json_objects(cursor: Cursor, separator: str) -> list[Any]:
