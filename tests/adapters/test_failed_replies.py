@@ -16,6 +16,7 @@ def flip(notes):
     return json.dumps({"row": 0, "col": 1, "notes": notes})
 
 
+NATIVE_FLIP = {"id": "1", "type": "function", "function": {"name": "flip", "arguments": flip("x")}}
 FAULTS = {
     "filtered": Reply(flip("partial"), "content_filter"),
     "filtered-whole": Reply("", "content_filter"),
@@ -26,10 +27,14 @@ FAULTS = {
 }
 ENDINGS = FAULTS | {
     "full": Reply(flip("partial"), "model_context_window_exceeded"),
+    "cut": Reply(f"One option is {flip('partial')}. But wait, let me check the", "length"),
+    "cut-call": Reply({"content": None, "tool_calls": [NATIVE_FLIP]}, "length"),
     "silent": Reply("", completion_tokens=0),
 }
 EXPECTED = dict.fromkeys(FAULTS, ("error", 1)) | {
     "full": ("context_overflow", 1),
+    "cut": ("forfeit", 5),
+    "cut-call": ("forfeit", 5),
     "silent": ("forfeit", 5),
 }
 GAME = {"max_steps": 3, "num_eval_examples": len(ENDINGS)}
@@ -112,12 +117,14 @@ def test_an_outage_is_asked_again_and_a_filter_is_not(play, tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("api", ["classic", pytest.param("0.4", marks=pytest.mark.integration)])
-def test_a_position_whose_reply_failed_gets_no_grade(api, tmp_path, monkeypatch):
-    settings = {"scenario": "dark-lake", "eval_boards": 1, "per_board": 5}
+def test_a_position_gets_no_grade_for_a_failed_reply_and_0_for_a_cut_one(
+    api, tmp_path, monkeypatch
+):
+    settings = {"scenario": "dark-lake", "eval_boards": 1, "per_board": 6}
     rows = list(Positions(**settings).rows("eval"))
     right = [row["completion"][0]["content"] for row in rows]
     replies = [
-        *map(Reply, right, ["stop", "content_filter", "abort"]),
+        *map(Reply, right, ["stop", "content_filter", "abort", "length"]),
         FAULTS["never-ran"],
         ENDINGS["silent"],
     ]
@@ -127,14 +134,14 @@ def test_a_position_whose_reply_failed_gets_no_grade(api, tmp_path, monkeypatch)
             saved = evaluate_classic("phantom-positions", server.url, monkeypatch, settings)
             grades = [each["metrics"].get("position_grade") for each in saved]
         else:
-            words = ["phantom-positions", "-m", "MODEL", "-n", "5", "-r", "1", "--no-rich"]
+            words = ["phantom-positions", "-m", "MODEL", "-n", "6", "-r", "1", "--no-rich"]
             process = vf_eval(api, words + flags(api, settings), server.url, tmp_path)
             saved = rollouts(saved_file(process, tmp_path))
             grades = [each["reward"] if each["rewards"] else None for each in saved]
     failed = [bool(each["error"]) for each in saved]
     assert Counter(zip(failed, grades, strict=True)) == {
         (False, 1): 1,
-        (False, 0): 1,
+        (False, 0): 2,
         (True, None): 3,
     }
 

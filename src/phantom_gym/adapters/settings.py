@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from phantom_gym.core.errors import UsageError, quote, require_extra, unknown
-from phantom_gym.core.memory import memory_choices
+from phantom_gym.core.memory import memory_choices, read_memory
 from phantom_gym.core.options import plain_json
-from phantom_gym.core.registry import configure, game_class
+from phantom_gym.core.registry import game_class
 from phantom_gym.datasets.splits import SPLITS, Scenarios, Split, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
 
@@ -33,6 +33,23 @@ def described_settings(game: str) -> dict[str, str]:
     """All that the game's environment takes, each with its description."""
     options = dataclasses.fields(game_class(game).options_type)
     return SETTINGS | {field.name: field.metadata.get("description", "") for field in options}
+
+
+def word(settings: Mapping[str, Any], name: str, default: str) -> str:
+    """A setting that is one of a few words, in any letter case."""
+    return str(settings.get(name) or default).strip().lower()
+
+
+def with_defaults(
+    game: str, given: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A default holds only where neither the user nor a scenario file has a say."""
+    missing = {name: value for name, value in defaults.items() if given.get(name) is None}
+    if "reward" in missing:
+        scenarios = Splits(given.get("scenario") or game).scenarios.values()
+        if any("reward" in scenario.options for scenario in scenarios):
+            del missing["reward"]
+    return {**given, **missing}
 
 
 class EnvironmentSettings:
@@ -78,14 +95,17 @@ class BoardRows:
 
     def __init__(self, scenario: Scenarios, settings: Mapping[str, Any]) -> None:
         scenarios = list(Splits(scenario).scenarios.values())
-        if str(settings.get("observation")).strip().lower() == "image":
+        if word(settings, "observation", "text") == "image":
             raise UsageError(
                 "With TRL, observation must be text or svg. For images, use verifiers."
             )
         self._game = scenarios[0].game
-        self._given = {"reward": "score", **settings, "scenario": scenarios}
+        given = {**settings, "scenario": scenarios}
+        self._given = with_defaults(self._game, given, {"reward": "score"})
         self._by_options = {"{}": EnvironmentSettings(self._game, self._given)}
-        self.game = self._by_options["{}"].game
+        self._splits = splits = self._by_options["{}"].splits
+        self.game = splits.episode(splits.row("eval", 0)).game
+        self.own_memory = read_memory(self.game.default_memory)
 
     def dataset(
         self, split: Split, options: Mapping[str, Any], prompt: Callable[[dict[str, Any]], Any]
@@ -93,11 +113,9 @@ class BoardRows:
         require_extra("trl", "datasets")
         from datasets import Dataset
 
-        splits = self._by_options["{}"].splits
-        for scenario in splits.scenarios.values():  # Refuses settings that a row cannot change.
-            configure(
-                scenario, splits.options | {n: options[n] for n in options.keys() - _SPLIT_SETTINGS}
-            )
+        changed = {name: options[name] for name in options.keys() - _SPLIT_SETTINGS}
+        # This refuses the settings that a row cannot change, such as memory.
+        Splits(self._given["scenario"], self._splits.options | changed)
         options_json = plain_json(options)
         splits = self._settings_with(options_json).splits
         rows = [{**row, "options": options_json} for row in splits.rows(split)]

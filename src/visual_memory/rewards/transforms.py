@@ -10,7 +10,11 @@ __all__ = ["VisualMemoryStepTransform"]
 
 
 class VisualMemoryStepTransform(StepRewardTransform):
-    """Phantom Grid's own step rewards."""
+    """Phantom Grid's own step rewards.
+
+    It reads only the result, so it lacks the game's higher charge for a lost life on a board with
+    very few hazards.
+    """
 
     def score(self, result: Mapping[str, Any]) -> float:
         """Returns the step reward that the game pays for one call's `result`."""

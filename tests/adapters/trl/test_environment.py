@@ -1,6 +1,7 @@
 import inspect
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -10,6 +11,7 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.judging.records import referee
 
 SCENARIOS = phantom_gym.scenarios()
+whole_history = partial(EnvironmentFactory, memory="full")
 
 
 def row(scenario, seed):
@@ -34,14 +36,14 @@ def test_importing_loads_no_training_library():
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_public_methods_are_the_games_tools(scenario):
-    members = inspect.getmembers(type(EnvironmentFactory(scenario)()), inspect.isfunction)
+    members = inspect.getmembers(type(whole_history(scenario)()), inspect.isfunction)
     tools = {tool.name for tool in phantom_gym.make(scenario).tools}
     assert {name for name, _ in members if name[0] != "_"} == tools | {"reset", "get_reward"}
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_pooled_environment_carries_nothing_over(scenario):
-    factory = EnvironmentFactory(scenario, reward="rubric")
+    factory = whole_history(scenario, reward="rubric")
     won, steps = played("reference", scenario, 1), played("random", scenario, 2).steps
 
     def experience(env):
@@ -59,7 +61,7 @@ def test_a_pooled_environment_carries_nothing_over(scenario):
 @pytest.mark.parametrize("player", ["reference", "random"])
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_calls_after_the_end_earn_nothing_and_show_nothing(scenario, player, reward):
-    env = EnvironmentFactory(scenario, reward=reward)()
+    env = whole_history(scenario, reward=reward)()
     env.reset(**row(scenario, 2))
     episode = played(player, scenario, 2)
     assert "The game is over" in repeat(env, episode.steps)[-1]
@@ -126,6 +128,15 @@ def test_one_dataset_holds_the_rungs_of_a_curriculum():
     assert sizes == [3, 3, 5]
 
 
+def test_a_list_of_levels_gives_one_mixed_dataset():
+    factory = whole_history("dark-lake", level=[1, 2], num_eval_examples=2)
+    env, levels = factory(), []
+    for each in [*factory.dataset("eval"), *factory.dataset("eval", level=[3, 4])]:
+        env.reset(**each)
+        levels.append(env.episode.game.options.level)
+    assert levels == [1, 2, 3, 4]
+
+
 def test_the_board_can_be_shown_as_svg():
     env = EnvironmentFactory("frozen-lake", observation="svg")()
     assert env.reset(**row("frozen-lake", 3)).endswith(
@@ -140,6 +151,15 @@ def test_only_the_whole_history_is_taken(memory):
 
 
 @pytest.mark.parametrize(
+    "game", ["dark-lake", "shifting-pairs", "fading-signals", "concentration", "night-depot"]
+)
+def test_a_game_that_tests_memory_gets_the_whole_history_only_on_request(game):
+    with pytest.raises(UsageError, match=r'no memory would be trained.*memory="full"'):
+        EnvironmentFactory(game)
+    assert EnvironmentFactory(game, memory=" Full").dataset("eval")
+
+
+@pytest.mark.parametrize(
     ("use", "message"),
     [
         (lambda: EnvironmentFactory("frozen-lak"), "Did you mean 'frozen-lake'"),
@@ -150,6 +170,7 @@ def test_only_the_whole_history_is_taken(memory):
         (lambda: EnvironmentFactory("frozen-lake").dataset("test"), "train, eval"),
         (lambda: EnvironmentFactory("frozen-lake").dataset(memory="perfect"), "Unknown option"),
         (lambda: EnvironmentFactory("frozen-lake", grid_size=2).dataset(), "too few boards"),
+        (lambda: RolloutFunc("night-depot", samples_per_episode=2), "Name another"),
         (lambda: RolloutFunc("frozen-lake", samples_per_episode=0), "from 1"),
         (lambda: RolloutFunc("frozen-lake", samples_per_episode=2, memory="pad"), "memory must"),
         (lambda: RolloutFunc("frozen-lake", samples_per_episode=2, tool_calls="native"), "in text"),
@@ -162,7 +183,7 @@ def test_wrong_use_names_the_fix(use, message):
 
 @pytest.mark.parametrize(("reward", "is_paid"), [("score", True), ("referee", False)])
 def test_a_model_that_stops_calling_has_forfeited(reward, is_paid):
-    factory = EnvironmentFactory("dark-lake", reward=reward, num_eval_examples=1)
+    factory = whole_history("dark-lake", reward=reward, num_eval_examples=1)
     env = factory()
     env.reset(**factory.dataset("eval")[0])
     env.walk(**phantom_gym.player("reference").act(env.episode.view(), None).arguments)

@@ -15,13 +15,21 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from datasets import Dataset
+from datasets import Dataset, load_dataset
+from tokenizers import processors
+from transformers import AutoTokenizer
 from transformers.utils import get_json_schema
-from trl import GRPOConfig, GRPOTrainer
+from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 from trl.generation.vllm_generation import VLLMGeneration
 
 import phantom_gym
-from phantom_gym.adapters.trl import EnvironmentFactory, RolloutFunc, position_reward
+from phantom_gym.adapters.trl import (
+    EnvironmentFactory,
+    RolloutFunc,
+    position_reward,
+    render_prompts,
+)
+from phantom_gym.cli import main
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import rebuild
 from phantom_gym.core.registry import game_class, game_names
@@ -107,7 +115,7 @@ def texts(trainer, batch, part):
 
 @pytest.mark.parametrize("scenario", [game_class(game).scenarios[0].id for game in game_names()])
 def test_the_model_is_shown_the_games_own_schemas(scenario):
-    env = EnvironmentFactory(scenario)()
+    env = EnvironmentFactory(scenario, memory="full")()
     for tool in phantom_gym.make(scenario).tools:
         shown = get_json_schema(getattr(env, tool.name))["function"]
         assert (shown["name"], shown["description"]) == (tool.name, tool.description)
@@ -143,9 +151,36 @@ def test_an_environment_factory_trains(calling_model, tmp_path):
             assert prompt.count(opening.briefing) == prompt.count(opening.view().text) == 1
 
 
+@pytest.mark.parametrize(("tokens", "calls"), [(1, 0), (2, 1)])
+def test_the_calls_of_a_cut_reply_are_taken_back(calling_model, tmp_path, tokens, calls):
+    factory, made = EnvironmentFactory("frozen-lake", **LAKE), []
+
+    def watch(environments, **_):
+        made.extend(len(env.record["turns"]) for env in environments)
+        return [0.0] * len(environments)
+
+    args = config(tmp_path, 2, max_steps=1, max_completion_length=tokens, top_k=1)
+    rewards = [factory.undo_cut_replies, watch]
+    GRPOTrainer(
+        calling_model, rewards, args, factory.dataset(), environment_factory=factory
+    ).train()
+    assert made == [calls] * 2
+
+
+def test_only_the_last_reply_of_a_cut_episode_is_taken_back():
+    factory = EnvironmentFactory("frozen-lake")
+    env, answer = factory(), {"role": "tool", "name": "move"}
+    env.reset(**factory.dataset("eval")[0])
+    env.move(direction="UP"), env.move(direction="LEFT"), env.move(direction="DOWN")
+    messages = [{"role": "assistant"}, answer, answer | {"name": "jump"}, answer]
+    log_metric = SimpleNamespace(__self__=SimpleNamespace(eos_token_ids=[0]))
+    assert factory.undo_cut_replies([env], [messages], [[7]], log_metric) == [0]
+    assert [step.arguments["direction"] for step in env.episode.steps] == ["UP", "LEFT"]
+
+
 @pytest.mark.parametrize("scenario", ["fading-signals", "dark-lake"])
 def test_lists_and_strings_reach_the_game_through_trls_tool_loop(scenario, tmp_path):
-    factory = EnvironmentFactory(scenario, num_eval_examples=1)
+    factory = EnvironmentFactory(scenario, memory="full", num_eval_examples=1)
     episode = phantom_gym.make(scenario)
     tool, arguments = phantom_gym.player("reference").act(episode.view(), None)
     call = json.dumps({"name": tool, "arguments": arguments})
@@ -289,6 +324,81 @@ def test_positions_train_with_their_reward_function(writing_model, tmp_path):
     assert all(0 < log["reward"] < 1 for log in logs)
 
 
+def position_trainer(model, args, rows):
+    """Its `grades` get each step's mean grade."""
+    trainer = Watched(model, position_reward, args, rows)
+    trainer.train()
+    trainer.grades = [log["reward"] for log in trainer.state.log_history if "reward" in log]
+    return trainer
+
+
+@pytest.mark.parametrize(
+    ("scenario", "options"), [("dark-lake", {"level": 1}), ("night-depot", {"max_steps": 20})]
+)
+def test_a_position_whose_reply_is_cut_earns_nothing(scenario, options, tmp_path):
+    row = next(Positions(scenario, train_boards=1, eval_boards=0, **options).rows("train"))
+    model = save_tiny_model(tmp_path / "model", [row["completion"][0]["content"]])
+    for tokens, expected in [(1, 0), (2, 1)]:  # The right reply is one token, and its end another.
+        args = config(tmp_path, 2, max_steps=1, max_completion_length=tokens, top_k=1)
+        assert position_trainer(model, args, Dataset.from_list([row])).grades == [expected]
+
+
+def test_native_positions_train_with_their_tools_in_the_prompt(tmp_path):
+    rows = written(tmp_path, "--positions", "--tool-calls", "native", scenario="shifting-pairs")
+    calls = [{"name": "flip", "arguments": {"row": 0, "col": col}} for col in range(4)]
+    replies = [f"[TOOL_CALLS]flip[ARGS]{json.dumps(call['arguments'])}" for call in calls]
+    model = save_tiny_model(tmp_path / "model", replies)
+    # As with Mistral's, these calls are lost where special tokens are skipped.
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    tokenizer.add_special_tokens({"additional_special_tokens": replies})
+    tokenizer.save_pretrained(model)
+    args = config(tmp_path, 8, per_device_train_batch_size=32, max_steps=1)
+    with pytest.raises(UsageError, match="render_prompts"):
+        position_trainer(model, args, rows)
+    trainer = Watched(model, position_reward, args, render_prompts(rows, tokenizer))
+    assert 0 < train(trainer)[0]["reward"] < 1
+    assert all('{"name": "flip"' in text for text in texts(trainer, trainer.batches[0], "prompt"))
+
+    tokenizer.chat_template = "{{ messages[-1].content }}"
+    with pytest.raises(UsageError, match="--tool-calls text"):
+        render_prompts(rows, tokenizer)
+
+
+def test_a_rendered_prompt_has_one_start_token(writing_model, tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(writing_model, bos_token="<|im_start|>")
+    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single="<|im_start|> $A", special_tokens=[("<|im_start|>", tokenizer.bos_token_id)]
+    )
+    rows = written(tmp_path, "--positions").take(1)
+    args, ready = config(tmp_path, 2, max_steps=1), render_prompts(rows, tokenizer)
+    trainer = Watched(writing_model, position_reward, args, ready, processing_class=tokenizer)
+    trainer.train()
+    assert texts(trainer, trainer.batches[0], "prompt")[0].startswith("<|im_start|>system")
+
+
+def written(folder, *flags, scenario="frozen-lake"):
+    """The training rows of `phantom-gym dataset`, as `datasets` reads them."""
+    words = ["--scenario", scenario, "--train", "2", "--eval", "0", "--out", str(folder / "rows")]
+    with pytest.raises(SystemExit, match="0"):
+        main(["dataset", *words, *flags])
+    path = str(folder / "rows" / "train.jsonl")
+    return load_dataset("json", data_files=path, split="train", cache_dir=folder / "cache")
+
+
+@pytest.mark.parametrize("tool_calls", ["text", "native"])
+@pytest.mark.parametrize("kind", ["--demonstrations", "--positions"])
+def test_supervised_training_takes_every_row_whole(kind, tool_calls, writing_model, tmp_path):
+    rows = written(tmp_path, kind, "--tool-calls", tool_calls, scenario="shifting-pairs")
+    cpu = {"use_cpu": True, "bf16": False, "report_to": "none", "save_strategy": "no"}
+    args = SFTConfig(str(tmp_path), max_length=None, max_steps=1, learning_rate=1e-3, **cpu)
+    args.per_device_train_batch_size = 2
+    trainer = SFTTrainer(writing_model, args, train_dataset=rows)
+    train(trainer)
+    shown = trainer.processing_class.batch_decode(list(trainer.train_dataset["input_ids"]))
+    assert len(shown) == len(rows) and all(text.rstrip().endswith("<|im_end|>") for text in shown)
+    assert all(("<tools>" in text) == (tool_calls == "native") for text in shown)
+
+
 def run_example(model, folder, monkeypatch, *flags):
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "argv", ["grpo.py", model, *flags])
@@ -306,9 +416,10 @@ def levels_played(trainer):
     return [log["curriculum/shifting-pairs"] for log in logs if "reward" in log]
 
 
-def test_the_example_resumes_with_its_curriculum_and_follows_it(tmp_path, monkeypatch):
+def test_the_example_resumes_with_its_curriculum_and_follows_it(tmp_path, monkeypatch, capsys):
     model = flipping_model(tmp_path / "model")
-    first = run_example(model, tmp_path, monkeypatch, "--steps", "1")
+    first = run_example(model, tmp_path, monkeypatch, "--steps", "1", "--credit")
+    assert re.search(r"^step 1: .*credit/mean -0.* reward -0", capsys.readouterr().out, re.M)
     assert levels_played(first["trainer"]) == [1]
     path = tmp_path / "outputs" / "grpo" / "checkpoint-1" / "trainer_state.json"
     state = json.loads(path.read_text())

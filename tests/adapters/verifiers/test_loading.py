@@ -103,6 +103,18 @@ def test_loading_makes_one_board_however_large_the_sets_are(monkeypatch):
     assert len(made) == 1
 
 
+def test_the_maze_pays_its_published_reward_unless_the_user_or_a_file_names_another(tmp_path):
+    def reward(**settings):
+        return first_dialogue(
+            load("ascii-grid-maze", map_width=5, **settings)
+        ).episode.game.options.reward
+
+    path = tmp_path / "mine.json"
+    path.write_text('{"format": 1, "game": "ascii-grid-maze", "reward": "score"}')
+    assert (reward(), reward(reward=None)) == ("published", "published")
+    assert (reward(reward="rubric"), reward(scenario=str(path))) == ("rubric", "score")
+
+
 def test_num_scenarios_is_the_lakes_evaluation_set():
     rows = load("frozen-lake", num_scenarios=3, seed=5).get_eval_dataset()["info"]
     assert [row["seed"] for row in rows] == [5, 6, 7]

@@ -45,6 +45,6 @@ def test_the_classic_environment_has_both_sets_and_checks_its_settings():
     (row,) = Positions("shifting-pairs", eval_boards=1, per_board=1).rows("eval")
     (example,) = env.get_eval_dataset()
     assert example["prompt"] == row["prompt"]
-    assert asyncio.run(position_grade(row["completion"], example["answer"])) == 1
+    assert asyncio.run(position_grade(row["completion"], example["answer"], {})) == 1
     with pytest.raises(UsageError, match="Did you mean 'level'"):
         load_environment(levle=2)

@@ -24,6 +24,8 @@ class Case(NamedTuple):
     boards: int
     """For each scenario."""
     seed: int = 0
+    defaults: dict = {}  # noqa: RUF012
+    """The options in which the environment differs from `phantom-gym eval`."""
 
     @property
     def settings(self):
@@ -31,7 +33,7 @@ class Case(NamedTuple):
 
     @property
     def options(self):
-        return {k: v for k, v in self.settings.items() if k not in ENVIRONMENT_ONLY}
+        return self.defaults | {k: v for k, v in self.settings.items() if k not in ENVIRONMENT_ONLY}
 
 
 CASES = {
@@ -46,6 +48,7 @@ CASES = {
         "num_eval_examples": 20, "map_width": 20, "seed": 0, "descriptive": false,
         "damage_multiplier": 5, "death_penalty": -1000.0}'""",
         boards=20,
+        defaults={"reward": "published"},
     ),
     "concentration": Case(
         """concentration -m MODEL -n 3 -r 1 -a '{"pairs": 5, "seed": 7,

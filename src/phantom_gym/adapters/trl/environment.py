@@ -6,7 +6,8 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from phantom_gym.adapters.settings import BoardRows
+from phantom_gym.adapters.settings import BoardRows, word
+from phantom_gym.adapters.trl.rollouts import finish_reason, trainer_of
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.memory import read_memory
@@ -63,6 +64,11 @@ class Environment:
         episode.stop("forfeit")
         return episode
 
+    def _rewind(self, calls: int) -> None:
+        steps, self._episode = self.episode.plain.steps[:calls], self.episode.restarted()
+        for step in steps:
+            self._episode.plain.act(step.tool, **step.arguments)
+
     def _call(self, tool: str, arguments: dict[str, Any]) -> str:
         episode = self.episode.plain
         if episode.done:
@@ -83,7 +89,8 @@ class EnvironmentFactory:
     Pass it as `environment_factory`, and its `dataset()` as `train_dataset`.
 
     - `scenario` is an id, a scenario file, a game's name, or a list of scenarios of one game.
-    - `memory` can only be `full`. For another mode, use `RolloutFunc`.
+    - `memory` can only be `full`. A game that tests memory is refused unless you pass that, since
+      the model could read its earlier turns again. To train memory, use `RolloutFunc`.
     - `settings` are the game's options (`reward` is `score` unless you give it),
       `num_train_examples` (2,000), `num_eval_examples` (20), `seed` (0), `observation` (`text` or
       `svg`) and `system_prompt`.
@@ -95,17 +102,23 @@ class EnvironmentFactory:
                 "TRL keeps the whole history of an environment_factory, so memory must be full; "
                 f"got {quote(memory)}. For other modes, use RolloutFunc or verifiers."
             )
-        if str(settings.get("tool_calls") or "native").strip().lower() != "native":
+        if word(settings, "tool_calls", "native") != "native":
             raise UsageError(
                 "An environment_factory takes native tool calls. For text, use RolloutFunc."
             )
         self._boards = BoardRows(scenario, settings)
-        self._observation = (settings.get("observation") or "text").strip().lower()
+        if memory is None and self._boards.own_memory.turns_kept is not None:
+            raise UsageError(
+                f"{self._boards.game.name} tests memory, but TRL keeps the whole history of an "
+                "environment_factory, so no memory would be trained. Use RolloutFunc, or pass "
+                'memory="full" to train with the whole history all the same.'
+            )
+        self._observation = word(settings, "observation", "text")
         self._system_prompt = settings.get("system_prompt")
         game = self._boards.game
         methods = {tool.name: _tool_method(tool) for tool in game.tools}
         # TRL logs the reward under this class's name.
-        self._class: type[Environment] = type(game.__name__, (Environment,), methods)
+        self._class: type[Environment] = type(type(game).__name__, (Environment,), methods)
 
     def __call__(self) -> Any:
         return self._class(self._boards, self._observation)
@@ -119,6 +132,25 @@ class EnvironmentFactory:
         if self._system_prompt:
             prompt.insert(0, {"role": "system", "content": self._system_prompt})
         return self._boards.dataset(split, options, lambda row: prompt)
+
+    @staticmethod
+    def undo_cut_replies(
+        environments: list[Environment],
+        completions: list[Any],
+        completion_ids: list[list[int]],
+        log_metric: Any,
+        **_: Any,
+    ) -> list[float]:
+        """A reward function that pays 0, and takes back the calls of a reply that was cut off.
+
+        Put it first in `reward_funcs`. TRL plays such calls, and does not tell the environment.
+        """
+        for env, messages, ids in zip(environments, completions, completion_ids, strict=True):
+            if finish_reason(ids, trainer_of(log_metric)) == "length":
+                # A cut reply is the last, and TRL has left its results out of the messages.
+                tools = env.episode.game.tools_by_name
+                env._rewind(sum(m.get("name") in tools for m in messages))  # noqa: SLF001
+        return [0.0] * len(environments)
 
 
 def _tool_method(tool: Tool) -> Callable[..., str]:

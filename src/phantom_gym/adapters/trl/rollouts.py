@@ -6,8 +6,9 @@ from random import Random
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from phantom_gym.adapters.settings import BoardRows
+from phantom_gym.adapters.settings import BoardRows, word
 from phantom_gym.core.errors import UsageError, quote
+from phantom_gym.core.memory import System
 from phantom_gym.core.record import Record, Turn
 from phantom_gym.datasets.splits import Scenarios, Split
 from phantom_gym.dialogue.dialogue import Dialogue
@@ -44,12 +45,17 @@ class RolloutFunc:
                 "samples_per_episode must be a whole number from 1; "
                 f"got {quote(samples_per_episode)}."
             )
-        if str(settings.get("tool_calls") or "text").strip().lower() != "text":
+        if word(settings, "tool_calls", "text") != "text":
             raise UsageError(
                 "A rollout_func takes replies in text. For native calls, use EnvironmentFactory."
             )
         self._places = samples_per_episode
         self._boards = BoardRows(scenario, settings | {"tool_calls": "text"})
+        if settings.get("memory") is None and isinstance(self._boards.own_memory, System):
+            raise UsageError(
+                f"This game's own memory, {self._boards.own_memory}, cannot run inside a trainer. "
+                "Name another, such as notepad:2000b, or train on the game's positions."
+            )
 
     def dataset(self, split: Split = "train", **options: Any) -> Any:
         """Returns the set `train` or `eval` as a Hugging Face `Dataset`, with a row for each board.
@@ -112,6 +118,16 @@ class RolloutFunc:
             )
 
 
+def trainer_of(log_metric: Any) -> Any:
+    """TRL tells a reward function neither how a reply ended nor which tokens end one. But the
+    `log_metric` that it passes is a method of the trainer, which knows."""
+    return log_metric.__self__
+
+
+def finish_reason(ids: list[int], trainer: Any) -> str:
+    return "stop" if ids[-1] in trainer.eos_token_ids else "length"
+
+
 def _asked_turns(record: Record) -> list[Turn]:
     return [turn for turn in record["turns"] if not turn.get("automatic")]
 
@@ -146,7 +162,7 @@ def _play(dialogues: list[Dialogue], trainer: Any) -> list[list[_Sample]]:
             episodes[index].append(_Sample(prompt, ids, chances, [1] * len(ids)))
             dialogues[index].reply(
                 tokenizer.decode(ids, skip_special_tokens=True),
-                finish_reason="stop" if ids[-1] in trainer.eos_token_ids else "length",
+                finish_reason=finish_reason(ids, trainer),
                 usage={"prompt_tokens": len(prompt), "completion_tokens": len(ids)},
             )
 

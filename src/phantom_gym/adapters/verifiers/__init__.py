@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from phantom_gym.adapters.settings import EnvironmentSettings
+from phantom_gym.adapters.settings import EnvironmentSettings, with_defaults, word
 from phantom_gym.core.errors import UsageError, require_extra
 
 __all__ = ["Listing", "PositionsListing"]
@@ -60,10 +60,7 @@ class Listing:
             value = settings.pop(alias, None)
             if value is not None and settings.setdefault(name, value) != value:
                 raise UsageError(f"{alias} is another name for {name}. Give one of them.")
-        for name, value in self.defaults.items():
-            if settings.get(name) is None:
-                settings[name] = value
-        return settings
+        return with_defaults(self.game, settings, self.defaults)
 
     @cached_property
     def _plugins(self) -> dict[str, type]:
@@ -92,7 +89,7 @@ class PositionsListing(Listing):
         from phantom_gym.adapters.verifiers.classic import PositionsEnv
         from phantom_gym.datasets.rows import Positions
 
-        if str(settings.get("tool_calls", "text")).strip().lower() != "text":
+        if word(settings, "tool_calls", "text") != "text":
             raise UsageError(f"{self.game} takes replies in text. Leave out tool_calls.")
         return PositionsEnv(Positions(**self._resolve(settings)))
 

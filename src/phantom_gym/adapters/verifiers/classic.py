@@ -195,8 +195,9 @@ class PositionRubric(vf.Rubric):
             state["metrics"].pop(position_grade.__name__, None)
 
 
-async def position_grade(completion: Any, answer: str) -> float:
-    return grade(answer, completion)
+async def position_grade(completion: Any, answer: str, state: vf.State) -> float:
+    reply: FrameworkReply | None = state.get("reply")
+    return grade(answer, completion, finish_reason=reply.finish_reason if reply else None)
 
 
 def _positions(positions: Positions, split: Split) -> Dataset:

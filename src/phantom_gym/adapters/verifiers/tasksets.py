@@ -145,7 +145,7 @@ class PositionData(vf.TaskData):
 class PositionTask(vf.Task[PositionData]):
     @vf.reward
     async def position_grade(self, trace: vf.Trace) -> float:
-        return grade(self.data.position, trace.last_reply)
+        return grade(self.data.position, trace.last_reply, finish_reason=trace.info["finish"])
 
 
 class PositionsConfig(vf.TasksetConfig):
@@ -269,4 +269,4 @@ class OneReplyHarness(_InProcessHarness):
     ) -> None:
         messages = [message.model_dump(exclude_none=True) for message in data.prompt]
         messages[0]["content"] = paragraphs(system_prompt, messages[0]["content"])
-        await ask(messages)
+        trace.info["finish"] = (await ask(messages)).finish_reason
