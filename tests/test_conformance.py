@@ -209,7 +209,7 @@ def through_gymnasium(scenario, url, folder):
 
 
 def through_trl(scenario, url, folder):
-    factory = EnvironmentFactory(**set_of(scenario)[1] | {"memory": None})
+    factory = EnvironmentFactory(**set_of(scenario)[1] | {"memory": "full"})
     env, seen = factory(), []
     for row, game in zip(factory.dataset("eval"), expected(scenario), strict=True):
         shown = [env.reset(**row)]

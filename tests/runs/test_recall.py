@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binomtest
 
 from phantom_gym.core.record import calls_of
-from phantom_gym.runs.intervals import ShareTally
+from phantom_gym.runs.intervals import share_over_boards
 from phantom_gym.runs.recall import recall_curves
 from tests.support.runs import played
 
@@ -31,23 +31,16 @@ def test_records_without_needed_are_judged_again_and_games_without_facts_left_ou
     assert curves == recall_curves([record]) and len(curves[2].points) > 1
 
 
-def tallied(boards):
-    tally = ShareTally()
-    for hits, trials in boards:
-        tally.add_board(hits, trials)
-    return tally.estimate()
-
-
 @pytest.mark.parametrize("hits", [0, 7, 20])
 def test_one_trial_a_board_gives_wilsons_interval(hits):
     wilson = binomtest(hits, 20).proportion_ci(method="wilson")
-    assert tallied((board < hits, 1) for board in range(20))[1:] == pytest.approx(wilson)
+    assert share_over_boards((board < hits, 1) for board in range(20))[1:] == pytest.approx(wilson)
 
 
 def test_the_interval_holds_when_a_boards_trials_are_alike():
     rng, held = Random(0), 0
     for _ in range(400):
         chances = [rng.choice([0.1, 0.9]) for _ in range(8)]
-        share = tallied((sum(rng.random() < p for _ in range(10)), 10) for p in chances)
+        share = share_over_boards((sum(rng.random() < p for _ in range(10)), 10) for p in chances)
         held += share.low <= 0.5 <= share.high
     assert held >= 0.92 * 400

@@ -15,7 +15,7 @@ from phantom_gym.core.memory import read_memory
 from phantom_gym.core.record import Move, NeededFact
 from phantom_gym.core.verdicts import Verdict
 from phantom_gym.runs.digest import EpisodeKey, episode_key
-from phantom_gym.runs.intervals import Estimate, ShareTally, as_percent
+from phantom_gym.runs.intervals import Estimate, as_percent, share_over_boards
 from phantom_gym.runs.run import EPISODES_FILE, Run
 from phantom_gym.runs.tables import Table, counted
 
@@ -218,13 +218,11 @@ def _shares(diagnoses: Sequence[Diagnosis]) -> list[CauseShare]:
     ]
     shares = []
     for cause in CAUSES:
-        tally = ShareTally()
-        for counts in boards:
-            tally.add_board(counts[cause], counts.total())
+        share = share_over_boards([(counts[cause], counts.total()) for counts in boards])
         own = [diagnosis for diagnosis in diagnoses if diagnosis["cause"] == cause]
         example = max(own, key=_worth_as_example, default=None)
         cut = sum(diagnosis.get("notes_cut", False) for diagnosis in own)
-        shares.append(CauseShare(cause, tally.hits, tally.estimate(), example, cut))
+        shares.append(CauseShare(cause, len(own), share, example, cut))
     return shares
 
 

@@ -6,7 +6,7 @@ NumPy and SciPy are slow to import, so they are imported where an interval is fi
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from itertools import chain
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
@@ -47,21 +47,32 @@ def board_means(values: Iterable[tuple[BoardKey, float]]) -> dict[BoardKey, floa
 
 def estimate(boards: Mapping[BoardKey, float], bounds: Bounds | None = None) -> Estimate:
     """The mean over boards, with Student's interval or, within `bounds`, Wilson's."""
+    scenarios = defaultdict(list)
+    for (scenario, *_), value in boards.items():
+        scenarios[scenario].append(value)
+    return estimate_groups(list(scenarios.values()), bounds)
+
+
+def estimate_groups(scenarios: Sequence[Sequence[float]], bounds: Bounds | None = None) -> Estimate:
+    """As `estimate`, from each scenario's values.
+
+    Scenarios are chosen, not drawn, so their gaps are not noise. That needs two boards of each.
+    """
     from phantom_gym.runs.bounded_mean import bounded_interval
 
-    mean = fmean(boards.values())
-    if len(boards) < 2:
+    values = list(chain.from_iterable(scenarios))
+    mean, groups = fmean(values), scenarios if min(map(len, scenarios)) > 1 else [values]
+    if len(values) < 2:
         return Estimate(mean)
     if bounds is None:
-        half = _t_half_width(_by_scenario(boards))
+        half = _t_half_width(groups)
         return Estimate(mean, mean - half, mean + half)
-    return Estimate(mean, *bounded_interval(_by_scenario(boards), *bounds))
+    return Estimate(mean, *bounded_interval(groups, *bounds))
 
 
 def t_interval(values: Sequence[float]) -> Estimate:
-    """The mean of two or more independent values, with Student's interval."""
-    mean, half = fmean(values), _t_half_width([values])
-    return Estimate(mean, mean - half, mean + half)
+    """The mean of independent values, with Student's interval."""
+    return estimate_groups([values])
 
 
 def wilson_interval(share: float, trials: float) -> Estimate:
@@ -108,15 +119,6 @@ def _near_end(wilsons: float, gap: float) -> float:
     return min(shown, wilsons + _STEEPNESS * shown)
 
 
-def _by_scenario(boards: Mapping[BoardKey, float]) -> list[list[float]]:
-    """Scenarios are chosen, not drawn, so their gaps are not noise. Each needs two boards."""
-    scenarios = defaultdict(list)
-    for (scenario, *_), value in boards.items():
-        scenarios[scenario].append(value)
-    groups = list(scenarios.values())
-    return groups if min(map(len, groups)) > 1 else [list(boards.values())]
-
-
 def _t_half_width(groups: Sequence[Sequence[float]]) -> float:
     """Half the interval's width, with Welch and Satterthwaite's degrees of freedom."""
     from scipy.special import stdtrit
@@ -132,48 +134,24 @@ def _t_half_width(groups: Sequence[Sequence[float]]) -> float:
     return float(stdtrit(overall, 0.975)) * math.sqrt(total) / sum(map(len, groups))
 
 
-@dataclass
-class ShareTally:
-    """A share of calls or mistakes, kept as sums over boards, whose trials tend to be alike.
+def share_over_boards(counts: Iterable[tuple[int, int]]) -> Estimate:
+    """A share of calls or mistakes, from each board's hits and trials, which tend to be alike.
 
     Its interval is Wilson's, for the number of independent trials that would vary as much as the
     boards do. That number lies between the number of boards, roughly, and the number of trials.
     """
+    from scipy.special import stdtrit
 
-    boards: int = 0
-    hits: int = 0
-    trials: int = 0
-    _hits_squared: int = 0
-    _trials_squared: int = 0
-    _products: int = 0
-
-    def add_board(self, hits: int, trials: int) -> None:
-        self.boards += 1
-        self.hits += hits
-        self.trials += trials
-        self._hits_squared += hits**2
-        self._trials_squared += trials**2
-        self._products += hits * trials
-
-    def estimate(self) -> Estimate:
-        return wilson_interval(self.hits / self.trials, self._effective_trials())
-
-    def _effective_trials(self) -> float:
-        from scipy.special import stdtrit
-
-        hits, trials, freedom = self.hits, self.trials, self.boards - 1
-        if_all_alike = trials**2 / self._trials_squared
-        # Each board's hits less those that the share predicts, squared, times trials squared.
-        scatter = (
-            self._hits_squared * trials**2
-            - 2 * self._products * hits * trials
-            + self._trials_squared * hits**2
-        )
-        if not scatter:  # The boards cannot show how alike their trials are.
-            return if_all_alike
-        size = hits * (trials - hits) * trials**2 / scatter * freedom / self.boards
-        size *= (Z / float(stdtrit(freedom, 0.975))) ** 2  # Few boards measure the scatter badly.
-        return min(trials, max(if_all_alike, size))
+    boards = list(counts)
+    hits, trials = map(sum, zip(*boards, strict=True))
+    size = trials**2 / sum(own**2 for _, own in boards)  # If each board's trials were all alike.
+    # Each board's hits less those that the share predicts, times all trials, squared.
+    if scatter := sum((own_hits * trials - own * hits) ** 2 for own_hits, own in boards):
+        freedom = len(boards) - 1
+        measured = hits * (trials - hits) * trials**2 / scatter * freedom / len(boards)
+        measured *= (Z / float(stdtrit(freedom, 0.975))) ** 2  # Few boards measure it badly.
+        size = min(trials, max(size, measured))
+    return wilson_interval(hits / trials, size)
 
 
 def as_percent(share: Estimate) -> str:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from phantom_gym.core.record import Record
 from phantom_gym.judging.records import BAD_MOVES, GOOD_MOVES, with_facts
 from phantom_gym.runs.digest import episode_key
-from phantom_gym.runs.intervals import Estimate, ShareTally, as_percent
+from phantom_gym.runs.intervals import Estimate, as_percent, share_over_boards
 from phantom_gym.runs.tables import Table
 
 Axis = Literal["age", "load", "overwrites"]
@@ -18,6 +18,9 @@ AXES: dict[Axis, str] = {
     "load": "Live facts out of view",
     "overwrites": "Most times that a needed fact was overwritten",
 }
+
+_Ranges = dict[tuple[int, int], list[tuple[int, int]]]
+"""For each range of values, each board's sound moves and moves."""
 
 _LAST_EXACT = 4
 """Above it, each range of values is twice as wide as the one before."""
@@ -49,8 +52,8 @@ def recall_curves(records: Iterable[Record]) -> list[Curve]:
 
     It holds one record at a time. A board's rollouts must follow each other, as a run's do.
     """
-    tallies: dict[tuple[str, str], dict[Axis, dict[tuple[int, int], ShareTally]]] = defaultdict(
-        lambda: {axis: defaultdict(ShareTally) for axis in AXES}
+    tallies: dict[tuple[str, str], dict[Axis, _Ranges]] = defaultdict(
+        lambda: {axis: defaultdict(list) for axis in AXES}
     )
     for (player, game, *_), rollouts in groupby(records, key=_board):
         moves, sound = Counter[tuple[Axis, int, int]](), Counter[tuple[Axis, int, int]]()
@@ -60,7 +63,7 @@ def recall_curves(records: Iterable[Record]) -> list[Curve]:
                 moves[place] += 1
                 sound[place] += is_sound
         for (axis, least, most), count in moves.items():
-            tallies[player, game][axis][least, most].add_board(sound[axis, least, most], count)
+            tallies[player, game][axis][least, most].append((sound[axis, least, most], count))
     return [
         Curve(player, game, axis, _points(ranges))
         for (player, game), axes in tallies.items()
@@ -107,8 +110,8 @@ def _range_of(value: int) -> tuple[int, int]:
     return most // 2 + 1, most
 
 
-def _points(ranges: dict[tuple[int, int], ShareTally]) -> list[Point]:
+def _points(ranges: _Ranges) -> list[Point]:
     return [
-        Point(least, most, tally.hits, tally.trials, tally.estimate())
-        for (least, most), tally in sorted(ranges.items())
+        Point(least, most, sum(b[0] for b in own), sum(b[1] for b in own), share_over_boards(own))
+        for (least, most), own in sorted(ranges.items())
     ]

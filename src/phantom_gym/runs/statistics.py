@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import add
 from statistics import fmean
@@ -12,7 +12,7 @@ from typing import Any
 from phantom_gym.core.usage import Usage, total_usage
 from phantom_gym.core.verdicts import VERDICTS
 from phantom_gym.runs.digest import BoardKey, Digest
-from phantom_gym.runs.intervals import UNIT, Estimate, estimate
+from phantom_gym.runs.intervals import UNIT, Estimate, estimate_groups
 
 __all__ = ["Estimate", "Summary", "summarise"]
 
@@ -119,7 +119,8 @@ class SummaryTally:
         self._statuses: Counter[str] = Counter()
         self._verdicts = [0] * len(VERDICTS)
         self._cut_replies = 0
-        self._figures: dict[str, _BoardMeans] = defaultdict(_BoardMeans)
+        self._figures: dict[str, dict[str, array[float]]] = defaultdict(dict)
+        """Each board's mean, by the figure and the scenario."""
         self._metrics: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
         """Each one's sum and count."""
         self._boards: Counter[tuple[int, int, bool]] = Counter()
@@ -148,12 +149,13 @@ class SummaryTally:
         if scored:
             scenario, paid = scored[0].board[0], figures["reward"]
             for name, values in figures.items():
-                self._figures[name].by_scenario[scenario].append(fmean(values))
+                self._figures[name].setdefault(scenario, array("d")).append(fmean(values))
             is_flat = all(math.isclose(reward, paid[0], abs_tol=1e-9) for reward in paid)
             self._boards[len(scored), figures["won"].count(False), is_flat] += 1
 
     def summary(self, player: str, scenario: str | None, kind: str | None = None) -> Summary:
-        figures, boards, usage = self._figures, self._boards, total_usage(self.usages)
+        boards, usage = self._boards, total_usage(self.usages)
+        figures = {name: list(own.values()) for name, own in self._figures.items()}
         rollouts = min((count for count, _, _ in boards), default=0)
         repeated = [(is_flat, times) for (count, _, is_flat), times in boards.items() if count > 1]
 
@@ -168,11 +170,11 @@ class SummaryTally:
             episodes=self._statuses.total() - self._statuses["error"],
             errors=self._statuses["error"],
             boards=boards.total(),
-            score=estimate(figures["score"], UNIT) if boards else None,
-            reward=estimate(figures["reward"]) if boards else None,
-            win_rate=estimate(figures["won"], UNIT) if boards else None,
+            score=estimate_groups(figures["score"], UNIT) if boards else None,
+            reward=estimate_groups(figures["reward"]) if boards else None,
+            win_rate=estimate_groups(figures["won"], UNIT) if boards else None,
             reward_modes={
-                name.removeprefix(_REWARD_MODE): estimate(means)
+                name.removeprefix(_REWARD_MODE): estimate_groups(means)
                 for name, means in figures.items()
                 if name.startswith(_REWARD_MODE)
             },
@@ -188,19 +190,3 @@ class SummaryTally:
             cost=usage.cost,
             unpriced_requests=usage.unpriced_requests,
         )
-
-
-class _BoardMeans(Mapping[BoardKey, float]):
-    """One figure of every board, keyed by its scenario and place, with no object for each board."""
-
-    def __init__(self) -> None:
-        self.by_scenario: dict[str, array[float]] = defaultdict(lambda: array("d"))
-
-    def __len__(self) -> int:
-        return sum(map(len, self.by_scenario.values()))
-
-    def __iter__(self) -> Iterator[BoardKey]:
-        return ((name, n, b"") for name, own in self.by_scenario.items() for n in range(len(own)))
-
-    def __getitem__(self, board: BoardKey) -> float:
-        return self.by_scenario[board[0]][board[1]]
