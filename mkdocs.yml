@@ -64,50 +64,42 @@ plugins:
 
 nav:
   - Home: index.md
+  - concepts.md
   - Tutorials:
       - Measure a model: tutorials/measure.md
+      - Test your agent's memory: tutorials/memory.md
       - Train a model: tutorials/train.md
       - Build a new game: tutorials/new-game.md
-  - How-to guides:
+  - Measuring:
       - bench.md
       - memory.md
-      - agents.md
-      - diagnose.md
-      - viewer.md
-      - results.md
-      - verify.md
       - evaluating.md
-      - experiments.md
-      - costs.md
+      - providers.md
+  - Results:
+      - results.md
+      - diagnose.md
       - play.md
-      - training.md
-      - curriculum.md
-      - positions.md
+  - Training:
+      - Trainers: training.md
+      - rewards.md
       - datasets.md
-      - verifiers.md
-      - server.md
-      - scaling.md
-      - extending.md
-  - Reference:
-      - ladders.md
-      - games/shifting-pairs.md
-      - games/dark-lake.md
-      - games/fading-signals.md
+  - Games:
+      - games/ladders.md
       - games/hazard-odds.md
       - games/night-depot.md
-      - phantom-grid.md
-      - games.md
-      - rewards.md
+      - games/phantom-grid.md
+      - games/lake-maze-concentration.md
+  - Methods and figures:
       - methods.md
-      - statistics.md
       - findings.md
       - baselines.md
       - learning.md
       - performance.md
-      - providers.md
+  - Reference:
       - Commands, options and tools: reference.md
       - api.md
+      - server.md
+      - extending.md
       - run-format.md
       - architecture.md
-      - glossary.md
       - Changelog: changelog.md

@@ -58,7 +58,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 
 def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, **_: object) -> None:
-    if page.file.src_uri == "glossary.md":  # As front matter, this would show on GitHub.
+    if page.file.src_uri == "concepts.md":  # As front matter, this would show on GitHub.
         page.meta["search"] = {"boost": 3}
     slug_of, seen = slugify(case="lower"), Counter[str]()
 

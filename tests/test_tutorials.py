@@ -74,6 +74,17 @@ def test_training_beats_the_untrained_learner_on_unseen_boards(reader):
     assert not met & tested
 
 
+def test_the_memorys_fault_is_traced_and_fixed(reader):
+    reader.follow(TUTORIALS / "memory.md")
+
+    fixed, _, full = phantom_gym.load_run(reader.folder / "outputs/runs/second").scorecard()[
+        "players"
+    ]
+    assert 0.18 < fixed["context_tokens"] / full["context_tokens"] < 0.22
+    check = "phantom-gym horizon -n 1 -a reports=32 --fail-under 0.95 --memory my_memory:"
+    reader.run("sh", f"{check}Fixed")
+
+
 def test_every_interface_serves_the_new_game(reader):
     reader.follow(TUTORIALS / "new-game.md")
 
