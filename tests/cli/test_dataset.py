@@ -178,3 +178,26 @@ def test_each_level_of_a_list_is_checked_at_once(words, message, tmp_path, capsy
     assert dataset(tmp_path / "out", "--scenario", "dark-lake", *words.split()) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("flags", "kind"), [([], dict), (["--tool-calls", "OpenAI"], str)])
+def test_a_calls_arguments_are_an_object_unless_openais_form_is_asked_for(flags, kind, tmp_path):
+    words = "--demonstrations --scenario directional_trap_8x8 --train 1 --eval 0"
+    assert dataset(tmp_path, *words.split(), *flags) == 0
+    (row,) = rows(tmp_path, "train")
+    replies = [message for message in row["messages"] if message["role"] == "assistant"]
+    assert {type(reply["tool_calls"][0]["function"]["arguments"]) for reply in replies} == {kind}
+    dialogue = phantom_gym.Dialogue(phantom_gym.make(row["scenario"], row["seed"]))
+    for reply in replies:
+        dialogue.reply(reply)
+    assert dialogue.outcome().won
+
+
+@pytest.mark.parametrize("kind", [[], ["--demonstrations"], ["--positions"]])
+def test_a_long_game_gets_fewer_boards_by_default(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr("phantom_gym.datasets.rows._DEFAULT_SET_BYTES", 300_000)
+    words = ["--scenario", "night-depot", "-a", "reports=16", "--eval", "0", *kind]
+    assert dataset(tmp_path, *words) == 0
+    assert 150_000 < (tmp_path / "train.jsonl").stat().st_size < 350_000
+    assert dataset(tmp_path, *words, "--train", "9", "--overwrite") == 0
+    assert len({row["seed"] for row in rows(tmp_path, "train")}) == 9

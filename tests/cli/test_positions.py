@@ -12,8 +12,8 @@ from phantom_gym.datasets.rows import Positions
 from phantom_gym.datasets.splits import SPLITS
 from tests.cli.test_dataset import dataset, files, rows
 
-GAMES = "shifting-pairs,frozen-lake,flash_fade_minefield_7x7"
-SMALL = ["--positions", "--scenario", GAMES, "--train", "3", "--eval", "3", "--per-board", "2"]
+GAMES = "shifting-pairs,frozen-lake,flash_fade_minefield_7x7,night-depot"
+SMALL = ["--positions", "--scenario", GAMES, "--train", "4", "--eval", "4", "--per-board", "2"]
 
 
 def load(kind, out, suffix):
@@ -25,11 +25,11 @@ def test_trl_grades_the_rows_that_datasets_gives_back(tmp_path):
     out = tmp_path / "out"
     assert dataset(out, *SMALL) == 0
     train = load("json", out, "jsonl")["train"]
-    in_process = Positions(GAMES, train_boards=3, eval_boards=3, per_board=2)
+    in_process = Positions(GAMES, train_boards=4, eval_boards=4, per_board=2)
     assert list(train) == rows(out, "train") == list(in_process.rows("train"))
     columns = train[:]
-    assert position_reward(columns.pop("prompt"), columns.pop("completion"), **columns) == [1] * 6
-    assert position_reward(completions=["pass"] * 6, **columns) == [0] * 6
+    assert position_reward(columns.pop("prompt"), columns.pop("completion"), **columns) == [1] * 8
+    assert position_reward(completions=["pass"] * 8, **columns) == [0] * 8
     with pytest.raises(UsageError, match="no column `position`"):
         position_reward(prompts=[""], completions=[""])
 
@@ -47,7 +47,7 @@ def test_verl_grades_the_parquet_rows_with_a_function_loaded_by_path(tmp_path, m
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     train = load("parquet", out, "parquet")["train"]
-    assert [row["extra_info"]["index"] for row in train] == list(range(6))
+    assert [row["extra_info"]["index"] for row in train] == list(range(8))
     for row in train:
         assert row["prompt"][0]["role"] == "system" and row["reward_model"]["style"] == "rule"
         known = {name: row[name] for name in ("data_source", "extra_info")}

@@ -10,7 +10,14 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.memory import memory_choices
 from phantom_gym.core.registry import default_scenarios
 from phantom_gym.core.text import terminal_text
-from phantom_gym.datasets.splits import MAX_EXAMPLES, MAX_PER_BOARD, PER_BOARD, Splits, check_count
+from phantom_gym.datasets.splits import (
+    MAX_EXAMPLES,
+    MAX_PER_BOARD,
+    PER_BOARD,
+    TRAINING_BOARDS,
+    Splits,
+    check_count,
+)
 
 
 def command(
@@ -33,7 +40,13 @@ def command(
         int | None,
         Option(help=f"The most positions to take from one board. The default is {PER_BOARD}."),
     ] = None,
-    train: Annotated[int, Option(help="The number of training boards, over all scenarios.")] = 2000,
+    train: Annotated[
+        int | None,
+        Option(
+            help=f"The number of training boards, over all scenarios. The default is "
+            f"{TRAINING_BOARDS}, or as many as fit in 200 MB."
+        ),
+    ] = None,
     evaluation: Annotated[
         int, Option("--eval", help="The number of evaluation boards, over all scenarios.")
     ] = 20,
@@ -52,8 +65,16 @@ def command(
     tool_calls: Annotated[
         str | None,
         Option(
-            help="How moves are written: native (as tool calls) or text. The default is text for "
-            "positions, and otherwise native."
+            help="How moves are written: native (tool calls, as chat templates take them), openai "
+            "(with arguments as JSON text) or text. The default is text for positions, and "
+            "otherwise native."
+        ),
+    ] = None,
+    tokenizer: Annotated[
+        str | None,
+        Option(
+            help="The Hugging Face id or folder of the model to train. Rows are fitted to its chat "
+            "template: one without tool calls gets text calls."
         ),
     ] = None,
     file_format: Annotated[
@@ -75,6 +96,7 @@ def command(
     --positions.
     """
     from phantom_gym.cli.terminal import progress_bar
+    from phantom_gym.datasets.chats import chat_style
     from phantom_gym.datasets.rows import RowFormat
     from phantom_gym.datasets.writing import write_dataset
 
@@ -88,18 +110,21 @@ def command(
     if tool_calls is None:
         tool_calls = "text" if positions else "native"
 
+    boards = TRAINING_BOARDS if train is None else train
     splits = Splits(
         default_scenarios() if scenario is None else scenario,
         json_object("-a", options, '{"pairs": 6}'),
-        num_train_examples=check_count("--train", train, MAX_EXAMPLES["train"]),
+        num_train_examples=check_count("--train", boards, MAX_EXAMPLES["train"]),
         num_eval_examples=check_count("--eval", evaluation, MAX_EXAMPLES["eval"]),
         seed=seed,
     )
-    dialogue = {"memory": memory, "observation": observation, "tool_calls": tool_calls}
-    with progress_bar("Boards", train + evaluation) as update:
+    style = chat_style(tool_calls, tokenizer)
+    row_format = RowFormat(style, memory, observation, demonstrations, per_board or 0)
+    row_format.prepare(splits, may_shrink=train is None)  # Wrong settings fail before any worker.
+    with progress_bar("Boards", sum(splits.sizes.values())) as update:
         written = write_dataset(
             splits,
-            RowFormat(demonstrations, dialogue, per_board or 0),
+            row_format,
             out,
             file_format=file_format,
             scheduler=scheduler,
@@ -110,7 +135,8 @@ def command(
         print(f"{terminal_text(path)}: {boards} boards, {rows} rows")
     longest = max((file.longest for file in written), default=0)
     print(
-        f"The longest row has {longest} bytes of text, which is about {longest // 4} tokens of "
-        f"prose, or up to {longest} of a grid. Give your trainer room for it: in TRL's "
-        "SFTConfig, max_length=None."
+        f"The longest row has {longest} bytes of text: about {longest // 4} to "
+        f"{longest * 2 // 3} tokens. Give your trainer room, as with max_length=None in TRL."
     )
+    if (demonstrations or positions) and style.tool_calls != "text" and tokenizer is None:
+        print("If your model's chat template may have no tool calls, add --tokenizer MODEL.")

@@ -4,24 +4,27 @@ import dataclasses
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import groupby, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import Unreadable, UsageError, quote
-from phantom_gym.core.facts import Fact
+from phantom_gym.core.facts import Fact, SummaryForm
+from phantom_gym.core.game import AnyGame
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.memory import Memory, read_memory
 from phantom_gym.core.options import plain_value
 from phantom_gym.core.record import call_entry, has_todays_rules, scenario_of
-from phantom_gym.core.registry import configure, make
+from phantom_gym.core.registry import configure, game_class, make
+from phantom_gym.core.replies.families import without_thinking
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.dialogue.parsing import ReplyReader
+from phantom_gym.dialogue.parsing import MALFORMED_CALL, ReplyReader, reply_text
 from phantom_gym.dialogue.player_replies import as_reply
+from phantom_gym.dialogue.reply_size import is_oversized
 from phantom_gym.judging.credit import turn_credit
 
 GROUP_END = re.compile(r"[;\n]")
@@ -29,6 +32,11 @@ _CELL = re.compile(r"0?([0-9]{1,4}) ?, ?0?([0-9]{1,4})")
 
 Claim = tuple[str, tuple[str, str]]
 """A content in lower case, and the digits of its row and column."""
+
+_Said = str | Mapping[str, Any]
+Grader = Callable[[_Said], float]
+_Play = Callable[[_Said], tuple[float, str | None] | None]
+"""Gives a reply's credit and notes, or None if the rules accept none of its calls."""
 
 FORMAT = 1
 """Raised whenever a position's keys, or a built-in game's snapshot, change their meaning."""
@@ -48,44 +56,31 @@ def grade(position: str, reply: Any, *, finish_reason: str | None = None) -> flo
 
     A move earns 1 + its credit: 1 if it is sound, and from 0.5 down to 0.1 if it is a
     mistake. If the prompt has facts to note down, the move is half the grade and the notes are the
-    other half. A reply that is unreadable, cut, too large or refused gets 0.
+    other half. A summary earns the share of the live facts that it keeps, less its false ones. A
+    reply that is unreadable, cut, too large or refused gets 0.
 
     No reply raises an error. A wrong `position` raises ValueError.
     """
     if not isinstance(position, str):
         raise UsageError(f"A position is JSON text; got {quote(position)}. {_WHAT_TO_PASS}")
-    turn, key = _load(position)
+    grader = _grader(position)
+    if finish_reason in ("length", MALFORMED_CALL):
+        return 0.0
     try:
-        played = turn.play(_last_message(reply), finish_reason)
+        return grader(_last_message(reply))
     except Exception:  # A reply can be any object at all, and none may end a training run.
         return 0.0
-    if played is None:
-        return 0.0
-    move = 1 + played.credit
-    return move if key is None else (move + key.share(played.notes or "")) / 2
 
 
-def dump_position(dialogue: Dialogue, knowledge: Knowledge, key: "NotesKey | None") -> str:
-    """The position of a dialogue's next turn, if each earlier turn made one call.
-
-    `knowledge` is all that the player has been shown.
-    """
-    episode, game = dialogue.episode, dialogue.episode.game
+def dump_position(game: AnyGame, task: Mapping[str, Any]) -> str:
     position = {
         "format": FORMAT,
         "game": game.name,
         "rules_version": game.rules_version,
         "scenario": game.scenario.id,
         "recipe": dataclasses.asdict(game.options),
-        "memory": str(dialogue.memory),
-        "notes": None if key is None else key._asdict(),
     }
-    snapshot = game.snapshot(episode.state, knowledge)
-    if snapshot is None:
-        position |= {"board": episode.board, "calls": [step[:2] for step in episode.steps]}
-    else:
-        position["snapshot"] = snapshot
-    return json.dumps(position, separators=(",", ":"), default=plain_value)
+    return json.dumps({**position, **task}, separators=(",", ":"), default=plain_value)
 
 
 def move_credit(episode: Episode, knowledge: Knowledge, action: Action) -> float:
@@ -154,58 +149,88 @@ class NotesKey(NamedTuple):
         return max(0, min(len(claims) - len(others), self.fit) - len(false)) / self.fit
 
 
-class _Played(NamedTuple):
-    """A reply of which the rules accepted a call."""
+class SummaryKey(NamedTuple):
+    """What a summary is marked against. Its facts are in the game's `summary_form`."""
 
-    credit: float
-    notes: str | None
+    wanted: str
+    """The live facts that follow from the prompt."""
+    allowed: str
+    """Those that follow from it but are false, or are true but do not follow. They are neutral."""
+    tokens: int
+    """Only this much of a summary is read."""
+
+    def share(self, form: SummaryForm, reply: _Said) -> float:
+        if is_oversized(reply):
+            return 0.0
+        text = without_thinking(reply_text(reply)).strip().encode(errors="replace")
+        kept = text[: 4 * self.tokens].decode(errors="ignore")
+        return form.share(kept, self.wanted, self.allowed)
 
 
-class _RestoredTurn:
+def _summary_grader(position: Any) -> Grader:
+    key, form = SummaryKey(**position["summary"]), game_class(position["game"]).summary_form
+    if form is None or key.share(form, key.wanted) != 1:
+        raise ValueError("The key to the summary is damaged.")
+    return partial(key.share, form)
+
+
+def _turn_grader(position: Any) -> Grader:
+    key = None if position["notes"] is None else NotesKey(**position["notes"])
+    if key is not None and (tuple(map(type, key)) != (str, int, str) or key.fit < 1):
+        raise ValueError("The key to the notes is damaged.")
+    play = (_restored if "snapshot" in position else _replayed)(position)
+
+    def grader(reply: _Said) -> float:
+        if (played := play(reply)) is None:
+            return 0.0
+        credit, notes = played
+        return 1 + credit if key is None else (1 + credit + key.share(notes or "")) / 2
+
+    return grader
+
+
+def _restored(position: Any) -> _Play:
     """The turn of a game that gives snapshots."""
+    game, memory = configure(scenario_of(position), {}), read_memory(position["memory"])
+    board, state, knowledge = game.restore(position["snapshot"])
+    start = Episode(game, board, 0, {})
+    start.state = state
 
-    def __init__(self, position: Any, memory: Memory) -> None:
-        game = configure(scenario_of(position), {})
-        board, state, self._knowledge = game.restore(position["snapshot"])
-        self._episode = Episode(game, board, 0, {})
-        self._episode.state = state
-        self._memory = memory
-
-    def play(self, message: Any, finish_reason: str | None) -> _Played | None:
-        episode = self._episode.fork()
-        reply = ReplyReader(episode.game).read(message, self._memory.notepad, finish_reason)
+    def play(message: _Said) -> tuple[float, str | None] | None:
+        reply = ReplyReader(game).read(message, memory.notepad)
         action = reply.attempts[0].action
         if isinstance(action, Unreadable):
             return None
-        step = episode.act(action.tool, **action.arguments)
+        step = start.fork().act(action.tool, **action.arguments)
         if not step.ok:
             return None
-        credit = move_credit(episode, self._knowledge, Action(step.tool, step.arguments))
-        return _Played(credit, self._memory.kept_notes(reply.notes or ""))
+        credit = move_credit(start, knowledge, Action(step.tool, step.arguments))
+        return credit, memory.kept_notes(reply.notes or "")
+
+    return play
 
 
-class _ReplayedTurn:
+def _replayed(position: Any) -> _Play:
     """The turn of any other game, reached by playing the calls before it."""
+    start = Dialogue(make(scenario_of(position), board=position["board"]), position["memory"])
+    for number, call in enumerate(position["calls"]):
+        if number >= start.episode.call_count:  # Or else the dialogue played it by itself.
+            start.reply(as_reply(start, Action(*call)))
+    earlier = len(start.credits)  # This judges them once, and not in every fork.
 
-    def __init__(self, position: Any, memory: Memory) -> None:
-        dialogue = Dialogue(make(scenario_of(position), board=position["board"]), str(memory))
-        for number, call in enumerate(position["calls"]):
-            if number >= dialogue.episode.call_count:  # Or else the dialogue played it by itself.
-                dialogue.reply(as_reply(dialogue, Action(*call)))
-        self._earlier = len(dialogue.credits)  # This judges them once, and not in every fork.
-        self._dialogue = dialogue
-
-    def play(self, message: Any, finish_reason: str | None) -> _Played | None:
-        dialogue = self._dialogue.fork()
-        dialogue.reply(message, finish_reason=finish_reason)
-        turn = dialogue.turns_as_played[self._earlier]
+    def play(message: _Said) -> tuple[float, str | None] | None:
+        dialogue = start.fork()
+        dialogue.reply(message)
+        turn = dialogue.turns_as_played[earlier]
         if all("error" in call["result"] for call in turn["calls"]):
             return None
-        return _Played(dialogue.credits[self._earlier], turn["notes"])
+        return dialogue.credits[earlier], turn["notes"]
+
+    return play
 
 
 @lru_cache(maxsize=256)  # A trainer grades a group of replies to each position.
-def _load(text: str) -> tuple[_RestoredTurn | _ReplayedTurn, NotesKey | None]:
+def _grader(text: str) -> Grader:
     try:
         position = json.loads(text)
         if position["format"] != FORMAT or not has_todays_rules(position):
@@ -214,18 +239,14 @@ def _load(text: str) -> tuple[_RestoredTurn | _ReplayedTurn, NotesKey | None]:
                 f"{quote(position['rules_version'])} of its game's rules, which this release "
                 "cannot grade. Write the dataset again, or use the release that wrote it."
             )
-        kind = _RestoredTurn if "snapshot" in position else _ReplayedTurn
-        key = None if position["notes"] is None else NotesKey(**position["notes"])
-        if key is not None and (tuple(map(type, key)) != (str, int, str) or key.fit < 1):
-            raise ValueError("The key to the notes is damaged.")
-        return kind(position, read_memory(position["memory"])), key
+        return (_summary_grader if "summary" in position else _turn_grader)(position)
     except UsageError:
         raise
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
         raise UsageError(f"This is not a position: {quote(text)}. {_WHAT_TO_PASS}") from None
 
 
-def _last_message(reply: Any) -> str | Mapping[str, Any]:
+def _last_message(reply: Any) -> _Said:
     """The reply's last assistant message, or "" if it has none."""
     if hasattr(reply, "tolist"):  # pandas reads a Parquet file's lists of messages as arrays.
         reply = reply.tolist()

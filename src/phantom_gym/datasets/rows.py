@@ -1,105 +1,119 @@
 """The rows that a board gives: the board itself, demonstrations on it, or its positions."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.memory import Summarised, read_memory
 from phantom_gym.core.options import plain_json
-from phantom_gym.core.registry import ScenarioName, make
+from phantom_gym.core.registry import make
+from phantom_gym.datasets.chats import ChatStyle, chat_style
 from phantom_gym.datasets.grading import write_notes
 from phantom_gym.datasets.splits import (
     MAX_EXAMPLES,
     MAX_PER_BOARD,
     PER_BOARD,
+    TRAINING_BOARDS,
+    Scenarios,
     Split,
     Splits,
     check_count,
 )
+from phantom_gym.datasets.summaries import SummaryTask, pick_summaries
 from phantom_gym.datasets.turns import SampledTurn, follow, pick_turns
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
 
 _BOARDS_TRIED = 20
 _BOARDS_TRIED_AT_A_LEVEL = 3
+_DEFAULT_SET_BYTES = 200_000_000
 
 
-@dataclass(frozen=True)
-class RowFormat:
-    """What is written for a board. `dialogue` holds the Dialogue's arguments, such as `memory`."""
+class RowFormat(NamedTuple):
+    """What is written for a board."""
 
+    style: ChatStyle
+    memory: str | None
+    observation: str
     demonstrations: bool = False
-    dialogue: Mapping[str, Any] = field(default_factory=dict)
     positions_per_board: int = 0
 
-    @property
-    def is_plain_text(self) -> bool:
-        """Whether no message holds a picture or a native call."""
-        words = {str(value).strip().lower() for value in self.dialogue.values()}
-        return words.isdisjoint({"image", "native"})
-
     def rows(self, split: Split, episode: Episode) -> list[dict[str, Any]]:
-        dialogue = Dialogue(episode, **self.dialogue)
+        summarised, fitted = self._summarising_memory(episode), self.style.apply
+        dialogue = Dialogue(
+            episode,
+            "own" if summarised else self.memory,
+            observation=cast(Any, self.observation),
+            tool_calls="text" if summarised or self.style.tool_calls == "text" else "native",
+        )
         # What differs in shape between games is JSON text, so that every row has the same columns.
         row: dict[str, Any] = {
             "split": split,
             "scenario": episode.game.scenario.id,
             "seed": episode.seed,
             "options": plain_json(episode.options),
-            "memory": str(dialogue.memory),
+            "memory": str(summarised or dialogue.memory),
             "tools": json.dumps(dialogue.tools),
         }
-        if self.positions_per_board:
-            turns = pick_turns(dialogue, self.positions_per_board)
-            return [row | _position_columns(turn) for turn in turns]
+        if most := self.positions_per_board:
+            tasks: Sequence[SummaryTask | SampledTurn] = (
+                pick_summaries(episode, summarised, most)
+                if summarised
+                else pick_turns(dialogue, most)
+            )
+            return [row | self._position_columns(task) for task in tasks]
         if self.demonstrations:
             transcripts = demonstrate(dialogue)
             row["score"] = float(dialogue.outcome().score)
-            return [row | {"messages": _uniform_content(messages)} for messages in transcripts]
-        prompt = _uniform_content(dialogue.messages())
-        return [row | {"prompt": prompt, "board": json.dumps(episode.board)}]
+            return [row | {"messages": fitted(messages)} for messages in transcripts]
+        return [row | {"prompt": fitted(dialogue.messages()), "board": json.dumps(episode.board)}]
 
-    def check(self, splits: Splits) -> None:
-        """Raises UsageError if a setting is wrong, or a scenario gives no rows."""
-        for first in range(splits.period):
-            boards = [splits.row("eval", first + n * splits.period) for n in range(_BOARDS_TRIED)]
-            if not any(self.rows("eval", splits.episode(board)) for board in boards):
-                level = splits.episode(boards[0]).options.get("level")
-                where = "" if level is None else f" at level {level}"
-                raise UsageError(
-                    f"{boards[0]['scenario']} gives no positions{where} with these settings. On "
-                    f"{_BOARDS_TRIED} boards, no turn could be graded: either its prompt did not "
-                    "show enough to find the best move, or most moves were equally good. Choose a "
-                    "memory mode that holds more, a larger board, or another scenario."
-                )
+    def _summarising_memory(self, episode: Episode) -> Summarised | None:
+        """The memory, if the rows are to be positions that ask for its summaries."""
+        game = episode.game
+        memory = read_memory(game.default_memory if self.memory is None else self.memory)
+        if not (self.positions_per_board and game.summary_form and isinstance(memory, Summarised)):
+            return None
+        if str(self.observation).strip().lower() != "text":
+            raise UsageError(f"{memory} summarises text. Leave out the setting observation.")
+        return memory
 
+    def _position_columns(self, task: SummaryTask | SampledTurn) -> dict[str, Any]:
+        *prompt, reply = self.style.apply([*task.prompt(), task.reply()])
+        return {
+            "play": task.play,
+            "turn": task.number,
+            "prompt": prompt,
+            "completion": [reply],
+            "position": task.position(),
+        }
 
-def _position_columns(turn: SampledTurn) -> dict[str, Any]:
-    *prompt, reply = _uniform_content([*turn.prompt(), turn.reply()])
-    return {
-        "play": turn.play,
-        "turn": turn.number,
-        "prompt": prompt,
-        "completion": [reply],
-        "position": turn.position(),
-    }
+    def prepare(self, splits: Splits, may_shrink: bool) -> None:
+        """Raises UsageError if a setting is wrong, or a scenario gives no rows.
 
+        With `may_shrink`, it also cuts a training set of long games down to about 200 MB.
+        """
+        size = sum(len(json.dumps(self._trial(splits, first))) for first in range(splits.period))
+        if may_shrink:
+            rounds = max(1, _DEFAULT_SET_BYTES // size)
+            splits.sizes["train"] = min(splits.sizes["train"], rounds * splits.period)
 
-def _uniform_content(messages: list[Message]) -> list[Message]:
-    """Beside a picture, text goes into parts too. `datasets` reads a column that mixes strings
-    and lists as JSON, and would turn a reply written in JSON into an object."""
-    if not any(isinstance(message["content"], list) for message in messages):
-        return messages
-    return [
-        message | {"content": [{"type": "text", "text": message["content"]}]}
-        if isinstance(message["content"], str)
-        else message
-        for message in messages
-    ]
+    def _trial(self, splits: Splits, first: int) -> list[dict[str, Any]]:
+        for number in range(_BOARDS_TRIED):
+            episode = splits.episode(splits.row("eval", first + number * splits.period))
+            if rows := self.rows("eval", episode):
+                return rows
+        where = f" at level {episode.options['level']}" if "level" in episode.options else ""
+        raise UsageError(
+            f"{episode.game.scenario.id} gives no positions{where} with these settings. On "
+            f"{_BOARDS_TRIED} boards, no turn could be graded: its prompt did not show enough to "
+            "find the best move, most moves were equally good, or no summary was due and fitted. "
+            "Choose another memory mode or size, a larger board, or another scenario."
+        )
 
 
 class Positions:
@@ -109,38 +123,42 @@ class Positions:
     wrong argument raises ValueError at once.
 
     - `scenario` holds ids, scenario files or games' names, in a list or comma-separated.
-    - `train_boards` and `eval_boards` are the sizes of the sets, in boards over all scenarios.
+    - `train_boards` and `eval_boards` are the sizes of the sets, in boards over all scenarios. By
+      default 2,000 are for training, or as many as fit in 200 MB.
     - `seed` is the seed of the first evaluation board. It also shifts the training boards.
     - `per_board` is the most positions that one board gives.
-    - `memory`, `observation` and `tool_calls` shape the prompts, as in `Dialogue`.
+    - `memory`, `observation` and `tool_calls` shape the prompts, as in `Dialogue`. Under
+      `summary:N`, the default of `night-depot`, a position asks for a summary.
+    - `tokenizer` is a model's tokenizer, id or folder. The rows are fitted to its chat template.
     - `options` are the game's, such as `level=2`. `level=[2, 3, 4]` mixes those levels.
     """
 
     def __init__(
         self,
-        scenario: ScenarioName | Iterable[ScenarioName],
+        scenario: Scenarios,
         *,
-        train_boards: int = 2000,
+        train_boards: int | None = None,
         eval_boards: int = 20,
         seed: int = 0,
         per_board: int = PER_BOARD,
         memory: str | None = None,
         observation: str = "text",
         tool_calls: str = "text",
+        tokenizer: Any = None,
         **options: Any,
     ) -> None:
+        train = TRAINING_BOARDS if train_boards is None else train_boards
         self.splits = Splits(
             scenario,
             options,
-            num_train_examples=check_count("train_boards", train_boards, MAX_EXAMPLES["train"]),
+            num_train_examples=check_count("train_boards", train, MAX_EXAMPLES["train"]),
             num_eval_examples=check_count("eval_boards", eval_boards, MAX_EXAMPLES["eval"]),
             seed=seed,
         )
-        self._format = RowFormat(
-            dialogue={"memory": memory, "observation": observation, "tool_calls": tool_calls},
-            positions_per_board=check_count("per_board", per_board, MAX_PER_BOARD, least=1),
-        )
-        self._format.check(self.splits)
+        most = check_count("per_board", per_board, MAX_PER_BOARD, least=1)
+        style = chat_style(tool_calls, tokenizer)
+        self._format = RowFormat(style, memory, observation, positions_per_board=most)
+        self._format.prepare(self.splits, may_shrink=train_boards is None)
 
     def rows(self, split: Split = "train") -> Iterator[dict[str, Any]]:
         """Yields the rows of the set `train` or `eval` as dicts, which are made as they are read.

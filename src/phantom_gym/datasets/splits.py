@@ -20,6 +20,7 @@ TRAINING_SEEDS = 2**32
 MAX_EXAMPLES = {"train": 10_000_000, "eval": 1_000_000}
 MAX_FIRST_SEED = TRAINING_SEEDS - MAX_EXAMPLES["train"]
 
+TRAINING_BOARDS = 2000
 PER_BOARD, MAX_PER_BOARD = 8, 10_000
 """How many positions a board gives at most: by default, and on request."""
 
@@ -51,7 +52,7 @@ class Splits:
         scenarios: Scenarios,
         options: Mapping[str, Any] | None = None,
         *,
-        num_train_examples: int = 2000,
+        num_train_examples: int = TRAINING_BOARDS,
         num_eval_examples: int = 20,
         seed: int = 0,
     ) -> None:

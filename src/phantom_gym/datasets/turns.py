@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from random import Random
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from phantom_gym.core.chance import sample
 from phantom_gym.core.episode import Episode
@@ -81,13 +81,19 @@ class SampledTurn:
         return as_reply(self.dialogue, move or self.move, notes, f"call{self.number:05}")
 
     def position(self) -> str:
-        key = None
+        """Each earlier turn must have made one call."""
+        episode, key = self.dialogue.episode, None
         if self.notes is not None and self.notes.wanted:
             wanted, written, true = self.notes
             named = {fact[:2] for fact in wanted}
             others = [fact for fact in true if fact[:2] not in named]
             key = NotesKey(write_notes(wanted), min(len(wanted), len(written)), write_notes(others))
-        return dump_position(self.dialogue, self.everything, key)
+        task: dict[str, Any] = {"memory": str(self.dialogue.memory), "notes": key and key._asdict()}
+        if (snapshot := episode.game.snapshot(episode.state, self.everything)) is None:
+            task |= {"board": episode.board, "calls": [step[:2] for step in episode.steps]}
+        else:
+            task["snapshot"] = snapshot
+        return dump_position(episode.game, task)
 
 
 def pick_turns(start: Dialogue, most: int) -> list[SampledTurn]:

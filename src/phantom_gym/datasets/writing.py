@@ -61,7 +61,6 @@ def write_dataset(
         raise UsageError(
             f"{folder} already holds a dataset. Choose another --out, or add --overwrite."
         )
-    row_format.check(splits)  # Wrong settings fail here, before any worker.
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with (
@@ -98,7 +97,7 @@ def _checked_format(given: str, row_format: RowFormat) -> str:
     if file_format == "parquet":
         if not row_format.positions_per_board:
             raise UsageError("--format parquet is only for positions. Add --positions.")
-        if not row_format.is_plain_text:
+        if row_format.style.tool_calls != "text" or "image" in row_format.observation.lower():
             raise UsageError(
                 "--format parquet is for verl, which grades a reply's text. Leave out "
                 "--tool-calls native and --observation image."

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import starmap, zip_longest
 from random import Random
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from phantom_gym.games.night_depot.judge import (
     needed_facts,
 )
 from phantom_gym.games.night_depot.plan import AISLES, DepotOptions
+from phantom_gym.games.night_depot.summary import DepotSummary
 from phantom_gym.games.night_depot.view import (
     ANSWER,
     CRATE_RULES,
@@ -41,16 +43,13 @@ from phantom_gym.games.night_depot.wordings import events_in
 MOST_REFUSALS = 4
 _BAY = re.compile(r"\b[A-Z][0-9]{1,2}\b")
 
-_Answers = tuple[Sequence[str | None], "_Answers"] | None
-
 
 class Shift(NamedTuple):
     report: int = 1
     refusals: int = 0
     """Of calls on this report."""
     right: int = 0
-    answers: _Answers = None
-    """Those of each report with orders, as a linked list, so that a step copies nothing."""
+    answers: tuple[str | None, ...] = ()
 
 
 DepotState = TurnState[Depot, Shift]
@@ -72,6 +71,7 @@ class NightDepot(TurnGame[DepotOptions, Depot, Shift]):
         'hinges on cart 126" until that cart is towed, and else as "brass hinges". A rule is '
         '"crates from Northworks".'
     )
+    summary_form = DepotSummary()
 
     knowledge = staticmethod(DepotKnowledge.of)
     best_action = staticmethod(best_action)
@@ -110,7 +110,7 @@ class NightDepot(TurnGame[DepotOptions, Depot, Shift]):
         if len(bays) != count:
             wanted = f"answer with a list of {count}: a bay or null for each order"
             raise Refusal(f"Call {wanted}." if count else "This report has no orders. Call next.")
-        shift, end = _moved_on(state, tuple(bays))
+        shift, end = _moved_on(state, bays)
         return shift, "The answers are noted." if count else "The report is filed.", end
 
     def wait(self, state: DepotState, refusal: Result) -> Played[Shift]:
@@ -146,12 +146,7 @@ class NightDepot(TurnGame[DepotOptions, Depot, Shift]):
         return self.reward(after) if after.end else 0.0
 
     def orders(self, state: DepotState) -> list[Order]:
-        given: list[str | None] = []
-        answers = state.progress.answers
-        while answers:
-            bays, answers = answers
-            given += reversed(bays)
-        return [_marked(order, given.pop() if given else None) for order in state.board.orders]
+        return list(starmap(_marked, zip_longest(state.board.orders, state.progress.answers)))
 
     def explanation(self) -> Explanation:
         return Explanation(
@@ -209,7 +204,7 @@ def _moved_on(state: DepotState, bays: Sequence[str | None]) -> tuple[Shift, End
     board, (report, _, right, answers) = state.board, state.progress
     if bays:
         right += sum(order.bay == bay for order, bay in zip(_due(state), bays, strict=True))
-        answers = bays, answers
+        answers += tuple(bays)
     shift = Shift(report + 1, 0, right, answers)
     if report < len(board.reports):
         return shift, None

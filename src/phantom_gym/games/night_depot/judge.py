@@ -42,13 +42,6 @@ class DepotKnowledge(Knowledge):
         preface = ("What still matters from earlier reports", *earlier) if earlier else ()
         return replace(self.view, preface=preface, marks=crate_counts(self.stock))
 
-    def notes(self) -> str:
-        return "\n".join(event.line for event in self.stock.after(self.orders).live_events())
-
-    def with_notes(self, notes: str) -> "DepotKnowledge":
-        events = {*events_in(notes), *events_in(self.view.report)}
-        return DepotKnowledge(self.view, Stock().after(sorted(events)))
-
     def live_facts(self) -> list[Fact]:
         """The newest come first, as they are the likeliest to be ordered soon."""
         crates, rules = self.stock.crates.items(), self.stock.rules.items()
@@ -59,6 +52,10 @@ class DepotKnowledge(Knowledge):
             for events, content, bay in sorted(dated, key=lambda each: each[0][-1:], reverse=True)
             if bay
         ]
+
+    def facts_to_note(self) -> list[Fact]:
+        """The crates that this report orders are gone by the next."""
+        return DepotKnowledge(self.view, self.stock.after(self.orders)).live_facts()
 
     def with_only(self, facts: Sequence[Fact]) -> "DepotKnowledge":
         stock, known = Stock(), self.stock
