@@ -111,6 +111,13 @@ def token_counts(usage: Usage, kind: str | None) -> dict[str, Any]:
     return {name: getattr(usage, name) if is_known else None for name in names}
 
 
+def _reward(scenarios: Sequence[Sequence[float]]) -> Estimate:
+    """Most rewards lie from 0, or from -1, up to 1. Where they do, so must their interval."""
+    least, most = min(map(min, scenarios)), max(map(max, scenarios))
+    bounds = None if most > 1 or least < -1 else UNIT if least >= 0 else (-1.0, 1.0)
+    return estimate_groups(scenarios, bounds)
+
+
 class SummaryTally:
     """Takes episodes a board at a time, and keeps only a few numbers for each board."""
 
@@ -171,10 +178,10 @@ class SummaryTally:
             errors=self._statuses["error"],
             boards=boards.total(),
             score=estimate_groups(figures["score"], UNIT) if boards else None,
-            reward=estimate_groups(figures["reward"]) if boards else None,
+            reward=_reward(figures["reward"]) if boards else None,
             win_rate=estimate_groups(figures["won"], UNIT) if boards else None,
             reward_modes={
-                name.removeprefix(_REWARD_MODE): estimate_groups(means)
+                name.removeprefix(_REWARD_MODE): _reward(means)
                 for name, means in figures.items()
                 if name.startswith(_REWARD_MODE)
             },
