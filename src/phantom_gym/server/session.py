@@ -70,18 +70,87 @@ class Feedback(NamedTuple):
         }
 
 
+@dataclasses.dataclass
+class _LoadedGame:
+    """An episode as a remote player meets it. Its slow parts are left to the workers."""
+
+    workers: Workers
+    episode: Episode
+    briefing: str
+    is_practice: bool = False
+    wants_verdicts: bool = False
+    outcome: dict[str, Any] | None = None
+    refused_text: int = 0
+    result_text: int = 0
+
+    def __post_init__(self) -> None:
+        wants_credit = is_refereed(self.episode.game.scenario, self.episode.options)
+        self.credit_log = CreditLog() if wants_credit else None
+
+    async def opening(self) -> Feedback:
+        result = {"scenario_id": self.episode.game.scenario.id, "practice": self.is_practice}
+        return (await self._feedback(result))._replace(briefing=self.briefing)
+
+    async def play(self, tool: str, arguments: Arguments) -> Feedback:
+        was_over, step = self.episode.done, self.episode.act(tool, **arguments)
+        result, reward, credit = step.result, step.reward, None
+        if not step.done and (excess := self._excess_after(step)):
+            self.episode.stop("forfeit")
+            result = result | {"error": f"The game is forfeited, because {excess}."}
+        if self.credit_log and not was_over:
+            credit = await self.credit(step_entry(step))
+        feedback = await self._feedback(result)
+        if credit is not None:  # Any payment before the end would give the credit away.
+            reward = feedback.outcome["reward"] if feedback.outcome else 0.0
+        reward = min(reward, 0.0) if self.is_practice else reward
+        return feedback._replace(reward=reward, credit=credit)
+
+    async def credit(self, call: Call) -> float | None:
+        if self.credit_log is None:
+            return None
+        self.credit_log.calls.append(call)
+        return (await self.workers.credits(self.episode, self.credit_log))[-1]
+
+    def _excess_after(self, step: Step) -> str | None:
+        """Counts the text that the episode keeps of this step, and says if it is too much."""
+        self.result_text += len(repr(step.result))
+        if not step.ok:
+            self.refused_text += len(step.tool) + len(repr(step.arguments))
+        if self.refused_text > MAX_REFUSED_TEXT:
+            return "its refused calls add up to over 4 MB"
+        if self.result_text > MAX_RESULT_TEXT:
+            return "the results of its calls add up to over 128 MB"
+        return None
+
+    async def _feedback(self, result: Result) -> Feedback:
+        episode, outcome = self.episode, self.outcome
+        if episode.done and outcome is None:
+            scored = await self.workers.score(episode)
+            outcome = {"status": episode.status, **dataclasses.asdict(scored)}
+            if self.credit_log:
+                credits = await self.workers.credits(episode, self.credit_log)
+                outcome["reward"] = referee_reward(scored.score, episode.status, lambda: credits)
+            self.outcome = outcome
+            if self.wants_verdicts:
+                outcome = outcome | {"verdicts": await self.workers.judge(episode)}
+                if len(outcome["verdicts"]) <= _MAX_REPEATED_VERDICTS:
+                    self.outcome = outcome
+        return Feedback(result, 0.0, episode.done, self.is_practice, episode.view(), None, outcome)
+
+
 class Session:
     """Starts in the lobby. Calls that arrive together run one after another."""
 
     def __init__(self, workers: Workers | None = None) -> None:
         self._workers = workers or Workers()
         self._lock = asyncio.Lock()
-        self._open_lobby(0)
+        self._seed, self._in_lobby = 0, True
+        self._game: _LoadedGame | None = None
 
     @property
     def tools(self) -> tuple[Tool, ...]:
         """The loaded game's tools. The lobby adds the session tools to a game that lacks them."""
-        own = self._episode.tools if self._episode else game_class(FLAGSHIP).tools
+        own = self._game.episode.tools if self._game else game_class(FLAGSHIP).tools
         if not self._in_lobby:
             return own
         return (*_SESSION_TOOLS.values(), *(t for t in own if t.name not in _SESSION_TOOLS))
@@ -89,13 +158,13 @@ class Session:
     @property
     def info(self) -> Result:
         """Where the session stands. Never the seed."""
-        episode = self._episode
+        game = self._game
         return {
-            "scenario_id": episode.game.scenario.id if episode else None,
+            "scenario_id": game and game.episode.game.scenario.id,
             "mode": "lobby" if self._in_lobby else "episode",
-            "steps": episode.state.steps if episode else 0,
-            "done": episode is not None and episode.done,
-            "practice": self._practice,
+            "steps": game.episode.state.steps if game else 0,
+            "done": game is not None and game.episode.done,
+            "practice": game is not None and game.is_practice,
         }
 
     async def reset(
@@ -107,28 +176,22 @@ class Session:
         Wrong input raises UsageError and leaves the session as it was.
         """
         seed = check_seed(0 if seed is None else seed)
-        options = {} if options is None else options
-        if not isinstance(options, Mapping):
+        if not isinstance(options, Mapping | None):
             raise UsageError(
                 f'options must be an object, such as {{"max_steps": 50}}; got {quote(options)}.'
             )
         if not isinstance(verdicts, bool | None):
             raise UsageError(f"verdicts must be true or false; got {quote(verdicts)}.")
-        if verdicts and scenario is None:
-            raise UsageError(
-                "Verdicts need a scenario. Name one in this reset, or leave verdicts out."
-            )
-        if scenario is None and options:
-            raise UsageError(
-                "Options belong to a scenario. Name one in this reset, or leave them out."
-            )
+        if scenario is None and (verdicts or options):
+            given = "Verdicts need" if verdicts else "Options belong to"
+            raise UsageError(f"{given} a scenario. Name one in this reset, or leave them out.")
         async with self._lock:
-            dealt = None if scenario is None else await self._deal(scenario, seed, options)
-            self._open_lobby(seed)
-            if dealt is None:
-                return Feedback({"message": _NO_GAME})
-            self._in_lobby, self._wants_verdicts = False, bool(verdicts)
-            return await self._begin(*dealt)
+            game = None
+            if scenario is not None:
+                dealt = await self._deal(scenario, seed, options or {})
+                game = _LoadedGame(self._workers, *dealt, wants_verdicts=bool(verdicts))
+            self._game, self._seed, self._in_lobby = game, seed, game is None
+            return await game.opening() if game else Feedback({"message": _NO_GAME})
 
     async def call(self, tool: str, arguments: Arguments) -> Feedback:
         """Makes one call. A refused one has its reason under `error`; nothing is raised."""
@@ -137,67 +200,42 @@ class Session:
             try:
                 if self._in_lobby and name in _SESSION_TOOLS:
                     return await self._lobby_call(name, _SESSION_TOOLS[name].read(arguments))
-                if self._episode is None:
+                if self._game is None:
                     names = [known.name for known in self.tools]
                     raise Refusal(_NO_GAME if name in names else unknown("tool", tool, names))
             except (Refusal, UsageError) as problem:
                 return self.without_move({"error": str(problem)})
-            return await self._play(self._episode, tool, arguments)
+            return await self._game.play(tool, arguments)
 
     async def svg_of(self, view: View) -> str:
         """The picture of a view of the loaded game."""
-        assert self._episode is not None
-        return await self._workers.draw(self._episode, view)
+        assert self._game is not None
+        return await self._workers.draw(self._game.episode, view)
 
     async def unreadable(self, why: str) -> Feedback:
         """Answers a call that could not be read. It costs no step, but the referee counts it."""
         async with self._lock:
-            if self._episode is not None and self._episode.game.is_sealed:
+            game = self._game
+            if game and game.episode.game.is_sealed:
                 why = "it is not well-formed"  # Such a game repeats nothing that the player wrote.
-            error = f"The call could not be read: {why}. No step was used."
-            feedback = self.without_move({"error": error})
-            if feedback.done:
-                return feedback
-            credit = await self._credit(call_entry(None, {}, feedback.result, 0.0))
-            return feedback._replace(credit=credit)
+            result = {"error": f"The call could not be read: {why}. No step was used."}
+            credit = None
+            if game and not game.episode.done:
+                credit = await game.credit(call_entry(None, {}, result, 0.0))
+            return self.without_move(result)._replace(credit=credit)
 
     def without_move(self, result: Result) -> Feedback:
         """This has no view, since a flash shows only once."""
-        done = self._episode is not None and self._episode.done
-        return Feedback(result, 0.0, done, self._practice)
+        info = self.info
+        return Feedback(result, 0.0, info["done"], info["practice"])
 
-    def _open_lobby(self, seed: int) -> None:
-        self._in_lobby = True
-        self._wants_verdicts = False
-        self._seed = seed
-        self._practice = False
-        self._episode: Episode | None = None
-        self._briefing = ""
-        self._credit_log: CreditLog | None = None
-        self._outcome: dict[str, Any] | None = None
-        self._refused_text = self._result_text = 0
-
-    async def _deal(
-        self, name: object, seed: int, options: Mapping[str, Any]
-    ) -> tuple[Episode, str]:
+    async def _deal(self, name: object, seed: int, options: Any) -> tuple[Episode, str]:
         if not isinstance(name, str):
             raise UsageError(f"scenario must be a scenario's id, as a string; got {quote(name)}.")
         # The cut keeps a padded name from filling the registry's cache.
         scenario = registered_scenario(name.strip()[:200])
         check_remote_options(scenario, options)
         return await self._workers.deal(scenario.id, seed, options)
-
-    async def _begin(self, episode: Episode, briefing: str) -> Feedback:
-        if self._episode is not None and self._episode.last_step is not None:
-            self._practice = True
-        self._episode, self._briefing = episode, briefing
-        self._outcome = None
-        self._refused_text = self._result_text = 0
-        wants_credit = is_refereed(episode.game.scenario, episode.options)
-        self._credit_log = CreditLog() if wants_credit else None
-        result = {"scenario_id": episode.game.scenario.id, "practice": self._practice}
-        feedback = await self._feedback(episode, result, 0.0)
-        return feedback._replace(briefing=briefing)
 
     async def _lobby_call(self, name: str, arguments: Arguments) -> Feedback:
         if name == "get_session_info":
@@ -206,59 +244,14 @@ class Session:
             others = [scenario.id for scenario in all_scenarios() if scenario.game != FLAGSHIP]
             listed = scenario_list(game_class(FLAGSHIP).scenarios)
             return self.without_move(listed | {"other_games": others})
+        last = self._game
         if name == "load_scenario":
             seed = check_seed(arguments.get("seed", self._seed))
-            return await self._begin(*await self._deal(arguments["scenario_id"], seed, {}))
-        if self._episode is None:
+            dealt = await self._deal(arguments["scenario_id"], seed, {})
+        elif last is None:
             raise Refusal(_NO_GAME)
-        return await self._begin(self._episode.restarted(), self._briefing)
-
-    async def _play(self, episode: Episode, tool: str, arguments: Arguments) -> Feedback:
-        was_over, step = episode.done, episode.act(tool, **arguments)
-        result = step.result
-        if not step.done and (excess := self._excess_after(step)):
-            episode.stop("forfeit")
-            result = result | {"error": f"The game is forfeited, because {excess}."}
-        if self._credit_log is None or was_over:
-            feedback = await self._feedback(episode, result, step.reward)
-        else:  # Any payment before the end would give the credit away.
-            credit = await self._credit(step_entry(step))
-            feedback = await self._feedback(episode, result, 0.0)
-            reward = feedback.outcome["reward"] if feedback.outcome else 0.0
-            feedback = feedback._replace(reward=reward, credit=credit)
-        return feedback._replace(reward=min(feedback.reward, 0.0)) if self._practice else feedback
-
-    def _excess_after(self, step: Step) -> str | None:
-        """Counts the text that the episode keeps of this step, and says if it is too much."""
-        self._result_text += len(repr(step.result))
-        if not step.ok:
-            self._refused_text += len(step.tool) + len(repr(step.arguments))
-        if self._refused_text > MAX_REFUSED_TEXT:
-            return "its refused calls add up to over 4 MB"
-        if self._result_text > MAX_RESULT_TEXT:
-            return "the results of its calls add up to over 128 MB"
-        return None
-
-    async def _credit(self, call: Call) -> float | None:
-        if self._credit_log is None or self._episode is None:
-            return None
-        self._credit_log.calls.append(call)
-        return (await self._workers.credits(self._episode, self._credit_log))[-1]
-
-    async def _feedback(self, episode: Episode, result: Result, reward: float) -> Feedback:
-        outcome = self._outcome
-        if episode.done and outcome is None:
-            outcome = self._outcome = await self._outcome_of(episode)
-            if len(outcome.get("verdicts", ())) > _MAX_REPEATED_VERDICTS:
-                self._outcome = {key: outcome[key] for key in outcome if key != "verdicts"}
-        return Feedback(result, reward, episode.done, self._practice, episode.view(), None, outcome)
-
-    async def _outcome_of(self, episode: Episode) -> dict[str, Any]:
-        scored = await self._workers.score(episode)
-        outcome = {"status": episode.status, **dataclasses.asdict(scored)}
-        if self._credit_log is not None:
-            credits = await self._workers.credits(episode, self._credit_log)
-            outcome["reward"] = referee_reward(scored.score, episode.status, lambda: credits)
-        if self._wants_verdicts:
-            outcome["verdicts"] = await self._workers.judge(episode)
-        return outcome
+        else:
+            dealt = last.episode.restarted(), last.briefing
+        has_played = last is not None and (last.is_practice or last.episode.call_count > 0)
+        self._game = _LoadedGame(self._workers, *dealt, is_practice=has_played)
+        return await self._game.opening()
