@@ -121,7 +121,8 @@ def rule_for(failure: FailedTry, *, answered: bool = True, opening: bool = False
         for rule in RULES
         if not (rule.until_answered and answered)
         and (opening or not rule.at_opening)
-        and rule.matches(failure.status, words)
+        and (rule.statuses is None or failure.status in rule.statuses)
+        and re.search(rule.wording, words, re.IGNORECASE)
     )
 
 
