@@ -13,7 +13,7 @@ from phantom_gym.core.record import Record, calls_of, credits_of, rebuild
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message, utf8_safe
 from phantom_gym.judging.records import finish_record
-from phantom_gym.models.errors import FailedTry, bad_ending, playable_reason, retrying_outages
+from phantom_gym.models import errors
 from phantom_gym.models.transport import AnswerScan
 
 STAND_IN_PROMPT = "The board is made when this example is played."
@@ -39,19 +39,24 @@ async def playable_reply(
     """Asks until the model has really replied. Raises ContextOverflow or ProviderFault instead."""
 
     async def checked() -> FrameworkReply:
-        reason, message, usage, ending, _ = reply = await ask()
-        return reply._replace(finish_reason=playable_reason(reason, message, usage, ending))
+        try:
+            reason, message, usage, ending, _ = reply = await ask()
+        except Exception as error:  # Both frameworks miss some wordings, such as llama.cpp's.
+            if errors.is_overflow(error.__cause__ or error):
+                raise errors.ContextOverflow from error
+            raise
+        return reply._replace(finish_reason=errors.playable_reason(reason, message, usage, ending))
 
-    return await retrying_outages(retries)(checked)
+    return await errors.retrying_outages(retries)(checked)
 
 
 def failed_ending(answer: Any) -> str | None:
     """What marks an answer as failed, in OpenAI's, Anthropic's, Google's or AWS's form."""
     body = answer.model_dump(warnings=False) if isinstance(answer, BaseModel) else answer
     scan = AnswerScan(timeout=0)
-    with suppress(FailedTry):  # The framework deals with an error in the body.
+    with suppress(errors.FailedTry):  # The framework deals with an error in the body.
         scan.note(body if isinstance(body, dict) else {})
-    failure = bad_ending(*scan.endings)
+    failure = errors.bad_ending(*scan.endings)
     return None if failure is None else failure.ending
 
 
@@ -91,18 +96,10 @@ def _move_history(record: Record) -> list[dict[str, Any]]:
     episode, moves = rebuild(record).plain, []
     for call in calls_of(record):
         if call["tool"] is not None:
-            step = episode.act(call["tool"], **call["arguments"])
-            view = episode.view()
+            step, view = episode.act(call["tool"], **call["arguments"]), episode.view()
             action = " ".join(map(str, step.arguments.values()))
-            position = list(episode.game.position_in(view) or ())
-            moves.append(
-                {
-                    "position": position,
-                    "action": action,
-                    "reward": call["reward"],
-                    "board": view.text,
-                }
-            )
+            after = {"position": list(episode.game.position_in(view) or ()), "board": view.text}
+            moves.append({"action": action, "reward": call["reward"], **after})
     return moves
 
 

@@ -12,13 +12,7 @@ from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
-    ChatMessageSystem,
-    ChatMessageTool,
-    ChatMessageUser,
-    Content,
-    ContentImage,
     ContentReasoning,
-    ContentText,
     ModelAPI,
     ModelCall,
     ModelOutput,
@@ -29,6 +23,7 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolCall, ToolInfo
 from inspect_ai.util import LimitExceededError
+from pydantic import TypeAdapter
 
 from phantom_gym.adapters.frameworks import (
     STAND_IN_PROMPT,
@@ -43,7 +38,9 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import calls_of, credits_of
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message, assistant_message
-from phantom_gym.models.errors import DEFAULT_RETRIES, ContextOverflow, is_overflow
+from phantom_gym.models.errors import DEFAULT_RETRIES, ContextOverflow
+
+_MESSAGES = TypeAdapter(list[ChatMessage])
 
 
 class _WrongSetting(UsageError, click.ClickException):
@@ -118,12 +115,7 @@ async def _take_turn(dialogue: Dialogue, state: TaskState) -> None:
     _keep_failed_endings(model.api)
 
     async def ask() -> FrameworkReply:
-        try:
-            output = await model.generate(prompt, tools)
-        except RuntimeError as error:  # Inspect misses some servers' wording, such as llama.cpp's.
-            if is_overflow(error.__cause__ or error):
-                raise ContextOverflow from error
-            raise
+        output = await model.generate(prompt, tools)
         ending = (output.metadata or {}).get("failed_ending")
         usage = _token_usage(output.usage)
         return FrameworkReply(output.stop_reason, chat_reply(output.message), usage, ending, output)
@@ -173,25 +165,31 @@ def outcome() -> Scorer:
 
 
 def inspect_messages(messages: list[Message]) -> list[ChatMessage]:
-    """Inspect's own converters need the openai package, and drop the signatures of thoughts."""
-    converted: list[ChatMessage] = []
+    """Inspect's own converter rewrites text, and drops the signatures of thoughts."""
+    converted = []
     functions: dict[str, str] = {}  # Some providers want the tool's name beside its result.
     for message in messages:
-        role, content = message["role"], message["content"]
-        if role == "system":
-            converted.append(ChatMessageSystem(content=content))
-        elif role == "user":
-            converted.append(ChatMessageUser(content=_user_content(content)))
-        elif role == "tool":
-            call_id = message["tool_call_id"]
-            converted.append(
-                ChatMessageTool(content=content, tool_call_id=call_id, function=functions[call_id])
-            )
-        else:
-            reply = _assistant(message)
-            functions = {call.id: call.function for call in reply.tool_calls or []}
-            converted.append(reply)
-    return converted
+        fields = {"role": message["role"], "content": _content(message)}
+        if call_id := message.get("tool_call_id"):
+            fields |= {"tool_call_id": call_id, "function": functions[call_id]}
+        for call in message.get("tool_calls", ()):
+            name = functions[call["id"]] = call["function"]["name"]
+            made = ToolCall(call["id"], name, json.loads(call["function"]["arguments"]))
+            fields.setdefault("tool_calls", []).append(made)
+        converted.append(fields)
+    return _MESSAGES.validate_python(converted)
+
+
+def _content(message: Message) -> Any:
+    content = message["content"] or ""
+    if isinstance(content, list):
+        return [
+            {"type": "image", "image": part["image_url"]["url"]} if "image_url" in part else part
+            for part in content
+        ]
+    if thoughts := message.get("thinking_blocks"):
+        return [*thoughts, {"type": "text", "text": content}] if content else thoughts
+    return content
 
 
 def chat_reply(message: ChatMessageAssistant) -> Message:
@@ -226,27 +224,3 @@ def _arguments(call: ToolCall) -> str:
         if name != "notes" and isinstance(value, str) and value.startswith("{"):
             return value
     return json.dumps(call.arguments, default=str)
-
-
-def _user_content(content: str | list[dict[str, Any]]) -> str | list[Content]:
-    if isinstance(content, str):
-        return content
-    return [
-        ContentText(text=part["text"])
-        if part["type"] == "text"
-        else ContentImage(image=part["image_url"]["url"])
-        for part in content
-    ]
-
-
-def _assistant(message: Message) -> ChatMessageAssistant:
-    text = message["content"] or ""
-    content: str | list[Content] = text
-    if "thinking_blocks" in message:
-        thoughts = map(ContentReasoning.model_validate, message["thinking_blocks"])
-        content = [*thoughts, *([ContentText(text=text)] if text else [])]
-    calls = [
-        ToolCall(call["id"], call["function"]["name"], json.loads(call["function"]["arguments"]))
-        for call in message.get("tool_calls", [])
-    ]
-    return ChatMessageAssistant(content=content, tool_calls=calls or None)

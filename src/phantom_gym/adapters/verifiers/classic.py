@@ -28,13 +28,7 @@ from phantom_gym.datasets.rows import Positions
 from phantom_gym.datasets.splits import SPLITS, Split, Splits
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import assistant_message
-from phantom_gym.models.errors import (
-    DEFAULT_RETRIES,
-    ContextOverflow,
-    ProviderFault,
-    bad_ending,
-    is_overflow,
-)
+from phantom_gym.models.errors import DEFAULT_RETRIES, ContextOverflow, ProviderFault, bad_ending
 
 
 class RecordRubric(vf.Rubric):
@@ -117,8 +111,6 @@ async def _ask(get_response: Callable[..., Any], client: Any) -> FrameworkReply:
         reasons = (each["input"] for each in refused if "finish_reason" in each["loc"])
         if failure := bad_ending(*reasons):
             return FrameworkReply(None, {}, {}, failure.ending)
-        if is_overflow(error.__cause__ or error):  # verifiers misses llama.cpp's wording.
-            raise ContextOverflow from error
         raise
     given = response.message
     fields = {"role", "content", "reasoning_content", "thinking_blocks", "tool_calls"}

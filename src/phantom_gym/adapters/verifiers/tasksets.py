@@ -30,7 +30,7 @@ from phantom_gym.datasets.rows import Positions
 from phantom_gym.datasets.splits import PER_BOARD, Split
 from phantom_gym.dialogue.parsing import Message
 from phantom_gym.dialogue.prompts import paragraphs
-from phantom_gym.models.errors import ContextOverflow, is_overflow
+from phantom_gym.models.errors import ContextOverflow
 
 
 class BoardData(vf.TaskData):
@@ -65,14 +65,10 @@ class PlayerEnv(vf.Env[PlayerEnvConfig]):
         await agents.player.run(task)
 
 
-def settings_of(game: str, given: dict[str, Any]) -> EnvironmentSettings:
-    """Shared by a process's rollouts, so that the held-out boards are made once."""
-    return _settings_of(game, plain_json(given))
-
-
 @lru_cache(maxsize=64)
-def _settings_of(game: str, given: str) -> EnvironmentSettings:
-    return EnvironmentSettings(game, json.loads(given))
+def _settings_of(game: str, given_json: str) -> EnvironmentSettings:
+    """Shared by a process's rollouts, so that the held-out boards are made once."""
+    return EnvironmentSettings(game, json.loads(given_json))
 
 
 def _read_flag(value: Any) -> Any:
@@ -110,7 +106,7 @@ def taskset_class(
 
         @model_validator(mode="after")
         def _check(self) -> "CheckedConfig":
-            settings_of(game, self.settings())
+            _settings_of(game, plain_json(self.settings()))
             return self
 
     # The game checks the values, so that a wrong one gets the same message everywhere. A type is
@@ -125,7 +121,7 @@ def taskset_class(
     class BoardsTaskset(vf.Taskset[BoardTask, config]):
         def load(self) -> Iterator[BoardTask]:
             given = self.config.settings()
-            splits = settings_of(game, given).splits
+            splits = _settings_of(game, plain_json(given)).splits
             if self.config.split == "train":
                 splits.hold_out()
             for row in splits.rows(self.config.split):
@@ -246,16 +242,16 @@ class DialogueHarness(_InProcessHarness):
     async def play(
         self, ask: _Ask, data: BoardData, system_prompt: str, model: str, trace: vf.Trace
     ) -> None:
-        settings = settings_of(data.game, data.settings | {"system_prompt": system_prompt})
-        dialogue = await asyncio.to_thread(settings.dialogue, dict(data))
+        given = plain_json(data.settings | {"system_prompt": system_prompt})
+        dialogue = await asyncio.to_thread(_settings_of(data.game, given).dialogue, dict(data))
         fault = None
         try:
             while not dialogue.done:
                 (await ask(dialogue.messages(), dialogue.tools)).play(dialogue)
+        except ContextOverflow:
+            dialogue.stop("context_overflow")
         except Exception as error:
-            if isinstance(error, ContextOverflow) or is_overflow(error):
-                dialogue.stop("context_overflow")
-            elif trace.stop_condition is None:  # Else verifiers refused the turn, at a limit.
+            if trace.stop_condition is None:  # Else verifiers refused the turn, at a limit.
                 fault = repr(error)
                 raise
         finally:
