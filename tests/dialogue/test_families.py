@@ -1,5 +1,6 @@
 import itertools
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +10,7 @@ import phantom_gym
 from phantom_gym import Dialogue
 from phantom_gym.authoring import Reading, ReplyForm
 from phantom_gym.core.tools import Action
-from phantom_gym.dialogue.parsing import read_reply
+from phantom_gym.dialogue.parsing import ReplyReader
 from tests.dialogue.family_forms import CALLS, THOUGHTS, wide
 from tests.dialogue.test_replies import GAMES, GRID, native
 
@@ -24,8 +25,12 @@ every_form = pytest.mark.parametrize("write", CALLS.values(), ids=CALLS)
 every_thought = pytest.mark.parametrize(("opening", "closing"), THOUGHTS.values(), ids=THOUGHTS)
 
 
+def reader_of(form):
+    return ReplyReader(SimpleNamespace(is_sealed=False, reply_form=form))
+
+
 def read(game, reply, notepad=False):
-    return read_reply(reply, FORMS[game], notepad, None, 0)
+    return reader_of(FORMS[game]).read(reply, notepad)
 
 
 def moves(game, reply):
@@ -266,7 +271,7 @@ def test_a_plugins_form_gets_the_answer_alone(opening, closing):
             return Reading((Action(text, {}),))
 
     answer = f"<answer>dig {wide('2')}</answer>"
-    reply = read_reply(f"{opening}Secret{closing}{answer}<|im_end|>\n</s>", Echo(), False, None, 0)
+    reply = reader_of(Echo()).read(f"{opening}Secret{closing}{answer}<|im_end|>\n</s>", False)
     text = reply.attempts[0].action.tool
     assert text.endswith(answer)
     assert "Secret" not in text

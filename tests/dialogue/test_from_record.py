@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from phantom_gym import Dialogue, make, referee
+from phantom_gym.core.tools import Action
+from phantom_gym.dialogue.player_replies import as_reply
 from tests.support.chatter import GAMES, MODES, chatter
 
 # `chatter.conversations`, as the first release played them. Never write this file again.
@@ -59,6 +61,21 @@ def test_the_stored_wording_holds_and_not_todays(played):
     for message in (m for messages in asked for m in messages if m["role"] != "assistant"):
         message["content"] = reworded(message["content"])
     assert prompts_of(record) == asked != played["asked"]
+
+
+@pytest.mark.parametrize("tool_calls", ["native", "text"])
+@pytest.mark.parametrize("notes", ["a\n\nb", "\n\n\n\na\n\n\n\n", "</notes>\n\nYour notes:\n\n"])
+@pytest.mark.parametrize("told", ["", "Old words.\n\n", "Old words.\n\nMore.\n\n"])
+def test_notes_with_blank_lines_come_back_whatever_the_old_results_said(tool_calls, notes, told):
+    dialogue = Dialogue(make(GAMES[0]), "notepad:99", tool_calls=tool_calls)
+    for _ in range(2):
+        dialogue.reply(as_reply(dialogue, Action("get_status", {}), notes))
+    record = dialogue.record()
+    second = record["turns"][1]
+    second["shown"] = told + second["shown"][second["shown"].index("Your notes:") :]
+    assert f"<notes>{notes}</notes>" in second["shown"]
+    assert prompts_of(record)[1][1:] == [{"role": "user", "content": second["shown"]}]
+    assert Dialogue.from_record(record, 3).record() == record
 
 
 def test_another_reply_plays_on_and_leaves_the_record_as_it_was():

@@ -107,6 +107,5 @@ def _cluster(address: str) -> Iterator[Executor]:
 
 def free_worker_slot() -> None:
     """For a task that mostly waits: on a Dask worker, it lets the next task start beside it."""
-    distributed = sys.modules.get("distributed")
-    if distributed is not None:
+    if distributed := sys.modules.get("distributed"):
         distributed.secede()

@@ -16,7 +16,7 @@ from phantom_gym.core.replies.form import ReplyForm
 from phantom_gym.core.results import Judgement, Order, Outcome, Result, Step
 from phantom_gym.core.scenario import SESSION_TOOL_NAMES, Scenario, answer_in_episode
 from phantom_gym.core.tools import Action, Arguments, Tool
-from phantom_gym.core.view import View
+from phantom_gym.core.view import GridView, View
 
 Ending = Literal["won", "lost", "truncated"]
 """How the rules end a game. `truncated` means that the steps ran out."""
@@ -241,15 +241,18 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     def best_action(knowledge: Any, /) -> Action:
         """Returns the reference player's move. It must give one in any game that has not ended."""
 
-    @staticmethod
-    @abstractmethod
-    def random_action(view: Any, rng: Random) -> Action:
-        """Returns a move that is legal in `view`, drawn with `rng`."""
+    @classmethod
+    def random_action(cls, view: Any, rng: Random) -> Action:
+        """Returns a move that is legal in `view`, drawn with `rng`: one of `legal_actions`."""
+        if not (actions := cls.legal_actions(view)):
+            raise NotImplementedError(f"{cls.name} needs legal_actions or random_action.")
+        return rng.choice(actions)
 
     @staticmethod
     def legal_actions(view: Any, /) -> Sequence[Action] | None:
         """Returns all that `random_action` can give. With None, a sample of its moves is used."""
-        return None
+        clicks = view.clicks() if isinstance(view, GridView) else None
+        return None if clicks is None else list(clicks.values())
 
     @staticmethod
     @abstractmethod
@@ -306,16 +309,14 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
         return [(given["row"], given["col"])] if given.keys() >= {"row", "col"} else []
 
     @staticmethod
-    def position_in(view: Any, /) -> Sequence[int] | None:
+    def position_in(view: View, /) -> Sequence[int] | None:
         """The player's row and column, in a game in which it walks."""
-        position: Sequence[int] | None = view.data.get("position")
-        return position
+        return view.data.get("position")
 
     @staticmethod
-    def steps_left_in(view: Any, /) -> int | None:
+    def steps_left_in(view: View, /) -> int | None:
         """The steps that remain, if the view tells them."""
-        steps: int | None = view.data.get("steps_left")
-        return steps
+        return view.data.get("steps_left")
 
     @staticmethod
     def only_move(view: Any, /) -> Action | None:
@@ -344,7 +345,7 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     @staticmethod
     def controls(view: Any, /) -> Controls | None:
         """What clicks and keys do in the browser. None offers a plain form for each tool."""
-        return None
+        return view.controls() if isinstance(view, GridView) else None
 
 
 AnyGame = Game[Any, Any, Any]

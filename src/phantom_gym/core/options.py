@@ -6,7 +6,7 @@ import types
 import typing
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from phantom_gym.core.errors import UsageError, quote, unknown
 
@@ -65,29 +65,29 @@ def read_options(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
     """Validates `values`, or raises UsageError with the option's name and its range."""
     if asks_for_referee(values):
         values = {name: value for name, value in values.items() if name != "reward"}
-    if not values:
-        defaults = kind()  # Not validated, because importing pydantic is slow.
-        defaults.check()
-        return defaults
+    options = _validated(kind, values) if values else kind()  # Importing pydantic is slow.
+    options.check()
+    return options
+
+
+def _validated(kind: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
     from pydantic import ValidationError
 
-    names = [field.name for field in dataclasses.fields(kind)]
-    for name in values:
+    names, folded = [field.name for field in dataclasses.fields(kind)], {}
+    for name, value in values.items():
         if name not in names:
             raise UsageError(unknown("option", name, names))
-    folded = {name: _normalised(kind, name, value) for name, value in values.items()}
+        is_choice = isinstance(value, str) and typing.get_origin(_hints(kind)[name]) is Literal
+        folded[name] = value.strip().lower() if is_choice else whole_numbers(value)
     try:
-        options: OptionsT = adapter_for(kind).validate_json(plain_json(folded), strict=True)
+        return cast(OptionsT, adapter_for(kind).validate_json(plain_json(folded), strict=True))
     except ValidationError as error:
-        where = error.errors()[0]["loc"]
-        if not where:
+        if not (where := error.errors()[0]["loc"]):
             raise UsageError("The options must be plain JSON values.") from None
         name = str(where[0])
         raise UsageError(
             f"Option {name} must be {allowed(kind, name)}; got {quote(values[name])}."
         ) from None
-    options.check()
-    return options
 
 
 def allowed(kind: type[Options], name: str) -> str:
@@ -129,13 +129,6 @@ def whole_numbers(value: Any, depth: int = 8) -> Any:
     if isinstance(value, list | tuple) and depth:
         return [whole_numbers(part, depth - 1) for part in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _normalised(kind: type[Options], name: str, value: Any) -> Any:
-    origin: object = typing.get_origin(_hints(kind)[name])
-    if origin is Literal and isinstance(value, str):
-        return value.strip().lower()
-    return whole_numbers(value)
 
 
 def _adapter(kind: type) -> "TypeAdapter[Any]":

@@ -3,10 +3,8 @@
 import dataclasses
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from random import Random
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
-from phantom_gym.core.controls import Controls
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.game import BoardT, Ending, Game
 from phantom_gym.core.options import Options, OptionsT, adapter_for, plain_json, whole_numbers
@@ -14,7 +12,6 @@ from phantom_gym.core.replies.text_calls import ToolCallForm
 from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action, Arguments
-from phantom_gym.core.view import GridView
 
 ProgressT = TypeVar("ProgressT")
 
@@ -116,8 +113,7 @@ class TurnGame(Game[OptionsT, BoardT, TurnState[BoardT, ProgressT]]):
         """Raises UsageError for a stored board that has the right types, but cannot be played."""
 
     def dump_board(self, board: BoardT) -> dict[str, Any]:
-        data: dict[str, Any] = adapter_for(self.board_type).dump_python(board, mode="json")
-        return data
+        return dict(adapter_for(self.board_type).dump_python(board, mode="json"))
 
     def load_board(self, data: Mapping[str, Any]) -> BoardT:
         board = read_board(self.board_type, data)
@@ -166,22 +162,6 @@ class TurnGame(Game[OptionsT, BoardT, TurnState[BoardT, ProgressT]]):
         won = state.end == "won"
         return Outcome(won, self.score(state), self.reward(state), self.metrics(state, steps))
 
-    @classmethod
-    def random_action(cls, view: Any, rng: Random) -> Action:
-        actions = cls.legal_actions(view)
-        if not actions:
-            raise NotImplementedError(f"{cls.name} needs legal_actions or random_action.")
-        return rng.choice(actions)
-
-    @staticmethod
-    def legal_actions(view: Any, /) -> Sequence[Action] | None:
-        clicks = view.clicks() if isinstance(view, GridView) else None
-        return None if clicks is None else list(clicks.values())
-
-    @staticmethod
-    def controls(view: Any, /) -> Controls | None:
-        return view.controls() if isinstance(view, GridView) else None
-
 
 def bad_board(problem: str) -> UsageError:
     return UsageError(f"The board cannot be played: {problem}. Pass an episode's `board`.")
@@ -195,13 +175,11 @@ def read_board(kind: type[BoardT], data: Mapping[str, Any]) -> BoardT:
     if data.keys() != set(names):
         raise bad_board(f"its keys must be {', '.join(names)}; got {quote(list(data))}")
     try:
-        board: BoardT = adapter_for(kind).validate_json(
-            plain_json(whole_numbers(data)), strict=True
-        )
+        text = plain_json(whole_numbers(data))
+        return cast(BoardT, adapter_for(kind).validate_json(text, strict=True))
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"])) or "it"
         raise bad_board(f"{where} is wrong: {fault['msg']}; got {quote(fault['input'])}") from None
     except (TypeError, ValueError, RecursionError):
         raise bad_board("it is not plain JSON") from None
-    return board

@@ -12,7 +12,6 @@ from phantom_gym.core.errors import Unreadable, UsageError, quote, unknown
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.memory import Memory, Own, System, read_memory
 from phantom_gym.core.record import (
-    Call,
     Record,
     Turn,
     build_record,
@@ -24,7 +23,7 @@ from phantom_gym.core.record import (
 from phantom_gym.core.results import Outcome
 from phantom_gym.core.usage import StoredUsage
 from phantom_gym.dialogue.parsing import Attempt, Message, Reply, ReplyReader
-from phantom_gym.dialogue.past import Exchange, SystemsPast, past_for
+from phantom_gym.dialogue.past import Exchange, Past, SystemsPast
 from phantom_gym.dialogue.prompts import (
     Answer,
     Observation,
@@ -88,7 +87,7 @@ class Dialogue:
             self.memory.explanation.format(self.memory.size),
             native_rule if self.native else form.instructions(self.memory.notepad),
         )
-        self.past = past_for(self.memory, episode)
+        self.past = (SystemsPast if isinstance(self.memory, System) else Past)(self.memory, episode)
         self._misses = self._replies = self._exact_replies = 0
         self._turns: list[Turn] = []
         self._calls_recorded = 0
@@ -201,8 +200,8 @@ class Dialogue:
           `completion_tokens`.
         """
         if not self.done:
-            self._take(self._read(message, finish_reason), finish_reason, usage or {})
-            self._play_on()
+            reply = self._reader.read(message, self.memory.notepad, finish_reason, self._replies)
+            self._take(reply, finish_reason, usage or {})
 
     def give(self, context: Sequence[Message], found: list[list[str]]) -> None:
         """Takes what a memory system gave for the turn that waits for it."""
@@ -220,13 +219,9 @@ class Dialogue:
                     self._play_on()
             elif not self.done:
                 self._restore_prompt(stored)
-                reply = self._read(copy.deepcopy(stored["reply"]), stored["finish_reason"])
-                self._take(
-                    read_as_stored(reply, stored, self.memory),
-                    stored["finish_reason"],
-                    stored["usage"],
-                )
-                self._play_on()
+                message, ending = copy.deepcopy(stored["reply"]), stored["finish_reason"]
+                reply = self._reader.read(message, self.memory.notepad, ending, self._replies)
+                self._take(read_as_stored(reply, stored, self.memory), ending, stored["usage"])
 
     def stop(self, reason: str = "forfeit") -> None:
         """Ends the episode early, with `reason` as its status. It is scored as it stands."""
@@ -274,75 +269,71 @@ class Dialogue:
         episode = self.episode.plain
         return episode.game.outcome(episode.state, episode.steps, self.exact_share)
 
-    def _read(self, message: Any, finish_reason: str | None) -> Reply:
-        return self._reader.read(message, self.memory.notepad, finish_reason, self._replies)
-
     def _take(self, reply: Reply, finish_reason: str | None, usage: Mapping[str, Any]) -> None:
-        self._record_unprompted_calls()
-        game, attempts = self.episode.game, reply.attempts
+        episode, attempts = self.episode, reply.attempts
         is_read = not all(isinstance(attempt.action, Unreadable) for attempt in attempts)
-        if not is_read and isinstance(self.memory, Own):  # An agent may just say "noted".
-            move = game.only_move(self.episode.view())
-            attempts, is_read = (
-                ((attempts[0]._replace(action=move),), True) if move else (attempts, False)
-            )
-        played = [self._play(attempt) for attempt in attempts]
-        answers, calls = [answer for answer, _ in played], [call for _, call in played if call]
+        is_own = isinstance(self.memory, Own)  # An agent may just say "noted".
+        if not is_read and is_own and (move := episode.game.only_move(episode.view())):
+            attempts, is_read = (attempts[0]._replace(action=move),), True
+        if is_read:
+            self.past.notes = reply.notes or ""
+        turn = self._new_turn()
+        turn["reply"], turn["finish_reason"] = reply.raw, finish_reason
+        turn["usage"] = cast(StoredUsage, dict(usage))
+        answers = [self._play(attempt, turn) for attempt in attempts]
         self._misses = 0 if is_read else self._misses + 1
         if self._misses > MAX_RETRIES:
-            if (move := game.pass_move(self.episode.view())) is None:
+            if (move := episode.game.pass_move(episode.view())) is None:
                 self.stop("forfeit")
             else:
-                calls += filter(None, self._play(Attempt(move))[1:])
+                self._play(Attempt(move), turn)
                 answers, self._misses = [answer._replace(text=_PASSED) for answer in answers], 0
         # One sentence for them all, since a count would be a way to carry a number forward.
         for place, (_, call_id) in enumerate(reply.unplayed):
             answers.append(Answer("" if place else _ONLY_THE_FIRST, call_id, "Not played."))
         self._replies, self._exact_replies = self._replies + 1, self._exact_replies + reply.exact
-        turn = self._end_turn(reply.message, (reply.notes or "") if is_read else None, calls)
-        turn.update({"reply": reply.raw, "finish_reason": finish_reason})
-        turn["usage"] = cast(StoredUsage, dict(usage))
-        self._show(tuple(answers))
+        self._end_turn(turn, reply.message, answers)
+        self._play_on()
 
     def _play_on(self) -> None:
         """Plays the turns that need no decision, unless the player is its own memory."""
-        game = self.episode.game
-        while not (
-            self.done or self.past.is_waiting or self.memory.notepad or isinstance(self.memory, Own)
-        ):
-            if (move := game.only_move(self.episode.view())) is None:
+        is_own = self.memory.notepad or isinstance(self.memory, Own)
+        while not (self.done or self.past.is_waiting or is_own):
+            if (move := self.episode.game.only_move(self.episode.view())) is None:
                 return
-            answer, call = self._play(Attempt(move))
-            self._end_turn(None, None, [call] if call else [])["automatic"] = True
-            self._show((answer,))
+            turn: Turn = {**self._new_turn(), "automatic": True}
+            self._end_turn(turn, None, [self._play(Attempt(move), turn)])
 
-    def _end_turn(self, message: Message | None, notes: str | None, calls: list[Call]) -> Turn:
-        past = self.past
+    def _new_turn(self) -> Turn:
+        self._record_unprompted_calls()
+        past, notes = self.past, self.memory.kept_notes(self.past.notes)
         shown = paragraphs(None if past.exchanges else self._system, self._prompt.text)
-        past.add(Exchange(self._prompt, message), notes)
-        kept = self.memory.kept_notes(past.notes or "")
-        turn = Turn(shown=shown, reply="", finish_reason=None, usage={}, notes=kept, calls=calls)
-        if isinstance(past, SystemsPast) and past.given:
-            turn["memory"] = past.given
+        turn = Turn(shown=shown, reply="", finish_reason=None, usage={}, notes=notes, calls=[])
+        return {**turn, "memory": past.given} if past.given else turn
+
+    def _end_turn(self, turn: Turn, message: Message | None, answers: list[Answer]) -> None:
+        self.past.exchanges.append(Exchange(self._prompt, message))
         self._turns.append(turn)
         self._calls_recorded = self.episode.call_count
-        return turn
+        self._show(tuple(answers))
 
-    def _play(self, attempt: Attempt) -> tuple[Answer, Call | None]:
+    def _play(self, attempt: Attempt, turn: Turn) -> Answer:
         action, call_id = attempt
         if self.done:
-            return Answer("The game was over before this call.", call_id), None
+            return Answer("The game was over before this call.", call_id)
         if isinstance(action, Unreadable):
             error = f"Your reply could not be read: {action}. No step was used."
             form = self._reader.form.instructions(self.memory.notepad)
             help_ = f"Call a tool, or write the call as text. {form}" if self.native else form
-            return Answer(f"{error} {help_}", call_id), call_entry(None, {}, {"error": error}, 0.0)
+            turn["calls"].append(call_entry(None, {}, {"error": error}, 0.0))
+            return Answer(f"{error} {help_}", call_id)
         step = self.episode.plain.act(action.tool, **action.arguments)
+        turn["calls"].append(step_entry(step))
         self.past.see(self.episode, step)
-        return Answer(self.episode.tell(step), call_id), step_entry(step)
+        return Answer(self.episode.tell(step), call_id)
 
     def _show(self, answers: tuple[Answer, ...]) -> None:
-        notes, view = self.memory.notes_block(self.past.notes or ""), self.past.view(self.episode)
+        notes, view = self.memory.notes_block(self.past.notes), self.past.view(self.episode)
         self._prompt = Prompt.of(answers, notes, view, self._observation)
         self.past.expect(self.episode, self._prompt, len(self._turns) + 1)
 
@@ -353,7 +344,7 @@ class Dialogue:
 
     def _restore_prompt(self, stored: Turn) -> None:
         if self.past.exchanges:
-            self._prompt = split_later(stored["shown"], self._prompt)
+            self._prompt = split_later(stored["shown"], self._prompt, self.memory)
         else:
             self._system, self._prompt = split_first(stored["shown"], self._system, self._prompt)
         if isinstance(self.past, SystemsPast) and "memory" in stored:

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.replies.families import without_thinking
-from phantom_gym.core.replies.form import ReplyForm, first_notes, last_notes, read_call, tool_name
+from phantom_gym.core.replies.form import first_notes, last_notes, read_call, tool_name
 from phantom_gym.core.tools import Action
 from phantom_gym.dialogue.reasoning import is_thought, reasoning_fields
 from phantom_gym.dialogue.reply_size import is_oversized
@@ -53,7 +53,7 @@ class Reply(NamedTuple):
 
 
 class ReplyReader:
-    """Reads replies as one game takes them."""
+    """Reads a string, or an assistant message, as one game takes it."""
 
     def __init__(self, game: AnyGame) -> None:
         self._is_sealed = game.is_sealed
@@ -63,53 +63,45 @@ class ReplyReader:
         self, given: Any, notepad: bool, finish_reason: str | None = None, turn: int = 0
     ) -> Reply:
         """A sealed game plays only a reply's first call, and quotes nothing of the reply."""
+        reply = self._read(given, notepad, finish_reason, turn)
         if not self._is_sealed:
-            return read_reply(given, self.form, notepad, finish_reason, turn)
-        reply = read_reply(given, self.form, notepad, finish_reason, turn, first_notes)
+            return reply
         first, *others = reply.attempts
         if isinstance(first.action, Unreadable) and str(first.action) not in _QUOTE_NOTHING:
             first = first._replace(action=Unreadable("it holds no well-formed call"))
         return reply._replace(attempts=(first,), unplayed=tuple(others))
 
+    def _read(self, given: Any, notepad: bool, finish_reason: str | None, turn: int) -> Reply:
+        if hasattr(given, "model_dump"):
+            given = given.model_dump(exclude_none=True)
+        raw = assistant_message(given) if isinstance(given, Mapping) else str(given or "")
+        source: Message = raw if isinstance(raw, dict) else {"content": raw}
+        text, calls = reply_text(raw), source.get("tool_calls") or []
+        if is_oversized(raw):
+            start = text[:1000] + REST_DROPPED
+            dropped = {"role": "assistant", "content": utf8_safe(start)}
+            return Reply(start, dropped, (Attempt(Unreadable(_OVERSIZED)),))
 
-def read_reply(
-    given: Any,
-    form: ReplyForm,
-    notepad: bool,
-    finish_reason: str | None,
-    turn: int,
-    choose_notes: Callable[[list[str | None]], str | None] = last_notes,
-) -> Reply:
-    """Reads a string or an assistant message. `choose_notes` picks among native calls' notes."""
-    if hasattr(given, "model_dump"):
-        given = given.model_dump(exclude_none=True)
-    raw: str | Message = (
-        assistant_message(given) if isinstance(given, Mapping) else str(given or "")
-    )
-    source = raw if isinstance(raw, dict) else {"content": raw}
-    text = reply_text(raw)
-    calls: Any = source.get("tool_calls") or []
-    if is_oversized(raw):
-        start = text[:1000] + REST_DROPPED
-        return _unreadable(start, {"role": "assistant", "content": utf8_safe(start)}, _OVERSIZED)
-
-    # Providers refuse an assistant message with neither text nor calls.
-    content = utf8_safe(text) if text.strip() else "(empty)"
-    message: Message = {"role": "assistant", "content": content, **reasoning_fields(source)}
-    if finish_reason in _BAD_ENDINGS:
-        return _unreadable(raw, message, _BAD_ENDINGS[finish_reason])
-    if len(calls) > 1 and not form.native_tools:
-        return _unreadable(raw, message, "it makes several moves, and a turn takes one")
-    if calls:
-        attempts, echoed, notes = _read_native(calls, turn)
-        message |= {} if text.strip() else {"content": None}
-        return Reply(raw, message | {"tool_calls": echoed}, attempts, choose_notes(notes))
-    try:
-        reading = form.read(without_thinking(text.lstrip("\ufeff")), notepad)
-    except Unreadable as problem:
-        return _unreadable(raw, message, str(problem))
-    attempts = tuple(Attempt(action) for action in reading.actions)
-    return Reply(raw, message, attempts, reading.notes, form.is_exact(_with_thinking(source, text)))
+        # Providers refuse an assistant message with neither text nor calls.
+        content = utf8_safe(text) if text.strip() else "(empty)"
+        message: Message = {"role": "assistant", "content": content, **reasoning_fields(source)}
+        try:
+            if finish_reason in _BAD_ENDINGS:
+                raise Unreadable(_BAD_ENDINGS[finish_reason])
+            if len(calls) > 1 and not self.form.native_tools:
+                raise Unreadable("it makes several moves, and a turn takes one")
+            if calls:
+                attempts, echoed, written = _read_native(calls, turn)
+                message |= {"content": content if text.strip() else None, "tool_calls": echoed}
+                choose = first_notes if self._is_sealed else last_notes
+                return Reply(raw, message, attempts, choose(written))
+            actions, notes = self.form.read(without_thinking(text.lstrip("\ufeff")), notepad)
+        except Unreadable as problem:
+            return Reply(raw, message, (Attempt(problem.with_traceback(None)),))
+        # A provider may have moved the think block into a field of its own.
+        if (thinking := source.get("reasoning_content")) and "</think>" not in text:
+            text = f"<think>{thinking}</think>{text}"
+        return Reply(raw, message, tuple(map(Attempt, actions)), notes, self.form.is_exact(text))
 
 
 def assistant_message(given: Mapping[str, Any]) -> Message:
@@ -159,16 +151,6 @@ def plain_reply(message: Mapping[str, Any]) -> str:
 def utf8_safe(text: str) -> str:
     """Replaces lone surrogates, which JSON can carry but a UTF-8 request cannot."""
     return text.encode(errors="replace").decode()
-
-
-def _with_thinking(source: Message, text: str) -> str:
-    """Puts back a think block that the provider moved into a field of its own."""
-    thinking = source.get("reasoning_content")
-    return f"<think>{thinking}</think>{text}" if thinking and "</think>" not in text else text
-
-
-def _unreadable(raw: str | Message, message: Message, problem: str) -> Reply:
-    return Reply(raw, message, (Attempt(Unreadable(problem)),))
 
 
 def _read_native(

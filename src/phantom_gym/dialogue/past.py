@@ -1,11 +1,12 @@
 """The memory of one episode: it is told each turn, and gives the past that a prompt holds."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple, Self
 
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.memory import Memory, Notepad, Own, Perfect, System
+from phantom_gym.core.memory import Memory, Own
 from phantom_gym.core.record import Remembered
 from phantom_gym.core.results import Step
 from phantom_gym.core.view import View
@@ -33,32 +34,30 @@ class Cue(NamedTuple):
 
 
 class Past:
-    """Keeps the earlier turns, or as many of them as the mode allows."""
+    """Keeps what a mode allows: earlier turns, notes, or all that was shown, drawn on the view."""
 
     is_waiting = False
     """Whether the next prompt lacks what a memory system has yet to give."""
+    given: Remembered | None = None
+    """What a system gave for the next turn, as its record will hold it. None if it is a retry."""
 
     def __init__(self, mode: Memory, episode: Episode) -> None:
         self.mode = mode
         self.exchanges: list[Exchange] = []
+        self.notes = ""
+        """The notes as the player last wrote them, before any cut."""
+        self._knowledge = episode.game.knowledge(episode.view()) if mode.recalls else None
 
     def see(self, episode: Episode, step: Step) -> None:
         """Takes in a call that has just been played."""
-
-    def add(self, exchange: Exchange, notes: str | None) -> None:
-        """Takes in a turn. `notes` is None if its reply could not be read."""
-        self.exchanges.append(exchange)
+        if self._knowledge is not None:
+            self._knowledge = self._knowledge.after(episode.view(), step.result)
 
     def expect(self, episode: Episode, prompt: Prompt, turn: int) -> None:
         """Takes in the next turn's prompt."""
 
     def view(self, episode: Episode) -> View:
-        return episode.view()
-
-    @property
-    def notes(self) -> str | None:
-        """The notes as the player wrote them, before any cut. None in a mode without notes."""
-        return None
+        return episode.view() if self._knowledge is None else self._knowledge.recall()
 
     @property
     def grows(self) -> bool:
@@ -70,6 +69,8 @@ class Past:
         return self.exchanges if kept is None else self.exchanges[-kept:] if kept else []
 
     def messages(self, rules: Message, prompt: Prompt) -> list[Message]:
+        if isinstance(self.mode, Own) and self.exchanges:
+            return prompt.in_thread()
         past = self.held()
         first, *later = [*(exchange.prompt for exchange in past), prompt]
         messages = [rules, *first.alone()]
@@ -83,45 +84,12 @@ class Past:
         return twin
 
 
-class _Notes(Past):
-    _written = ""
-
-    def add(self, exchange: Exchange, notes: str | None) -> None:
-        super().add(exchange, notes)
-        self._written = self._written if notes is None else notes
-
-    @property
-    def notes(self) -> str:
-        return self._written
-
-
-class _Drawn(Past):
-    """Draws all that was shown onto the view."""
-
-    def __init__(self, mode: Memory, episode: Episode) -> None:
-        super().__init__(mode, episode)
-        self._knowledge = episode.game.knowledge(episode.view())
-
-    def see(self, episode: Episode, step: Step) -> None:
-        self._knowledge = self._knowledge.after(episode.view(), step.result)
-
-    def view(self, episode: Episode) -> View:
-        return self._knowledge.recall()
-
-
-class _PlayersOwn(Past):
-    def messages(self, rules: Message, prompt: Prompt) -> list[Message]:
-        return prompt.in_thread() if self.exchanges else [rules, *prompt.alone()]
-
-
 class SystemsPast(Past):
     """Holds what a memory system gave. It calls none: whoever runs the system answers its cues."""
 
     def __init__(self, mode: Memory, episode: Episode) -> None:
         super().__init__(mode, episode)
         self.cues: list[Cue] = []
-        self.given: Remembered | None = None
-        """What was given for the next turn, as its record will hold it. None if it is a retry."""
         self._lines: list[str] = []
         self._found: list[list[str]] = []
         self._first_try: Prompt | None = None
@@ -167,21 +135,14 @@ class SystemsPast(Past):
         return twin
 
 
-def past_for(mode: Memory, episode: Episode) -> Past:
-    kinds = {Notepad: _Notes, Perfect: _Drawn, Own: _PlayersOwn, System: SystemsPast}
-    return next((kind for of, kind in kinds.items() if isinstance(mode, of)), Past)(mode, episode)
-
-
-def _joined(messages: Iterable[Message]) -> list[Message]:
+def _joined(messages: list[Message]) -> list[Message]:
     """Joins each run of texts of one speaker, since many chat templates refuse two in a row."""
-    runs: list[list[Message]] = []
-    for message in messages:
+
+    def speaker(message: Message) -> object:
         is_text = len(message) == 2 and isinstance(message["content"], str)
-        last = runs[-1][0] if runs and is_text else {}
-        if len(last) == 2 and last["role"] == message["role"] and isinstance(last["content"], str):
-            runs[-1].append(message)
-        else:
-            runs.append([message])
+        return message["role"] if is_text else id(message)
+
+    runs = (list(run) for _, run in groupby(messages, speaker))
     return [
         run[0] | {"content": paragraphs(*(each["content"] for each in run))} if run[1:] else run[0]
         for run in runs

@@ -46,6 +46,10 @@ class Prompt(NamedTuple):
         return "\n".join(answer.text for answer in self.answers if answer.text)
 
     @property
+    def answers_calls(self) -> bool:
+        return bool(self.answers) and self.answers[0].call_id is not None
+
+    @property
     def text(self) -> str:
         return paragraphs(self.answers_text, self.state)
 
@@ -55,7 +59,7 @@ class Prompt(NamedTuple):
 
     def in_thread(self) -> list[Message]:
         """As it follows the reply which it answers: each native call gets a tool message."""
-        if not self.answers or self.answers[0].call_id is None:
+        if not self.answers_calls:
             return self.alone()
         messages: list[Message] = [
             {"role": "tool", "tool_call_id": call_id, "content": utf8_safe(text or if_silent)}

@@ -1,11 +1,11 @@
 """Reads a record's turns back into the parts of a dialogue.
 
 A record keeps each prompt as one text, `shown`. Its wording may differ from today's, so it is cut
-where today's has its breaks.
+where today's has its breaks. That is needed only between messages, and so never inside notes.
 """
 
 import copy
-import itertools
+from itertools import chain, islice, repeat
 
 from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.memory import Memory
@@ -24,33 +24,31 @@ def played_natively(record: Record) -> bool:
 
 def split_first(shown: str, system: str, today: Prompt) -> tuple[str, Prompt]:
     """The system prompt, and the prompt that followed it."""
-    if shown.startswith(f"{system}\n\n"):
-        stored_system = system
-    else:
-        stored_system = shown.rsplit("\n\n", today.text.count("\n\n") + 1)[0]
-    return stored_system, today._replace(state=shown[len(stored_system) + 2 :])
+    if not shown.startswith(f"{system}\n\n"):
+        system = shown.rsplit("\n\n", today.text.count("\n\n") + 1)[0]
+    return system, today._replace(state=shown[len(system) + 2 :])
 
 
-def split_later(shown: str, today: Prompt) -> Prompt:
-    """The prompt of a later turn, with one answer for each of today's."""
+def split_later(shown: str, today: Prompt, memory: Memory) -> Prompt:
+    """The prompt of a later turn, with one answer for each of today's tool messages."""
     if shown == today.text:
         return today
-    told = today.answers_text
-    parts = shown.split("\n\n", told.count("\n\n") + 1 if told else 0)
-    lines = paragraphs(*parts[:-1]).split("\n")
-    answers = []
-    for answer in today.answers[:-1]:
-        count = answer.text.count("\n") + 1 if answer.text else 0
-        answers.append(answer._replace(text="\n".join(lines[:count])))
-        del lines[:count]
-    answers += [last._replace(text="\n".join(lines)) for last in today.answers[-1:]]
-    return today._replace(answers=tuple(answers), state=parts[-1])
+    if memory.notepad or not today.answers_calls:
+        return today._replace(answers=(), state=shown)
+    *told, state = shown.split("\n\n", _count(today.answers_text, "\n\n"))
+    lines, (*others, last) = iter(paragraphs(*told).split("\n")), today.answers
+    answers = [a._replace(text="\n".join(islice(lines, _count(a.text, "\n")))) for a in others]
+    return today._replace(answers=(*answers, last._replace(text="\n".join(lines))), state=state)
+
+
+def _count(text: str, between: str) -> int:
+    return len(text.split(between)) if text else 0
 
 
 def read_as_stored(reply: Reply, stored: Turn, memory: Memory) -> Reply:
     """The reply as it was read then, which a later release might read otherwise."""
     attempts = []
-    today = itertools.chain(reply.attempts, itertools.repeat(reply.attempts[-1]))
+    today = chain(reply.attempts, repeat(reply.attempts[-1]))
     calls = stored["calls"]
     if len(calls) > len(reply.attempts) and all(c["tool"] is None for c in calls[:-1]):
         calls = calls[:-1]  # The last is the pass that a game makes after unreadable replies.
