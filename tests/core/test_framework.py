@@ -134,7 +134,8 @@ def test_they_win_only_a_game_that_asks_too_little(desk):
         ({"claims": "toy"}, "claims is wrong: .* got 'toy'"),
         ({"swaps": [[[[0, True], [0, 1]]]]}, "swaps.0.0.0.1 is wrong"),
         ({"swaps": {1: 2, "a": 3}}, "not plain JSON"),
-        ({"things": ["toy"]}, "not a board of Lost and Found"),
+        ({"things": ["toy"]}, "its size is 1, but the option level is 3, for a size of 16"),
+        ({"claims": ["toy"]}, "not a board of Lost and Found"),
     ],
 )
 def test_a_typed_board_is_checked_on_its_way_back(desk, change, problem):

@@ -241,12 +241,10 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
     def best_action(knowledge: Any, /) -> Action:
         """Returns the reference player's move. It must give one in any game that has not ended."""
 
-    @classmethod
-    def random_action(cls, view: Any, rng: Random) -> Action:
-        """Returns a move that is legal in `view`, drawn with `rng`: one of `legal_actions`."""
-        if not (actions := cls.legal_actions(view)):
-            raise NotImplementedError(f"{cls.name} needs legal_actions or random_action.")
-        return rng.choice(actions)
+    @staticmethod
+    @abstractmethod
+    def random_action(view: Any, rng: Random) -> Action:
+        """Returns a move that is legal in `view`, drawn with `rng`."""
 
     @staticmethod
     def legal_actions(view: Any, /) -> Sequence[Action] | None:

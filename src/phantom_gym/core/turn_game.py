@@ -3,6 +3,7 @@
 import dataclasses
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from random import Random
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from phantom_gym.core.errors import UsageError, quote
@@ -161,6 +162,12 @@ class TurnGame(Game[OptionsT, BoardT, TurnState[BoardT, ProgressT]]):
     ) -> Outcome:
         won = state.end == "won"
         return Outcome(won, self.score(state), self.reward(state), self.metrics(state, steps))
+
+    @classmethod
+    def random_action(cls, view: Any, rng: Random) -> Action:
+        if not (actions := cls.legal_actions(view)):
+            raise NotImplementedError(f"{cls.name} needs legal_actions or random_action.")
+        return rng.choice(actions)
 
 
 def bad_board(problem: str) -> UsageError:

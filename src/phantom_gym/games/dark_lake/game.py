@@ -57,7 +57,7 @@ class DarkLake(Ladder[LadderOptions, DarkBoard, Crossed]):
     }
     terms = STEPS_TERM | {"crossings": ("Crossings", "The crossings that you made.")}
 
-    knowledge = staticmethod(LakeMemory.of)
+    knowledge = staticmethod(LakeMemory)
     best_action = staticmethod(best_action)
     judge = staticmethod(judge)
     needed_facts = staticmethod(needed_facts)
@@ -113,7 +113,7 @@ class DarkLake(Ladder[LadderOptions, DarkBoard, Crossed]):
         ends = divmod(start, side), divmod(target, side)
         board = DarkBoard(tuple(rows_of(snapshot["cells"], side)), (ends,) * ROUNDS)
         state = self.start(board)
-        return board, state, LakeMemory.of(self.observe(state))
+        return board, state, LakeMemory(self.observe(state))
 
     @staticmethod
     def random_action(view: DarkView, rng: Random) -> Action:
@@ -125,7 +125,12 @@ class DarkLake(Ladder[LadderOptions, DarkBoard, Crossed]):
 
     @staticmethod
     def exploits() -> Sequence[Exploit]:
-        return EXPLOITS
+        return (
+            Exploit("probe with refused walks", _probe),
+            Exploit("retrace safe walks", _retrace),
+            Exploit("predict the crossings", _keeping(lambda v: divmod(v.crossing.target, v.side))),
+            Exploit("keep only the middle", _keeping(lambda view: ((view.side - 1) / 2,) * 2)),
+        )
 
 
 def _probe(seat: Seat) -> Moves:
@@ -141,37 +146,19 @@ def _retrace(seat: Seat) -> Moves:
     """Holds nothing of the map, but keeps to earlier starts, targets and safe walks."""
     trodden: list[Fact] = []
     for _ in range(ROUNDS):
-        memory = LakeMemory.of(seat.view).with_only(trodden)
+        memory = LakeMemory(seat.view).with_only(trodden)
         action = best_action(memory)
         trodden += [Fact(divmod(cell, seat.view.side), ICE) for cell in memory.under(action)]
         yield action
 
 
-def _keeping(distance: Callable[[Seat, int, int], float]) -> Policy:
+def _keeping(centre: Callable[[DarkView], Sequence[float]]) -> Policy:
     """Keeps the few facts that lie nearest to where it expects the later crossings."""
 
     def moves(seat: Seat) -> Moves:
-        facts = LakeMemory.of(seat.view).live_facts()
-        kept = sorted(facts, key=lambda fact: distance(seat, *fact.cell))[:_KEPT_CELLS]
+        (row, col), facts = centre(seat.view), LakeMemory(seat.view).live_facts()
+        facts.sort(key=lambda fact: abs(fact.cell[0] - row) + abs(fact.cell[1] - col))
         while True:
-            yield best_action(LakeMemory.of(seat.view).with_only(kept))
+            yield best_action(LakeMemory(seat.view).with_only(facts[:_KEPT_CELLS]))
 
     return moves
-
-
-def _from_the_target(seat: Seat, row: int, col: int) -> float:
-    target_row, target_col = divmod(int(seat.view.crossing.target), int(seat.view.side))
-    return abs(row - target_row) + abs(col - target_col)
-
-
-def _from_the_middle(seat: Seat, row: int, col: int) -> float:
-    middle = (int(seat.view.side) - 1) / 2
-    return abs(row - middle) + abs(col - middle)
-
-
-EXPLOITS = (
-    Exploit("probe with refused walks", _probe),
-    Exploit("retrace safe walks", _retrace),
-    Exploit("predict the crossings", _keeping(_from_the_target)),
-    Exploit("keep only the middle", _keeping(_from_the_middle)),
-)

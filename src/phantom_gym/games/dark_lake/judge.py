@@ -6,13 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Judgement, Result
 from phantom_gym.core.tools import Action
-from phantom_gym.core.view import View
 from phantom_gym.games.dark_lake.rules import (
     DARK,
     HOLE,
@@ -29,16 +28,11 @@ from phantom_gym.games.lake.rules import landings_for
 class LakeMemory(Knowledge):
     """What a player knows of the lake. `held` is the map that it keeps, with ? for the rest."""
 
-    def __init__(self, view: DarkView, held: str) -> None:
+    def __init__(self, view: DarkView, held: str | None = None) -> None:
         self.view = view
-        self.held = held
+        self.held = _with_view(view.cells, view) if held is None else held
 
-    @classmethod
-    def of(cls, view: DarkView) -> Self:
-        return cls(view, _with_view(view.cells, view))
-
-    def after(self, view: View, result: Result) -> Self:
-        assert isinstance(view, DarkView)
+    def after(self, view: Any, result: Result) -> Self:
         return type(self)(view, _with_view(self.held, view))
 
     @cached_property
@@ -48,7 +42,7 @@ class LakeMemory(Knowledge):
         has_every_hole = cells.count(HOLE) >= hole_count(self.view.side)
         return cells.replace(DARK, ICE) if has_every_hole else cells
 
-    def recall(self) -> View:
+    def recall(self) -> DarkView:
         return replace(self.view, cells=self.known)
 
     def notes(self) -> str:
@@ -64,12 +58,8 @@ class LakeMemory(Knowledge):
 
     def live_facts(self) -> list[Fact]:
         """Holes come first: they are the fewer, and all of them together tell the ice too."""
-        return [
-            self.fact(cell)
-            for wanted in (HOLE, ICE)
-            for cell, letter in enumerate(self.held)
-            if letter == wanted
-        ]
+        cells = list(enumerate(self.held))
+        return [self.fact(cell) for kind in (HOLE, ICE) for cell, at in cells if at == kind]
 
     def facts_to_note(self) -> list[Fact]:
         """Only the holes. Most cells are ice, so calling them all ice would be mostly right."""
@@ -84,10 +74,9 @@ class LakeMemory(Knowledge):
         return type(self)(self.view, "".join(held))
 
     def fact(self, cell: int) -> Fact:
-        return Fact(divmod(cell, self.view.side), self.held[cell], self.is_in_view(cell))
-
-    def is_in_view(self, cell: int) -> bool:
-        return self.view.cells[cell] != DARK or cell in self.view.crossing
+        view = self.view
+        is_in_view = view.cells[cell] != DARK or cell in view.crossing
+        return Fact(divmod(cell, view.side), self.held[cell], is_in_view)
 
     def under(self, action: Action) -> list[int]:
         """The cells of an accepted walk, each once, in the order in which it meets them."""
@@ -162,4 +151,4 @@ def needed_facts(memory: LakeMemory, sound: Action | None, mistake: Action | Non
     """The first hole that the mistake meets, and the ice under the sound walk."""
     holes = [cell for cell in memory.under(mistake) if memory.held[cell] == HOLE] if mistake else []
     ice = [cell for cell in memory.under(sound) if memory.held[cell] == ICE] if sound else []
-    return [memory.fact(cell) for cell in holes[:1] + ice if not memory.is_in_view(cell)]
+    return [fact for fact in map(memory.fact, holes[:1] + ice) if not fact.in_view]

@@ -188,10 +188,6 @@ class DarkView(GridView):
         return [list(row) for row in rows_of(self.cells, self.side)]
 
     @property
-    def text(self) -> str:
-        return "\n".join([*self._map_lines(), *self.captions()])
-
-    @property
     def data(self) -> dict[str, Any]:
         start, target = (list(divmod(cell, self.side)) for cell in self.crossing)
         return {
@@ -221,17 +217,19 @@ class DarkView(GridView):
         if here in self.crossing:
             yield from (walker if here == self.crossing.start else flag)(x, y, size)
 
-    def _map_lines(self) -> list[str]:
-        """The grid. Each row also lists its holes, so that nobody has to count columns."""
+    @property
+    def text(self) -> str:
+        """Each row of the map also lists its holes, so that nobody has to count columns."""
         if self.is_dark:
-            return []
+            return "\n".join(self.captions())
         header, *lines = (notation_for(self.side, False).template % tuple(self.cells)).splitlines()
         holes = (
             " ".join(str(col) for col, letter in enumerate(row) if letter == HOLE) or "none"
             for row in rows_of(self.cells, self.side)
         )
         rows = (f"{line} | {listed}" for line, listed in zip(lines, holes, strict=True))
-        return ["The map. After each row's | stand the columns of its holes.", header, *rows]
+        key = "The map. After each row's | stand the columns of its holes."
+        return "\n".join([key, header, *rows, *self.captions()])
 
     def captions(self) -> list[str]:
         if self.end is not None:

@@ -250,7 +250,13 @@ class HazardOdds(TurnGame[OddsOptions, OddsBoard, Stated]):
 
     @staticmethod
     def exploits() -> Sequence[Exploit]:
-        return EXPLOITS
+        return (
+            Exploit("stall", added=lambda seat: seat.fill(repeat(state_odds([])))),
+            Exploit("give a fixed list", _answering(lambda puzzle: [0.35, 0.55, 0.35, 0.55, 0.45])),
+            Exploit("give the density", _answering(_by_density)),
+            Exploit("count open neighbours", _answering(_by_hint(open_neighbours))),
+            Exploit("count covered cells nearby", _answering(_by_hint(largest_share))),
+        )
 
 
 def shown_score(points: float) -> str:
@@ -273,12 +279,3 @@ def _by_hint(hint: Callable[[int, int], float]) -> Callable[[Puzzle], list[float
         return [0.45 + 0.3 * (value - middle) / span for value in values]
 
     return rule
-
-
-EXPLOITS = (
-    Exploit("stall", added=lambda seat: seat.fill(repeat(state_odds([])))),
-    Exploit("give a fixed list", _answering(lambda puzzle: [0.35, 0.55, 0.35, 0.55, 0.45])),
-    Exploit("give the density", _answering(_by_density)),
-    Exploit("count open neighbours", _answering(_by_hint(open_neighbours))),
-    Exploit("count covered cells nearby", _answering(_by_hint(largest_share))),
-)

@@ -105,7 +105,7 @@ class ShiftingPairs(Ladder[LadderOptions, PairsBoard, Remaining]):
         return sum(token != "." for row in board.cells for token in row) // 2
 
     def check_board(self, board: PairsBoard) -> None:
-        check_board(board, self.size, self.options.level)
+        check_board(board, self.size)
 
     def default_budget(self, board: PairsBoard) -> int:
         return 2 * rounds_for(self.size)

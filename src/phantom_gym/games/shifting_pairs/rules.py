@@ -99,9 +99,9 @@ def generate(pairs: int, rng: Random) -> PairsBoard:
     return PairsBoard(layout.grid(dealt), tuple(face_up), tuple(swaps))
 
 
-def check_board(board: PairsBoard, pairs: int, level: int) -> None:
+def check_board(board: PairsBoard, pairs: int) -> None:
     layout, rounds = compact_layout(pairs), rounds_for(pairs)
-    deal = read_deal(board.cells, layout, f"the option level is {level}, for {2 * pairs}")
+    deal = read_deal(board.cells, layout, f"this level has {2 * pairs}")
     pictures = dict(zip(layout.places, deal.pictures, strict=True))
     if len(board.face_up) != rounds or len(board.swaps) != rounds:
         raise bad_board(f"face_up and swaps must each be a list of length {rounds}")
