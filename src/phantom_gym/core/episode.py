@@ -194,9 +194,8 @@ class Episode:
 
     def _tool_like(self, name: object) -> Tool:
         tools = self.game.tools_by_name
-        folded = str(name).strip().lower()
-        if folded in tools:
-            return tools[folded]
+        if tool := tools.get(str(name).strip().lower()):
+            return tool
         if self.game.is_sealed:
             raise Refusal(f"Unknown tool. Choose from: {', '.join(tools)}.")
         raise Refusal(unknown("tool", name, tools))

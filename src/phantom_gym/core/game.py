@@ -8,13 +8,14 @@ from random import Random
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 from phantom_gym.core.controls import Controls, Explanation
+from phantom_gym.core.errors import Refusal
 from phantom_gym.core.exploits import Exploit
 from phantom_gym.core.facts import Cell, Fact, SummaryForm, fewest
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.options import MAX_STEPS_LIMIT, OptionsT, read_options
 from phantom_gym.core.replies.form import ReplyForm
 from phantom_gym.core.results import Judgement, Order, Outcome, Result, Step
-from phantom_gym.core.scenario import SESSION_TOOL_NAMES, Scenario, answer_in_episode
+from phantom_gym.core.scenario import SESSION_TOOL_NAMES, Scenario, scenario_list
 from phantom_gym.core.tools import Action, Arguments, Tool
 from phantom_gym.core.view import GridView, View
 
@@ -180,7 +181,16 @@ class Game(ABC, Generic[OptionsT, BoardT, StateT]):
 
     def answer_free_call(self, state: StateT, tool: str, arguments: Arguments) -> Result:
         """The result of one of `free_tools`. Raises Refusal for one that would restart the game."""
-        return answer_in_episode(self.scenario, self.scenarios, state.steps, tool, arguments)
+        name = self.scenario.id
+        if tool == "get_session_info":
+            return {"scenario_id": name, "mode": "episode", "steps": state.steps}
+        if tool == "list_scenarios":
+            return scenario_list(self.scenarios)
+        # Any seed is refused, the right one too: otherwise the answer would give the seed away.
+        wanted = arguments["scenario_id"] if arguments.keys() == {"scenario_id"} else ""
+        if wanted.lower() == name.lower() and state.steps == 0:
+            return {"scenario_id": name, "message": "It is already loaded. Make your first move."}
+        raise Refusal(f"This episode is one try at one board of {name}. Play on from here.")
 
     @abstractmethod
     def observe(self, state: StateT) -> View:

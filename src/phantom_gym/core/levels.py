@@ -40,6 +40,7 @@ class Ladder(TurnGame[LadderOptionsT, BoardT, ProgressT]):
     is_ladder = True
     is_sealed = True
     in_default_set = False
+    default_memory = "notepad:200b"
 
     level_sizes: ClassVar[tuple[int, ...]]
     """The size of the board at each level, in any unit."""
@@ -85,10 +86,6 @@ class Ladder(TurnGame[LadderOptionsT, BoardT, ProgressT]):
     @abstractmethod
     def share_done(self, state: TurnState[BoardT, ProgressT]) -> float:
         """Returns how much of the game has been done, from 0 to 1."""
-
-    @property
-    def default_memory(self) -> str:
-        return "notepad:200b"
 
     def random(self, seed: int) -> Random:
         scenario = self.scenario

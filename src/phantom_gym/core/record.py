@@ -228,8 +228,8 @@ def scenario_of(record: Record) -> Scenario:
 
 def rebuild(record: Record) -> Episode:
     """The record's episode before its first call. Raises UsageError if it cannot be replayed."""
+    check_is_record(record)
     try:
-        check_is_record(record)
         if not has_todays_rules(record):
             raise UsageError(
                 f"It was played under version {record['rules_version']} of the rules, and these "
@@ -238,9 +238,7 @@ def rebuild(record: Record) -> Episode:
             )
         episode = make(scenario_of(record), record["seed"], board=record["board"])
     except UsageError as error:
-        if not isinstance(record, Mapping):
-            raise
-        whose = f"{quote(record.get('player'))} on {quote(record.get('scenario'))}"
+        whose = f"{quote(record.get('player'))} on {quote(record['scenario'])}"
         raise UsageError(f"Cannot replay {whose}: {error}") from None
     # As they were given. The recipe has applied them.
     episode.plain.options = record.get("options", {})

@@ -6,6 +6,7 @@ import os
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 from phantom_gym.core.episode import Episode
@@ -86,13 +87,10 @@ def registered_scenario(name: str) -> Scenario:
     """A scenario by its id. It never reads a file, so it is safe for remote callers' input."""
     wanted = name.strip().lower()
     # Looking in the game of the same name first saves importing the others.
-    for candidates in (
-        game_class(wanted).scenarios if wanted in _BUILT_IN else (),
-        all_scenarios(),
-    ):
-        for scenario in candidates:
-            if scenario.id.lower() == wanted:
-                return scenario
+    likely = game_class(wanted).scenarios if wanted in _BUILT_IN else ()
+    for scenario in chain(likely, all_scenarios()):
+        if scenario.id.lower() == wanted:
+            return scenario
     raise UsageError(unknown("scenario", name, scenarios()))
 
 

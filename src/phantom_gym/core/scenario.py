@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from phantom_gym.core.errors import MAX_TEXT_BYTES, Refusal, UsageError, quote
+from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, quote
 from phantom_gym.core.results import Result
-from phantom_gym.core.tools import Arguments, Param, Tool, integer
+from phantom_gym.core.tools import Param, Tool, integer
 
 
 @dataclass(frozen=True)
@@ -134,21 +134,3 @@ SESSION_TOOL_NAMES = frozenset(tool.name for tool in SESSION_TOOLS)
 def scenario_list(scenarios: tuple[Scenario, ...]) -> Result:
     fields = ("id", "title", "family", "description")
     return {"scenarios": [{name: getattr(s, name) for name in fields} for s in scenarios]}
-
-
-def answer_in_episode(
-    playing: Scenario, others: tuple[Scenario, ...], steps: int, tool: str, arguments: Arguments
-) -> Result:
-    """A session tool's answer inside a single episode, where the board is fixed."""
-    scenario = playing.id
-    if tool == "get_session_info":
-        return {"scenario_id": scenario, "mode": "episode", "steps": steps}
-    if tool == "list_scenarios":
-        return scenario_list(others)
-    # Any seed is refused, the right one too: otherwise the answer would give the seed away.
-    loads_itself = arguments.keys() == {"scenario_id"} and (
-        arguments["scenario_id"].lower() == scenario.lower()
-    )
-    if loads_itself and steps == 0:
-        return {"scenario_id": scenario, "message": "It is already loaded. Make your first move."}
-    raise Refusal(f"This episode is one try at one board of {scenario}. Play on from here.")

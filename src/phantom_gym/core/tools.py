@@ -78,10 +78,6 @@ class Tool:
         folded = {str(name).strip().lower(): value for name, value in given.items()}
         if len(folded) == len(given) and folded.keys() != given.keys():
             return self.read(folded, may_quote=may_quote)
-        self._check_names(given, clean, may_quote)
-        return clean
-
-    def _check_names(self, given: Mapping[str, Any], clean: Arguments, may_quote: bool) -> None:
         names = [p.name for p in self.params]
         takes = f"It takes: {', '.join(names)}." if names else "It takes none."
         for name in given:
@@ -91,6 +87,7 @@ class Tool:
         for param in self.params:
             if param.required and param.name not in clean:
                 raise Refusal(f"{self.name} needs the argument {param.name}. {takes}")
+        return clean
 
 
 def whole_number(value: Any) -> int:

@@ -1,4 +1,4 @@
-"""Hazard Odds as a game: its view, its judge and the answers that ignore the signals."""
+"""Hazard Odds as a game: its view, its score, its judge and the answers that ignore the signals."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from phantom_gym.core.drawing import Drawing, Label, Shape
 from phantom_gym.core.exploits import Exploit, Policy
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.knowledge import FullSight
+from phantom_gym.core.options import Options, option
 from phantom_gym.core.results import Judgement, Step
 from phantom_gym.core.tools import Action, Arguments
 from phantom_gym.core.turn_game import Played, TurnGame, TurnState
@@ -20,24 +21,22 @@ from phantom_gym.games.hazard_odds.rules import (
     ASKED,
     GRID,
     TOOL,
-    WINNING_SCORE,
     OddsBoard,
-    OddsOptions,
     Puzzle,
     check_board,
-    errors,
     generate,
     largest_share,
     mask,
     open_neighbours,
-    score,
     state_odds,
 )
 from phantom_gym.games.phantom.rules.briefing import explain_signals
 from phantom_gym.games.phantom.rules.grid import members
+from phantom_gym.games.phantom.rules.signals import SignalMode
 from phantom_gym.games.phantom.rules.state import COVERED, text_grid_of
 from phantom_gym.games.phantom.rules.view import CELL, COVERED_FILL, open_cell, skull, tile
 
+WINNING_SCORE = 0.9
 LETTERS = "abcde"
 """The marks of the asked cells. They are in lower case, since E is a signal."""
 
@@ -166,6 +165,11 @@ _TERMS = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class OddsOptions(Options):
+    signal: SignalMode = option("count", "What an open cell tells about its neighbours.")
+
+
 Stated = tuple[float, ...] | None
 OddsState = TurnState[OddsBoard, Stated]
 
@@ -210,8 +214,14 @@ class HazardOdds(TurnGame[OddsOptions, OddsBoard, Stated]):
         return score(state.progress, state.board.puzzle.odds) if state.progress else 0.0
 
     def metrics(self, state: OddsState, steps: Sequence[Step]) -> dict[str, float]:
-        stated, true = state.progress, state.board.puzzle.odds
-        return {"answered": float(stated is not None), **errors(stated or (0.5,) * ASKED, true)}
+        stated, true = state.progress or (0.5,) * ASKED, state.board.puzzle.odds
+        safest = [right for given, right in zip(stated, true, strict=True) if given == min(stated)]
+        return {
+            "answered": float(state.progress is not None),
+            "squared_error": _squared_error(stated, true),
+            "bias": fmean(stated) - fmean(true),
+            "extra_risk": fmean(risk - min(true) for risk in safest),
+        }
 
     def explanation(self) -> Explanation:
         return Explanation(
@@ -257,6 +267,17 @@ class HazardOdds(TurnGame[OddsOptions, OddsBoard, Stated]):
             Exploit("count open neighbours", _answering(_by_hint(open_neighbours))),
             Exploit("count covered cells nearby", _answering(_by_hint(largest_share))),
         )
+
+
+def _squared_error(stated: Sequence[float], true: Sequence[float]) -> float:
+    return fmean((given - right) ** 2 for given, right in zip(stated, true, strict=True))
+
+
+def score(stated: Sequence[float], true: Sequence[float]) -> float:
+    """The share of the best constant answer's squared error that the stated odds remove."""
+    if len(set(stated)) == 1:  # Rounding must not pay a constant that is the mean.
+        return 0.0
+    return max(0.0, 1 - _squared_error(stated, true) / _squared_error([fmean(true)] * ASKED, true))
 
 
 def shown_score(points: float) -> str:

@@ -1,4 +1,4 @@
-"""The boards of Hazard Odds, the reading of its one call, and its score.
+"""The boards of Hazard Odds, and the reading of its one call.
 
 The solver takes all layouts that fit the signals to be equally likely, and three rules keep that
 true. The first open cells are drawn before the hazards, which then fall uniformly on the rest.
@@ -13,13 +13,11 @@ from functools import cached_property
 from math import fsum
 from numbers import Real
 from random import Random
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.errors import quote
 from phantom_gym.core.facts import Cell
-from phantom_gym.core.options import Options, option
 from phantom_gym.core.tools import Action, Param, Tool
 from phantom_gym.core.turn_game import bad_board
 from phantom_gym.games.phantom.rules.grid import grid_of, mask_of, members, sample_of
@@ -203,17 +201,10 @@ def _true_tokens(signal: SignalMode, hazards: int, cell: int) -> list[str]:
     return [signals(GRID, signal, hazards, (lens,) * GRID.size, [cell])[0] for lens in lenses]
 
 
-WINNING_SCORE = 0.9
-
 _LONGEST_TEXT = 400
 _EXPECTED = f"a list of {ASKED} probabilities, each from 0 to 1 (write 25% as 0.25)"
 _DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?"
 _NUMBER = re.compile(rf"({_DECIMAL})\s*(?:(%)|/\s*({_DECIMAL}))?", re.IGNORECASE)
-
-
-@dataclass(frozen=True, kw_only=True)
-class OddsOptions(Options):
-    signal: SignalMode = option("count", "What an open cell tells about its neighbours.")
 
 
 def _read_odds(value: Any) -> list[float]:
@@ -238,41 +229,17 @@ def _read_chance(value: Any) -> float:
     return float(value)
 
 
-EXAMPLE = [0.1, 0.25, 0.5, 0.4, 0.8]
+_ODDS = Param(
+    "odds",
+    f"{ASKED} probabilities from 0 to 1, in the order in which the cells are asked.",
+    {"type": "array", "items": {"type": "number"}},
+    _read_odds,
+    [0.1, 0.25, 0.5, 0.4, 0.8],
+)
 TOOL = Tool(
-    "state_odds",
-    "States the chance that each asked cell is a hazard, and ends the game.",
-    (
-        Param(
-            "odds",
-            f"{ASKED} probabilities from 0 to 1, in the order in which the cells are asked.",
-            {"type": "array", "items": {"type": "number"}},
-            _read_odds,
-            EXAMPLE,
-        ),
-    ),
+    "state_odds", "States the chance that each asked cell is a hazard, and ends the game.", (_ODDS,)
 )
 
 
 def state_odds(odds: Sequence[float]) -> Action:
     return Action(TOOL.name, {"odds": list(odds)})
-
-
-def _squared_error(stated: Sequence[float], true: Sequence[float]) -> float:
-    return fmean((given - right) ** 2 for given, right in zip(stated, true, strict=True))
-
-
-def score(stated: Sequence[float], true: Sequence[float]) -> float:
-    """The share of the best constant answer's squared error that the stated odds remove."""
-    if len(set(stated)) == 1:  # Rounding must not pay a constant that is the mean.
-        return 0.0
-    return max(0.0, 1 - _squared_error(stated, true) / _squared_error([fmean(true)] * ASKED, true))
-
-
-def errors(stated: Sequence[float], true: Sequence[float]) -> dict[str, float]:
-    safest = [right for given, right in zip(stated, true, strict=True) if given == min(stated)]
-    return {
-        "squared_error": _squared_error(stated, true),
-        "bias": fmean(stated) - fmean(true),
-        "extra_risk": fmean(risk - min(true) for risk in safest),
-    }
