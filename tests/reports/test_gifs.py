@@ -5,8 +5,7 @@ import phantom_gym
 from phantom_gym.core.drawing import Label
 from phantom_gym.core.png import to_image
 from phantom_gym.reports import gifs
-from phantom_gym.reports.gifs import plan_gifs, write_gif
-from phantom_gym.reports.transcript import BAD, GOOD
+from phantom_gym.reports.gifs import BAD, GOOD, plan_gifs, write_gif
 from phantom_gym.runs.digest import digest
 from tests.support.runs import played
 from tests.support.showing import MARKUP, WINNING, moves, scripted

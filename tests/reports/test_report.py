@@ -11,11 +11,10 @@ from phantom_gym.reports import replays
 from phantom_gym.reports.report import write_report
 from phantom_gym.runs.diagnoses import all_diagnoses, cause_shares, worked_example
 from phantom_gym.runs.suites.level_card import headline_text
-from tests.support.browser import chromium, watch_errors
 from tests.support.runs import played, stored
 from tests.support.scripted_server import tool_calls
 from tests.support.showing import MARKUP, ODD_NAME, WINNING, cli, moves, scripted  # noqa: F401
-from tests.support.viewing import LONG_REPLY, PAIRS, Reader, messy_pairs
+from tests.support.viewing import LONG_REPLY, PAIRS, browser, me, messy_pairs  # noqa: F401
 
 pytestmark = pytest.mark.integration
 
@@ -25,17 +24,8 @@ GRID = "flash_fade_minefield_7x7"
 GAMES = [GRID, "frozen-lake", "ascii-grid-maze", "concentration"]
 
 
-@pytest.fixture(scope="module")
-def tab():
-    with chromium() as browser, browser.new_page() as page:
-        page.set_default_timeout(120_000)
-        page.errors, page.requests = watch_errors(page), []
-        page.on("request", lambda request: page.requests.append(request.url))
-        yield page
-
-
 @pytest.fixture
-def report(tab, tmp_path):
+def report(me, tmp_path):
     """Opens the report of some runs, or lists of records. It may load nothing, and not fail."""
     path = tmp_path / "report.html"
 
@@ -45,17 +35,13 @@ def report(tab, tmp_path):
             for n, run in enumerate(runs)
         ]
         write_report(made, path, **settings)
-        tab.set_viewport_size({"width": width, "height": 800})
-        reader = Reader(tab)
-        reader.url = path.as_uri()
-        reader.visit(reader.url + at)
-        return reader
+        me.page.set_viewport_size({"width": width, "height": 800})
+        me.url = path.as_uri()
+        me.visit(me.url + at)
+        return me
 
-    tab.errors.clear()
-    tab.requests.clear()
     yield opened
-    assert not tab.errors
-    assert [url for url in tab.requests if not url.startswith(path.as_uri())] == []
+    assert [url for url in me.requests if not url.startswith(path.as_uri())] == []
 
 
 def test_keys_step_through_an_episode_and_jump_to_mistakes(report):
@@ -325,7 +311,7 @@ def test_a_cause_leads_to_its_example_with_the_probes_and_the_turn_that_lost_the
     assert len(me.rows("#list")) == share.mistakes
     me.click("#diagnosis [data-tone=forgotten] p a")
     assert me.where()[0].startswith(f"Turn {example['turn']} ")
-    assert me.part("probes").locator("details").count() == len(example["probes"])
+    assert me.part("probes").locator(".probe").count() == len(example["probes"])
     me.click(".probe summary:has-text('Quiz')")
     assert "Do not move yet." in me.text("probes")
     me.click("a:text('Lost at turn')")

@@ -4,7 +4,10 @@ import json
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 import phantom_gym
+from tests.support.browser import chromium, watch_errors
 from tests.support.runs import start
 from tests.support.scripted_server import tool_calls
 from tests.support.showing import scripted
@@ -12,6 +15,24 @@ from tests.support.showing import scripted
 PAIRS = "shifting-pairs"
 LONG_NOTES = "owl 2,1 " * 25 + "THE REST"
 LONG_REPLY = "Let me think about the owl. " * 250
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def me(browser):
+    """A reader at a new tab, which may not fail, nor load anything from elsewhere."""
+    with browser.new_page() as page:
+        page.set_default_timeout(120_000)
+        errors, reader = watch_errors(page), Reader(page)
+        page.on("request", lambda request: reader.requests.append(request.url))
+        yield reader
+        assert not errors
+        assert all(url.startswith(("http://127.0.0.1:", "file:")) for url in reader.requests)
 
 
 @contextmanager
@@ -53,7 +74,7 @@ class Reader:
     """A person at the page."""
 
     def __init__(self, page):
-        self.page = page
+        self.page, self.requests = page, []
 
     def settle(self):
         self.page.evaluate("new Promise((resolve) => setTimeout(resolve))")

@@ -3,12 +3,21 @@
 import ipaddress
 import json
 import socket
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders, QueryParams
+from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, describe
 
 Json = dict[str, Any]
 
@@ -23,6 +32,14 @@ _HEADERS = {
 }
 
 
+class Declined(UsageError):
+    """A request that is answered with another status than 400."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 def serve(app: ASGIApp, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=5
@@ -30,46 +47,78 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
     uvicorn.Server(config).run(sockets=[listener])
 
 
-def json_response(content: Json, status: int = 200) -> Response:
-    # As ASCII, because users' texts can hold lone surrogates, which UTF-8 cannot.
-    return Response(json.dumps(content, separators=(",", ":")), status, None, "application/json")
+def local_app(
+    host: str,
+    pages: Sequence[BaseRoute],
+    gets: Mapping[str, Callable[[QueryParams], Json]],
+    posts: Mapping[str, Callable[[QueryParams, Json], Json]] = {},
+) -> ASGIApp:
+    """Answers under /api/, one request at a time, and keeps other websites out.
 
+    Any page that a person has open can send requests to this port.
+    """
+    one_at_a_time = threading.Lock()
 
-class OwnPagesOnly:
-    """Keeps other websites out. Any page that a person has open can send requests to this port."""
+    def route(path: str, method: str, handle: Callable[..., Json]) -> Route:
+        def locked(*given: Any) -> Json:
+            with one_at_a_time:
+                return handle(*given)
 
-    def __init__(self, app: ASGIApp, host: str) -> None:
-        self._app = app
-        self._names = {"localhost", host.lower()}
+        async def endpoint(request: Request) -> Response:
+            try:
+                body = [await _read(request)] if method == "POST" else []
+                return _json(await run_in_threadpool(locked, request.query_params, *body))
+            except UsageError as error:
+                return _json({"error": str(error)}, getattr(error, "status", 400))
+            except Exception as error:  # A record can be damaged in ways that no reader checks.
+                return _json({"error": f"This cannot be shown: {describe(error)}"}, 500)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
+        return Route(f"/api/{path}", endpoint, methods=[method])
 
+    routes = [route(path, "GET", handle) for path, handle in gets.items()]
+    routes += (route(path, "POST", handle) for path, handle in posts.items())
+    app = Starlette(routes=[*routes, *pages])
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        problem = self._problem(Headers(scope=scope))
-        answer = json_response({"error": problem}, 403) if problem else self._app
-        await answer(scope, receive, with_headers)
+        problem = scope["type"] == "http" and _foreign(Headers(scope=scope), host)
+        await (_json({"error": problem}, 403) if problem else app)(scope, receive, with_headers)
 
-    def _problem(self, headers: Headers) -> str:
-        host = headers.get("host", "").lower()
-        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        # A website can point its own name at this machine, but it cannot be an address.
-        if name not in self._names and not _is_address(name):
-            return "Open this page by its IP address, as localhost, or by the name given to --host."
-        if headers.get("origin", f"http://{host}").lower() != f"http://{host}":
-            return "Requests from other websites are refused."
-        return ""
+    return guarded
 
 
-def _is_address(name: str) -> bool:
+def _json(content: Json, status: int = 200) -> Response:
+    # As ASCII, because users' texts can hold lone surrogates, which UTF-8 cannot.
+    return Response(json.dumps(content, separators=(",", ":")), status, None, "application/json")
+
+
+async def _read(request: Request) -> Json:
+    # A form on another website cannot send this type.
+    if request.headers.get("content-type", "").partition(";")[0].lower() != "application/json":
+        raise UsageError("Send the request with the header Content-Type: application/json.")
+    content = bytearray()
+    async for chunk in request.stream():
+        content += chunk
+        if len(content) > MAX_TEXT_BYTES:
+            raise UsageError("The request is over 1 MB, the limit.")
+    with suppress(ValueError, RecursionError):
+        if isinstance(body := json.loads(content), dict):
+            return body
+    raise UsageError("The request must be one JSON object.")
+
+
+def _foreign(headers: Headers, own_name: str) -> str:
+    """Why a request is refused, if it is."""
+    host = headers.get("host", "").lower()
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     try:
-        ipaddress.ip_address(name)
+        if name not in ("localhost", own_name.lower()):
+            ipaddress.ip_address(name)  # A website can point a name here, but is never an address.
     except ValueError:
-        return False
-    return True
+        return "Open this page by its IP address, as localhost, or by the name given to --host."
+    is_own = headers.get("origin", f"http://{host}").lower() == f"http://{host}"
+    return "" if is_own else "Requests from other websites are refused."

@@ -28,13 +28,13 @@ def command(
     Runs of `bench` are compared by level, and other runs on the boards that both played.
     """
     from phantom_gym.cli.terminal import print_tables
-    from phantom_gym.reports.suite_comparison import compare_runs
+    from phantom_gym.reports.comparison import compare
     from phantom_gym.runs.diagnoses import CAUSES
     from phantom_gym.runs.filters import choose_names
     from phantom_gym.runs.run import load_run
 
     causes = choose_names("diagnosis", diagnosis, CAUSES)
-    comparison = compare_runs([load_run(run) for run in runs], causes)
+    comparison = compare([load_run(run) for run in runs], causes)
     path = out if out.suffix.lower() == ".md" else out / "comparison.md"
     replace_file(path, comparison.markdown())
     print_tables(comparison.verdicts)

@@ -23,7 +23,7 @@ def command(
         ),
     ] = None,
     csv: Annotated[
-        bool, typer.Option("--csv", help="Also write the summaries and the episodes as CSV.")
+        bool, typer.Option("--csv", help="Also write scores, episodes, levels and recalls as CSV.")
     ] = False,
     replays: Annotated[
         int | None,
@@ -45,7 +45,7 @@ def command(
     """Write the results, the mistakes and some replays as one HTML file that you can share."""
     from phantom_gym.reports.exports import write_tables
     from phantom_gym.reports.report import write_report
-    from phantom_gym.reports.transcript import load_played
+    from phantom_gym.reports.transcript import load_all
     from phantom_gym.runs.run import REPORT_FILE
 
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
@@ -53,9 +53,8 @@ def command(
     # An option takes one value, so the rest of `--episodes 0 1 2` arrives among the runs.
     rest = [run for run in runs if episodes and _EPISODES.fullmatch(str(run)) and not run.exists()]
     named = ",".join([*(episodes or ()), *map(str, rest)]).replace(",", " ").split()
-    runs = [run for run in runs if run not in rest] or runs
-    opened = list({run.path.resolve(): run for run in map(load_played, runs)}.values())
-    path = out or (opened[0].folder if len(opened) == 1 else Path()) / REPORT_FILE
+    opened, folder = load_all([run for run in runs if run not in rest] or runs)
+    path = out or folder / REPORT_FILE
     write_report(opened, path, replays, named)
     for written in [path, *(write_tables(opened, path) if csv else ())]:
         print(terminal_text(written))

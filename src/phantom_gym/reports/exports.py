@@ -8,9 +8,10 @@ from typing import Any
 
 from phantom_gym.core.files import replacing
 from phantom_gym.core.text import csv_cell, file_names, markdown_cell
-from phantom_gym.core.verdicts import VERDICTS
+from phantom_gym.reports.players import players_of, verdict_counts
 from phantom_gym.runs.run import Run
-from phantom_gym.runs.statistics import Estimate, token_counts
+from phantom_gym.runs.statistics import token_counts
+from phantom_gym.runs.suites import HORIZON_1
 from phantom_gym.runs.tables import scenario_tables, total_tables
 
 _Row = dict[str, Any]
@@ -44,14 +45,19 @@ def save_trajectories(run: Run, players: Collection[str], out: Path) -> Path:
 
 
 def write_tables(runs: Sequence[Run], report: Path) -> list[Path]:
-    """Beside the report: a row for each player and scenario, and a row for each episode."""
-    tables = {".csv": _summary_rows, "_episodes.csv": _episode_rows}
-    return [
-        _write_csv(
-            [row for run in runs for row in rows(run)], report.with_name(report.stem + ending)
-        )
-        for ending, rows in tables.items()
-    ]
+    """Beside the report: the summaries, the episodes, and any suite's levels or recalls."""
+    tables = {"": _summaries, "_episodes": _episodes, "_levels": _levels, "_recalls": _recalls}
+    paths = []
+    for ending, table in tables.items():
+        if rows := [{"run": run.name, **row} for run in runs for row in table(run)]:
+            paths.append(path := report.with_name(f"{report.stem}{ending}.csv"))
+            with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+                writer = csv.DictWriter(
+                    file, [*dict.fromkeys(name for row in rows for name in row)]
+                )
+                for row in ({name: name for name in writer.fieldnames}, *rows):
+                    writer.writerow({name: csv_cell(value) for name, value in row.items()})
+    return paths
 
 
 def _write_trajectory(run: Run, player: str, path: Path) -> None:
@@ -63,31 +69,28 @@ def _write_trajectory(run: Run, player: str, path: Path) -> None:
         file.write("\n]}\n")
 
 
-def _summary_rows(run: Run) -> Iterator[_Row]:
+def _summaries(run: Run) -> Iterator[_Row]:
     for summary in run.summary():
-        row = {"run": run.name, **_pick(summary, "player", "scenario", "episodes", "errors")}
+        row = _pick(summary, "player", "scenario", "episodes", "errors")
         estimates = _pick(summary, "score", "reward", "win_rate")
         estimates |= {f"reward_{mode}": value for mode, value in summary.reward_modes.items()}
         for name, value in estimates.items():
-            row |= _interval_columns(name, value)
+            row |= _interval(name, value and value._asdict())
         row |= {"calls": summary.calls, **summary.verdicts, **_pick(summary, *_USAGE)}
         row["context_overflows"] = summary.statuses.get("context_overflow", 0)
         yield row | _pick(summary, *_MORE_USAGE)
 
 
-def _episode_rows(run: Run) -> Iterator[_Row]:
+def _episodes(run: Run) -> Iterator[_Row]:
     for number, digest in enumerate(run.digests()):
-        labels = _pick(digest, "player", "scenario", "seed", "rollout", "memory", "status")
         # An error has no scores, so that a mean over a column leaves it out, as the report does.
         scored = digest.status != "error"
         kind = run.description.get("players", {}).get(digest.player, {}).get("kind")
         yield {
-            "run": run.name,
             "episode": number,
-            **labels,
-            "score": digest.score if scored else None,
-            "reward": digest.reward if scored else None,
-            **dict(zip(VERDICTS, digest.verdict_counts, strict=True)),
+            **_pick(digest, "player", "scenario", "seed", "rollout", "memory", "status"),
+            **{name: getattr(digest, name) if scored else None for name in ("score", "reward")},
+            **verdict_counts(digest),
             **_pick(digest, *_USAGE),
             **_pick(digest.usage, *_MORE_USAGE),
             **token_counts(digest.usage, kind),
@@ -95,18 +98,36 @@ def _episode_rows(run: Run) -> Iterator[_Row]:
         }
 
 
+def _levels(run: Run) -> Iterator[_Row]:
+    for player in players_of([run]) if run.is_bench else ():
+        card = player.card
+        who = {"player": player.name, "memory": player.memory_modes, "standard": card["standard"]}
+        for ladder, level in {"all": card["level"], **card["ladders"]}.items():
+            if level:
+                yield {**who, "ladder": ladder, **_interval("level", level), "text": level["text"]}
+
+
+def _recalls(run: Run) -> Iterator[_Row]:
+    for card in run.scorecard()["players"] if run.suite is HORIZON_1 else ():
+        who = {key: card[key] for key in ("player", "memory", "standard")}
+        yield {
+            **who,
+            **{"by": "all", "value": None, "orders": sum(card["answers"].values())},
+            **_interval("recall", card["recall"]),
+            **_interval("horizon", card["horizon"]),
+            "horizon_text": card["horizon"] and card["horizon"]["text"],
+            **{key: card[key] for key in ("episodes", "context_tokens", "prompt_tokens", "cost")},
+        }
+        parts = [("age", own["ages"], own) for own in card["by_age"]]
+        for by, value, own in (*parts, *(("kind", *each) for each in card["by_kind"].items())):
+            part = {"by": by, "value": value, "orders": own["orders"]}
+            yield who | part | _interval("recall", own)
+
+
 def _pick(source: object, *names: str) -> _Row:
     return {name: getattr(source, name) for name in names}
 
 
-def _interval_columns(name: str, estimate: Estimate | None) -> _Row:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate or [None] * 3, strict=True))
-
-
-def _write_csv(rows: list[_Row], path: Path) -> Path:
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(csv_cell, columns))
-        writer.writerows([csv_cell(row.get(name)) for name in columns] for row in rows)
-    return path
+def _interval(name: str, estimate: _Row | None) -> _Row:
+    columns = {name: "mean", f"{name}_low": "low", f"{name}_high": "high"}
+    return {column: estimate and estimate[key] for column, key in columns.items()}

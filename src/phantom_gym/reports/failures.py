@@ -6,9 +6,10 @@ from itertools import islice
 from typing import Any
 
 from phantom_gym.core.record import Record, rebuild
-from phantom_gym.core.verdicts import MISTAKES, VERDICTS
+from phantom_gym.core.verdicts import MISTAKES
 from phantom_gym.judging.causes import find_cause
 from phantom_gym.judging.replay import replay
+from phantom_gym.reports.players import verdict_counts
 from phantom_gym.reports.transcript import records_at, words
 from phantom_gym.runs.diagnoses import Diagnosis, read_diagnoses, worked_example
 from phantom_gym.runs.digest import Digest
@@ -17,6 +18,8 @@ from phantom_gym.runs.run import Run
 MOST_REPLAYS = 60
 MOST_CALLS = 1_200
 """Drawing takes time in proportion to this. A player's first replay of a scenario is exempt."""
+
+_FROM_THE_RECORD = ("player", "scenario", "entry", "seed", "rollout", "memory", "status")
 
 
 def find_failures(
@@ -52,13 +55,7 @@ def explain(
     diagnosis = _decisive(diagnoses or {})
     failure = {
         "episode": number,
-        "player": record["player"],
-        "scenario": record["scenario"],
-        **({"entry": record["entry"]} if "entry" in record else {}),
-        "seed": record["seed"],
-        "rollout": record["rollout"],
-        "memory": record["memory"],
-        "status": record["status"],
+        **{key: value for key, value in record.items() if key in _FROM_THE_RECORD},
         "score": None if record["status"] == "error" else record["score"],
         "cause": cause,
         "diagnosis": diagnosis and diagnosis["cause"],
@@ -122,18 +119,11 @@ def _most_telling_first(
 ) -> list[int]:
     """Each way of going wrong once before any repeats: losses, then mistakes, then clean wins."""
     met: Counter[tuple[str, ...]] = Counter()
-    ranks = {}
-    for place in places:
-        episode = episodes[place]
-        counts = dict(zip(VERDICTS, episode.verdict_counts, strict=True))
-        kinds = [verdict for verdict in MISTAKES if counts[verdict]]
-        pattern = (episode.status, *kinds)
-        ranks[place] = (
-            place not in first,
-            episode.status == "error",
-            met[pattern],
-            episode.status == "won",
-            -len(kinds),
-        )
+
+    def rank(place: int) -> tuple[int, ...]:
+        status, counts = episodes[place].status, verdict_counts(episodes[place])
+        pattern = (status, *(verdict for verdict in MISTAKES if counts[verdict]))
         met[pattern] += 1
-    return sorted(places, key=ranks.__getitem__)
+        return place not in first, status == "error", met[pattern], status == "won", -len(pattern)
+
+    return sorted(places, key=rank)

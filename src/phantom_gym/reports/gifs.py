@@ -4,37 +4,40 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageColor
 
-from phantom_gym.core.drawing import (
-    FAINT_INK,
-    INK,
-    PAPER,
-    Circle,
-    Drawing,
-    Label,
-    Line,
-    Rect,
-    Shape,
-)
+from phantom_gym.core.drawing import FAINT_INK, INK, PAPER, Circle, Drawing, Label, Line, Rect
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.png import font, to_image
-from phantom_gym.core.record import Record, rebuild
+from phantom_gym.core.record import Record, calls_of, rebuild
 from phantom_gym.core.text import file_name
 from phantom_gym.core.verdicts import COLOURS
 from phantom_gym.judging.replay import replay
 from phantom_gym.reports.players import without_memory
-from phantom_gym.reports.transcript import BAD, GOOD, PLAYED, call_text, with_rings
+from phantom_gym.reports.transcript import PLAYED, call_text, rings
 from phantom_gym.runs.digest import MEMORY_MARK, BoardKey, Digest
 
 _MOST_PANELS = 20
 _HEADER, _GAP, _PAD = 78, 8, 10
 _BACKDROP, _WHITE, _WON, _LOST = "#cbd5e1", "#ffffff", "#dcfce7", "#fee2e2"
 _ENDING_HOLD = 3
+GOOD, BAD = COLOURS["sound"], COLOURS["blunder"]
 
 # Pillow holds every frame until it has written the file.
 _PIXEL_LIMIT = 250_000_000
+
+
+class _Still(NamedTuple):
+    """One episode in one frame."""
+
+    board: Drawing
+    lines: tuple[str, str]
+    verdict: str | None = None
+    is_won: bool | None = None
+    """None until its end."""
 
 
 def plan_gifs(digests: Sequence[Digest], episodes: Sequence[int] = ()) -> dict[str, list[int]]:
@@ -64,64 +67,6 @@ def plan_gifs(digests: Sequence[Digest], episodes: Sequence[int] = ()) -> dict[s
     return {name: panels for _, panels, name in sorted(ranked)}
 
 
-class _Panel:
-    """One episode. Frame 0 is the start, frame k follows call k, and the last shows the truth."""
-
-    def __init__(self, record: Record, truth: bool) -> None:
-        self._record, self._truth = record, truth
-        self._start = rebuild(record)
-        self._positions = list(replay(record))
-        self.last = len(self._positions) + 1
-
-    def board(self, frame: int) -> Drawing:
-        played = self._positions[:frame]
-        episode, is_end = played[-1].after if played else self._start, frame == self.last
-        view = episode.game.truth(episode.state) if self._truth or is_end else episode.view()
-        call = played[-1].call if played and not is_end else None
-        return with_rings(view.drawing(), episode.game, call, PLAYED)
-
-    def header(self, frame: int, width: int) -> list[Shape]:
-        record, room = self._record, width - 2 * _PAD
-        rollout = f", rollout {record['rollout']}" if record["rollout"] else ""
-        memory = record.get("entry", "").partition(MEMORY_MARK)[2]
-        player = f"{record['player']} ({memory})" if memory else record["player"]
-        title = _fit_to_width(f"{player}{rollout}", 16, room)
-        top: list[Shape] = [
-            Rect(0, 0, width, _HEADER, _WHITE),
-            Label(_PAD, 17, title, 16, INK, "start"),
-        ]
-        if frame == self.last:
-            return [*top, *self._ending(width)]
-        if frame == 0:
-            return [
-                *top,
-                *_two_lines(room, "Start", f"{record['scenario']}, seed {record['seed']}"),
-            ]
-        position = self._positions[frame - 1]
-        call = position.call
-        total = sum(earlier.call["reward"] for earlier in self._positions[:frame])
-        action = f"Step {position.after.state.steps}: {call_text(call)}"
-        reward = f"Reward {call['reward']:+.3f}, sum {total:+.3f}"
-        return [*top, *_two_lines(room, action, reward), *_badge(str(call["verdict"]), width)]
-
-    def _ending(self, width: int) -> list[Shape]:
-        record = self._record
-        won, x, y = record["status"] == "won", width - 26, 53
-        steps = self._positions[-1].after.state.steps if self._positions else 0
-        status = f"{str(record['status']).replace('_', ' ').capitalize()} at step {steps}"
-        scores = "Not scored"
-        if record["status"] != "error":
-            scores = f"Score {record['score']:.2f}, reward {record['reward']:+.3f}"
-        tick = [((x - 7, y), (x - 2, y + 6), (x + 7, y - 6))]
-        cross = [((x - 6, y - 6), (x + 6, y + 6)), ((x - 6, y + 6), (x + 6, y - 6))]
-        return [
-            Rect(0, 30, width, _HEADER - 30, _WON if won else _LOST),
-            *_two_lines(width - 60, status, scores),
-            Circle(x, y, 15, GOOD if won else BAD),
-            *(Line(points, _WHITE, 3) for points in (tick if won else cross)),
-        ]
-
-
 def write_gif(
     records: Sequence[Record],
     path: Path,
@@ -131,99 +76,108 @@ def write_gif(
     truth: bool = False,
 ) -> int:
     """Writes the GIF, and returns the calls to a frame: 1, unless that would fill the memory."""
-    panels = [_Panel(record, truth) for record in records]
-    cols = min(max_cols, len(panels))
-    rows = math.ceil(len(panels) / cols)
-    last = max(panel.last for panel in panels)
-    first = panels[0].board(0)
-    area = rows * cols * first.width * (first.height + _HEADER)
-    stride = math.ceil(area * last / _PIXEL_LIMIT)
-    frames = [*range(0, last, stride), last]
-    boards = [
-        {frame: panel.board(frame) for frame in {min(frame, panel.last) for frame in frames}}
-        for panel in panels
-    ]
-    drawings = [drawing for own in boards for drawing in own.values()]
-    width = max(drawing.width for drawing in drawings)
-    height = max(drawing.height for drawing in drawings) + _HEADER
+    cols = min(max_cols, len(records))
+    rows, first = math.ceil(len(records) / cols), rebuild(records[0]).view().drawing()
+    last = 1 + max(len([*calls_of(record)]) for record in records)
+    stride = math.ceil(rows * cols * first.width * (first.height + _HEADER) * last / _PIXEL_LIMIT)
+    panels = [list(_stills(record, stride, truth)) for record in records]
+    boards = [still.board for own in panels for still in own]
+    width, height = max(b.width for b in boards), max(b.height for b in boards) + _HEADER
+    sheet = Image.new(
+        "RGB", (cols * (width + _GAP) + _GAP, rows * (height + _GAP) + _GAP), _BACKDROP
+    )
+    count, palette = max(map(len, panels)), _palette(boards)
 
-    def sheets() -> Iterator[Image.Image]:
-        size = (cols * (width + _GAP) + _GAP, rows * (height + _GAP) + _GAP)
-        sheet = Image.new("RGB", size, _BACKDROP)
-        shown: dict[int, int] = {}
-        for frame in frames:
-            for index, panel in enumerate(panels):
-                own = min(frame, panel.last)
-                if shown.get(index) != own:
-                    shown[index] = own
-                    row, col = divmod(index, cols)
-                    card = _card(panel.header(own, width), boards[index][own], width, height)
-                    sheet.paste(card, (_GAP + col * (width + _GAP), _GAP + row * (height + _GAP)))
-            yield sheet
+    def frame(number: int) -> Image.Image:
+        for index, (record, own) in enumerate(zip(records, panels, strict=True)):
+            if number < len(own):
+                board, (row, col) = own[number].board, divmod(index, cols)
+                header = Drawing(
+                    width, _HEADER, (*_header(record, own[number], width),), board.grid
+                )
+                x, y = _GAP + col * (width + _GAP), _GAP + row * (height + _GAP)
+                sheet.paste(PAPER, (x, y, x + width, y + height))
+                sheet.paste(to_image(header), (x, y))
+                sheet.paste(to_image(board), (x + (width - board.width) // 2, y + _HEADER))
+        return sheet.quantize(palette=palette, dither=Image.Dither.NONE)
 
-    palette = _palette(drawings)
-    images = (sheet.quantize(palette=palette, dither=Image.Dither.NONE) for sheet in sheets())
-    durations = [duration] * (len(frames) - 1) + [duration * _ENDING_HOLD]
-    next(images).save(path, "GIF", save_all=True, append_images=images, duration=durations, loop=0)
+    later, times = map(frame, range(1, count)), [duration] * (count - 1) + [duration * _ENDING_HOLD]
+    frame(0).save(path, "GIF", save_all=True, append_images=later, duration=times, loop=0)
     return stride
 
 
-def _card(header: list[Shape], board: Drawing, width: int, height: int) -> Image.Image:
-    card = Image.new("RGB", (width, height), PAPER)
-    card.paste(to_image(Drawing(width, _HEADER, tuple(header), board.grid)))
-    card.paste(to_image(board), ((width - board.width) // 2, _HEADER))
-    return card
+def _stills(record: Record, stride: int, truth: bool) -> Iterator[_Still]:
+    """The start, the board after every `stride` calls, and at last the truth."""
+    episode, total = rebuild(record), 0.0
+    game = episode.game
+
+    def board(shows_truth: bool) -> Drawing:
+        return (game.truth(episode.state) if shows_truth else episode.view()).drawing()
+
+    yield _Still(board(truth), ("Start", f"{record['scenario']}, seed {record['seed']}"))
+    for number, position in enumerate(replay(record), 1):
+        episode, call, total = position.after, position.call, total + position.call["reward"]
+        if number % stride == 0:
+            after = board(truth)
+            marks = rings(after.grid, game, call, PLAYED) if call["tool"] else ()
+            action = f"Step {episode.state.steps}: {call_text(call)}"
+            lines = action, f"Reward {call['reward']:+.3f}, sum {total:+.3f}"
+            yield _Still(after._replace(shapes=(*after.shapes, *marks)), lines, call["verdict"])
+    status = str(record["status"])
+    ending = f"{status.replace('_', ' ').capitalize()} at step {episode.state.steps}"
+    scores = f"Score {record['score']:.2f}, reward {record['reward']:+.3f}"
+    lines = ending, "Not scored" if status == "error" else scores
+    yield _Still(board(True), lines, is_won=status == "won")
 
 
-def _two_lines(room: int, first: str, second: str) -> list[Shape]:
-    return [
-        Label(_PAD, 43, _fit_to_width(first, 14, room), 14, INK, "start"),
-        Label(_PAD, 64, _fit_to_width(second, 13, room), 13, FAINT_INK, "start"),
-    ]
+def _header(record: Record, still: _Still, width: int) -> Iterator[Rect | Circle | Line | Label]:
+    memory, room = record.get("entry", "").partition(MEMORY_MARK)[2], width - 2 * _PAD
+    title = f"{record['player']} ({memory})" if memory else str(record["player"])
+    title += f", rollout {record['rollout']}" if record["rollout"] else ""
+    yield Rect(0, 0, width, _HEADER, _WHITE)
+    yield _line(title, 17, 16, INK, room)
+    if still.is_won is not None:
+        x, y, room = width - 26, 53, room - 40
+        tick = [((x - 7, y), (x - 2, y + 6), (x + 7, y - 6))]
+        cross = [((x - 6, y - 6), (x + 6, y + 6)), ((x - 6, y + 6), (x + 6, y - 6))]
+        yield Rect(0, 30, width, _HEADER - 30, _WON if still.is_won else _LOST)
+        yield Circle(x, y, 15, GOOD if still.is_won else BAD)
+        yield from (Line(points, _WHITE, 3) for points in (tick if still.is_won else cross))
+    yield _line(still.lines[0], 43, 14, INK, room)
+    yield _line(still.lines[1], 64, 13, FAINT_INK, room)
+    if still.verdict in COLOURS:
+        size = font(13).getlength(text := still.verdict.replace("_", " ")) + 16
+        yield Rect(width - _PAD - size, 54, size, 20, COLOURS[still.verdict], None, 10)
+        yield Label(width - _PAD - size / 2, 64, text, 13, _WHITE)
 
 
-def _badge(verdict: str | None, width: int) -> list[Shape]:
-    if verdict not in COLOURS:
-        return []
-    text = verdict.replace("_", " ")
-    size = font(13).getlength(text) + 16
-    left = width - _PAD - size
-    return [
-        Rect(left, 54, size, 20, COLOURS[verdict], None, 10),
-        Label(left + size / 2, 64, text, 13, _WHITE),
-    ]
-
-
-def _fit_to_width(text: str, size: int, room: int) -> str:
+def _line(text: str, y: int, size: int, colour: str, room: int) -> Label:
     """One line of ASCII that fits the room. Pillow's own font has little else."""
-    text = text[:200].encode("unicode_escape").decode()
-    if font(size).getlength(text) <= room:
-        return text
-    while font(size).getlength(f"{text}...") > room:
-        text = text[:-1]
-    return f"{text}..."
+    shown = text = text[:200].encode("unicode_escape").decode()
+    while font(size).getlength(shown) > room:
+        shown = f"{(text := text[:-1])}..."
+    return Label(_PAD, y, shown, size, colour, "start")
 
 
-def _palette(drawings: Sequence[Drawing]) -> Image.Image:
+def _palette(boards: Sequence[Drawing]) -> Image.Image:
     """One palette for all frames, so that nothing flickers.
 
     It holds every colour drawn, and spends the rest on the blends at the edges of shapes.
     One place stays free for transparency, with which Pillow stores only what a frame changes.
     """
-    names = {_BACKDROP, _WHITE, PAPER, INK, FAINT_INK, _WON, _LOST}
-    names.update(COLOURS.values())
-    for shape in {shape for drawing in drawings for shape in drawing.shapes}:
+    names = {_BACKDROP, _WHITE, PAPER, INK, FAINT_INK, _WON, _LOST, *COLOURS.values()}
+    for shape in {shape for board in boards for shape in board.shapes}:
         names.update(filter(None, (getattr(shape, part, None) for part in ("fill", "stroke"))))
-    swatch = Image.new("RGB", (len(names), 1))
-    for index, name in enumerate(sorted(names)):
-        swatch.paste(name, (index, 0, index + 1, 1))
-    exact = swatch.quantize(160).getpalette() or []
-    tints = [
-        Image.blend(swatch, Image.new("RGB", swatch.size, other), share)
-        for other in (_WHITE, INK)
-        for share in (0.2, 0.4, 0.6, 0.8)
+    colours = np.array([ImageColor.getrgb(name)[:3] for name in sorted(names)])
+    edges = [np.array(ImageColor.getrgb(other)) for other in (_WHITE, INK)]
+    blends = [
+        colours + (edge - colours) * share for edge in edges for share in (0.2, 0.4, 0.6, 0.8)
     ]
-    blends = Image.frombytes("RGB", (len(names), len(tints)), b"".join(t.tobytes() for t in tints))
+    exact = Image.fromarray(np.array([colours], np.uint8)).quantize(160).getpalette() or []
+    rest = (
+        Image.fromarray(np.array(blends, np.uint8)).quantize(255 - len(exact) // 3).getpalette()
+        or []
+    )
     palette = Image.new("P", (1, 1))
-    palette.putpalette([*exact, *(blends.quantize(255 - len(exact) // 3).getpalette() or [])])
+    palette.putpalette([*exact, *rest])
     return palette

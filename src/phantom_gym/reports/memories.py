@@ -2,18 +2,20 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import groupby
 from typing import Any
 
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.memory import Full, Memory, Window, token_count
-from phantom_gym.core.record import Record, Turn
+from phantom_gym.core.record import Turn
 from phantom_gym.core.results import NeededLine, Order
 from phantom_gym.core.text import terminal_text
 from phantom_gym.dialogue.parsing import ReplyReader
 from phantom_gym.evaluation.diagnosis.tracing import Contexts
-from phantom_gym.reports.transcript import shorten
+from phantom_gym.reports.transcript import loser, shorten
+from phantom_gym.runs.losses import Loss, story
 
 _WORD = re.compile(r"\S+\s*|\s+")
 _TOKEN = re.compile(r"[a-z]{1,12}|[A-Z][a-z]{0,11}|[0-9]{1,3}|.", re.DOTALL)
@@ -34,55 +36,22 @@ class MemoryViews:
     Contexts repeat each other, so a view gives the numbers of its lines among `lines`.
     """
 
-    def __init__(
-        self, record: Record, reports: Sequence[int], turns: Collection[int], limit: int
-    ) -> None:
+    def __init__(self, contexts: Contexts, reports: Sequence[int], turns: Collection[int]) -> None:
         self.lines: dict[str, int] = {}
-        self._contexts, self._turns = Contexts(record, is_exact=False), record["turns"]
-        self._reports, self._limit = reports, limit
-        self._given = {n: own for n, own in enumerate(self._contexts.lines(), 1) if n in turns}
+        self._contexts, self._reports = contexts, reports
+        self._given = {n: own for n, own in enumerate(contexts.lines(), 1) if n in turns}
 
-    def context(self, turn: int, marked: Sequence[str] = ()) -> dict[str, Any]:
-        lines = self._given[turn]
-        if len(lines) > 2 * _LINES_AT_AN_END:
-            middle = lines[_LINES_AT_AN_END:-_LINES_AT_AN_END]
-            kept = [line for line in middle if any(each in line for each in marked)]
-            gap = f"[... {len(middle) - len(kept):,} lines left out ...]"
-            lines = [*lines[:_LINES_AT_AN_END], gap, *kept, *lines[-_LINES_AT_AN_END:]]
-        texts = (f"[{line[1:]}]" if line.startswith("\n") else line for line in lines)
-        numbers = [self.lines.setdefault(text, len(self.lines)) for text in texts]
-        return {
-            "about": self._about(turn),
-            "lines": numbers,
-            "marked": list(map(terminal_text, marked)),
-        }
-
-    def found(self, turn: int) -> list[str]:
-        """What each of the turn's searches returned."""
-        return [
-            shorten(terminal_text("\n".join(own)), self._limit)
-            for own in self._contexts.found(turn)
-        ]
-
-    def write(self, before: int, line: str | None) -> dict[str, Any]:
-        """The contexts around the write after a turn. It marks `line`, or else all that went."""
-        had, kept = self._given[before], set(self._given[before + 1])
-        gone = [each for each in had if each.strip() and each not in kept]
-        marked = [line] if line else gone[:_LINES_AT_AN_END]
-        return {
-            "turn": before,
-            "before": self.context(before, marked),
-            "after": self.context(before + 1),
-        }
-
-    def orders(self, turn: int, orders: Sequence[Order]) -> list[dict[str, Any]]:
-        """The orders, with where in the prompt each of their needed lines stood, word for word."""
+    def at(
+        self, turn: int, orders: Sequence[Order], lost: Mapping[str, Loss], limit: int
+    ) -> dict[str, Any]:
+        """The orders say where in the prompt each of their needed lines stood, word for word."""
+        found = ["\n".join(own) for own in self._contexts.found(turn)]
         parts = {
-            "in this turn": [self._turns[turn - 1]["shown"]],
+            "in this turn": [self._contexts.record["turns"][turn - 1]["shown"]],
             "in the context": self._given[turn],
-            "found by search": [text for own in self._contexts.found(turn) for text in own],
+            "found by search": found,
         }
-        texts = {where: " ".join(" ".join(own).split()) for where, own in parts.items()}
+        texts = {where: " ".join(" ".join(own).split()) for where, own in parts.items() if orders}
 
         def needed(each: NeededLine) -> dict[str, Any]:
             where = next((where for where, text in texts.items() if each["line"] in text), None)
@@ -94,7 +63,42 @@ class MemoryViews:
                 "where": where or ("unknown" if self._contexts.is_hidden else "missing"),
             }
 
-        return [{**order, "needed": list(map(needed, order["needed"]))} for order in orders]
+        def loss_of(loss: Loss) -> dict[str, Any]:
+            write = loss["write"] and self.write(loss["write"]["before"], loss["line"])
+            told = terminal_text(story(loss))
+            return {"by": loser(loss), "story": told, "line": loss["line"], "write": write}
+
+        return {
+            "context": self._context(turn, [each["line"] for o in orders for each in o["needed"]]),
+            "found": [shorten(terminal_text(text), limit) for text in found],
+            "orders": [
+                {**order, "needed": list(map(needed, order["needed"]))}
+                | ({"loss": loss_of(lost[order["line"]])} if order["line"] in lost else {})
+                for order in orders
+            ],
+        }
+
+    def write(self, turn: int, line: str | None = None) -> dict[str, Any]:
+        """The contexts around the write after a turn. It marks `line`, or else all that went."""
+        kept = set(self._given[turn + 1])
+        gone = [each for each in self._given[turn] if each.strip() and each not in kept]
+        before = self._context(turn, [line] if line else gone[:_LINES_AT_AN_END])
+        return {"turn": turn, "before": before, "after": self._context(turn + 1)}
+
+    def _context(self, turn: int, marked: Sequence[str] = ()) -> dict[str, Any]:
+        lines = self._given[turn]
+        if len(lines) > 2 * _LINES_AT_AN_END:
+            middle = lines[_LINES_AT_AN_END:-_LINES_AT_AN_END]
+            kept = [line for line in middle if any(each in line for each in marked)]
+            gap = f"[... {len(middle) - len(kept):,} lines left out ...]"
+            lines = [*lines[:_LINES_AT_AN_END], gap, *kept, *lines[-_LINES_AT_AN_END:]]
+        texts = (f"[{line[1:]}]" if line.startswith("\n") else line for line in lines)
+        numbers = [self.lines.setdefault(text, len(self.lines)) for text in texts]
+        return {
+            "about": self._about(turn),
+            "lines": numbers,
+            "marked": [*map(terminal_text, marked)],
+        }
 
     def _held(self, turn: int) -> range:
         """The earlier reports that a window, or the full history, still had."""
@@ -118,8 +122,10 @@ def notepad(had: str, turn: Turn, memory: Memory, game: AnyGame | None) -> dict[
     kept = turn["notes"] or ""
     if all(call["tool"] is None for call in turn["calls"]):
         remark = "The reply could not be read, so the notes that it had carry over."
-        return {"had": _merge_stretches([("same", had)]), "wrote": [], "remark": remark}
-    written = kept if game is None else _written(turn, memory, game)
+        return {"had": _merged([("same", had)]), "wrote": [], "remark": remark}
+    # A record stores only the notes that were kept, so the reply is read again.
+    read = game and ReplyReader(game).read(turn["reply"], True, turn["finish_reason"]).notes
+    written = read if read and memory.kept_notes(read) == kept else kept
     before, after = _diff(shorten(had, _LONGEST), shorten(kept, _LONGEST))
     lost = written[len(kept) :]
     used = f"{memory.size_of(kept):,} of {memory.size:,} {memory.unit}"
@@ -133,13 +139,7 @@ def notepad(had: str, turn: Turn, memory: Memory, game: AnyGame | None) -> dict[
     else:
         remark = f"Unchanged, {used}." if kept == had else f"{used}."
     after.append(("cut", shorten(lost, _LONGEST)))
-    return {"had": _merge_stretches(before), "wrote": _merge_stretches(after), "remark": remark}
-
-
-def _written(turn: Turn, memory: Memory, game: AnyGame) -> str:
-    """The notes in the reply, before any cut. A record stores only what was kept."""
-    written = ReplyReader(game).read(turn["reply"], True, turn["finish_reason"]).notes or ""
-    return written if memory.kept_notes(written) == turn["notes"] else turn["notes"] or ""
+    return {"had": _merged(before), "wrote": _merged(after), "remark": remark}
 
 
 def _diff(had: str, kept: str) -> tuple[_Diff, _Diff]:
@@ -161,10 +161,6 @@ def _aligned(unit: re.Pattern[str], had: str, kept: str) -> Iterator[tuple[str, 
         yield "".join(old[start:end]), "".join(new[new_start:new_end])
 
 
-def _merge_stretches(stretches: _Diff) -> _Diff:
-    merged: _Diff = []
-    for mark, text in stretches:
-        if text:
-            earlier = merged.pop()[1] if merged and merged[-1][0] == mark else ""
-            merged.append((mark, earlier + terminal_text(text)))
-    return merged
+def _merged(stretches: _Diff) -> _Diff:
+    runs = groupby((each for each in stretches if each[1]), key=lambda stretch: stretch[0])
+    return [(mark, terminal_text("".join(text for _, text in own))) for mark, own in runs]

@@ -1,30 +1,37 @@
-"""The figures of a page, from the scorecard to the settings, for page/overview.html."""
+"""The figures of a page, from the scorecard to the settings, and the templates that show them."""
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from itertools import combinations, groupby, islice
 from typing import Any, NamedTuple
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from phantom_gym import __version__
+from phantom_gym.core.record import calls_of, rebuild
+from phantom_gym.core.text import terminal_text
+from phantom_gym.core.verdicts import COLOURS, MISTAKES, VERDICTS
 from phantom_gym.judging.causes import CAUSES
-from phantom_gym.reports.catalogue import EpisodeRow, TableCell
-from phantom_gym.reports.charts import (
-    Plot,
-    horizon_charts,
-    ladder_chart,
-    odds_charts,
-    recall_charts,
-)
-from phantom_gym.reports.comparison import Difference, paired_difference
-from phantom_gym.reports.players import StoredPlayer, differences, has_private_boards, uneven_boards
-from phantom_gym.reports.run_group import RunGroup
-from phantom_gym.runs.diagnoses import CauseShare, Diagnosis, cause_shares, worked_example
+from phantom_gym.reports import charts, run_group
+from phantom_gym.reports.catalogue import IndexedRun, Listing, TableCell
+from phantom_gym.reports.comparison import Difference, paired_difference, uneven_boards
+from phantom_gym.reports.players import StoredPlayer, differences, setting_text
+from phantom_gym.reports.run_group import RunGroup, episodes_to_plot
+from phantom_gym.reports.transcript import BETTER, PLAYED
+from phantom_gym.runs import diagnoses
 from phantom_gym.runs.digest import episode_key
 from phantom_gym.runs.losses import LOSERS, story
+from phantom_gym.runs.run import Run
 from phantom_gym.runs.statistics import Summary, SummaryTally
-from phantom_gym.runs.suites import HORIZON_1, PHANTOM_1
-from phantom_gym.runs.suites.level_card import Card
-from phantom_gym.runs.suites.scorecard import Scorecard
-from phantom_gym.runs.suites.suite import Suite
+from phantom_gym.runs.suites import HORIZON_1, PHANTOM_1, horizon, level_card, scorecard
+from phantom_gym.runs.tables import spending, tokens
+
+_STYLES = ("base", "overview", "transcript")
+_SCRIPTS = ("dom", "sources", "memory", "transcript", "episode", "episodes", "main")
+_MOST_ODDS_BOARDS = 200
 
 
 class Standing(NamedTuple):
@@ -35,215 +42,233 @@ class Standing(NamedTuple):
     """On the boards that were scored for every player, if they were not the same for all."""
 
 
-class HeatCell(NamedTuple):
-    cell: TableCell
-    player: StoredPlayer
-    summary: Summary
-    costliest: EpisodeRow
+class Example(NamedTuple):
+    """One turn that shows a cause, or a way of losing a fact."""
 
-
-class HeatMap(NamedTuple):
-    corner: str
-    columns: list[str]
-    rows: dict[str, list[HeatCell | None]]
-
-
-class RunCard(NamedTuple):
-    card: Scorecard
-    players: list[tuple[StoredPlayer, Card]]
-
-
-class Causes(NamedTuple):
-    """One player's diagnosed mistakes: each cause that occurs, and the episode of its example."""
-
-    player: StoredPlayer
-    shares: list[tuple[CauseShare, EpisodeRow]]
-
-
-class LostFacts(NamedTuple):
-    """The facts that one part of a player's memory lost, with an example."""
-
-    by: str
-    meaning: str
-    times: int
-    listing: EpisodeRow
+    listing: Listing
     turn: int | None
     story: str
 
 
-def standings(group: RunGroup) -> list[Standing]:
-    """Each player's figures on all of its boards."""
-    return [_standing(group, player) for player in group.players]
-
-
-def _standing(group: RunGroup, player: StoredPlayer, clause: str = "1") -> Standing:
-    """It holds one board's episodes at a time. `clause` picks some of them."""
-    total, cells, kind = SummaryTally(), {}, player.stored.get("kind")
-    total.usages += (
-        game.usage for key, game in player.run.open_games.items() if player.played(key)
-    )
-    for cell in group.cells[player]:
-        own, episodes = SummaryTally(), (e.digest for e in group.catalogue.episodes(cell, clause))
-        for _, rollouts in itertools.groupby(episodes, key=lambda episode: episode.board):
-            own.add_board(board := list(rollouts))
-            total.add_board(board)
-        cells[cell] = own.summary(player.name, cell.scenario)
-    return Standing(player, total.summary(player.name, None, kind), cells)
-
-
-def scorecards(group: RunGroup, suite: Suite) -> list[RunCard]:
-    found = []
-    for run, outline in group.outlines.items():
-        if outline.suite is suite:
-            card = run.whole().scorecard()
-            found.append(
-                RunCard(card, [(p, p.card_in(card)) for p in group.players if p.run is outline])
-            )
-    return found
-
-
-def diagnosed_causes(group: RunGroup) -> list[Causes]:
-    own: dict[StoredPlayer, list[Diagnosis]] = {player: [] for player in group.players}
-    listings = {}
-    for listing in filter(None, map(group.catalogue.find, group.diagnoses)):
-        player = group.player_of(listing.cell)
-        own[player] += group.diagnoses[listing.id]
-        listings[player, listing.digest.key] = listing
-    return [
-        Causes(player, [(s, listings[player, episode_key(s.example)]) for s in shares if s.example])
-        for player, diagnoses in own.items()
-        for shares in cause_shares(diagnoses).values()
-    ]
-
-
-def lost_facts(group: RunGroup) -> dict[StoredPlayer, list[LostFacts]]:
-    found: dict[StoredPlayer, dict[str, LostFacts]] = defaultdict(dict)
-    for listing in filter(None, map(group.catalogue.find, group.causes)):
-        player = group.player_of(listing.cell)
-        traced = [(x["lost_by"], x["turn"], story(x)) for x in group.losses.get(listing.id, ())]
-        diagnosed = group.diagnoses.get(listing.id, ())
-        traced += (
-            (d["lost_by"], d["turn"], worked_example(d)) for d in diagnosed if d.get("lost_by")
-        )
-        for by, turn, words in traced:
-            # A report's very words would give a private board away.
-            words = "" if has_private_boards(player.run.description) else words
-            first = LostFacts(by or "untraced", LOSERS[by], 0, listing, turn, words)
-            own = found[player].setdefault(first.by, first)
-            found[player][own.by] = own._replace(times=own.times + 1)
-    return {player: sorted(own.values(), key=lambda x: -x.times) for player, own in found.items()}
+_HeatMap = tuple[str, list[str], dict[str, list[tuple[TableCell, Summary] | None]]]
+"""The corner's heading, the columns' headings, and the rows by theirs."""
 
 
 def overview(group: RunGroup) -> dict[str, Any]:
-    """All that the template needs."""
-    everyone = [_standing(group, player) for player in group.game_players]
-    cards, horizons = scorecards(group, PHANTOM_1), scorecards(group, HORIZON_1)
+    """All that overview.html needs."""
+    everyone = [standing(group, player) for player in group.game_players]
     ranked, warning = ranking(group, everyone)
-    cells = [cell for player in group.players for cell in group.cells[player]]
+    benches = [player for player in group.players if player.run.is_bench]
+    horizons = [player for player in group.players if player.run.suite is HORIZON_1]
+    tags = [sum((cell.tags for cell in own.cells), Counter()) for own in everyone]
+    failures = {cause: [own["cause", cause] for own in tags] for cause in CAUSES}
+    curves, _, is_sample = group.recall
     return {
         "group": group,
         "total": sum(map(len, group.runs)),
-        "open_games": sum(len(outline.open_games) for outline in group.outlines.values()),
-        "scenarios": {cell.family for cell in cells},
-        "one_game": len({cell.sample.digest.game for cell in cells}) == 1,
-        "benches": cards,
-        "ladders": _ladder_charts(cards),
-        "horizons": horizons,
-        "horizon_charts": horizon_charts([own for card in horizons for own in card.players]),
-        "lost": lost_facts(group),
-        "odds": odds_charts(group),
-        "diagnosed": diagnosed_causes(group),
+        "open_games": sum(len(opened.open_games) for opened in group.runs.values()),
+        "unfinished": [run.key for run in group.runs if is_unfinished(run, group.runs[run])],
+        "scenarios": {cell.family for cell in group.player_of},
+        "one_game": len({cell.sample.game for cell in group.player_of}) == 1,
+        "benches": [[*own] for _, own in groupby(benches, lambda player: player.run)],
+        "notepads": [*charts.notepad_charts(benches)],
+        "ladders": [*charts.ladder_charts(benches)],
+        "horizons": [[*own] for _, own in groupby(horizons, lambda player: player.run)],
+        "horizon_charts": [*charts.horizon_charts(horizons)],
+        "lost": _lost_facts(group),
+        "odds": [*_odds_charts(group)],
+        "diagnosed": _diagnosed(group),
         "everyone": everyone,
         "ranked": ranked,
         "warning": warning,
         "differences": differences(group.players),
-        "pairs": list(_namesakes(group, [standing.player for standing in ranked])),
-        "heat_maps": _heat_maps(group, everyone),
-        "failures": _failures(group),
-        "recall": recall_charts(group),
+        "pairs": [*_namesakes(group, [own.player for own in ranked])],
+        "heat_maps": [*_heat_maps(everyone)],
+        "failures": {cause: row for cause, row in failures.items() if any(row)},
+        "recall": {
+            game: [charts.recall_chart(*each) for each in axes.items()]
+            for game, axes in curves.items()
+        },
+        "recall_is_sample": is_sample,
     }
+
+
+def standing(group: RunGroup, player: StoredPlayer, clause: str = "1") -> Standing:
+    """It holds one board's episodes at a time. `clause` picks some of them."""
+    total, cells, open_games = SummaryTally(), {}, player.run.open_games
+    total.usages += (game.usage for key, game in open_games.items() if player.played(key))
+    for cell in group.cells[player]:
+        own, episodes = SummaryTally(), (each.digest for each in cell.episodes(clause))
+        for _, rollouts in groupby(episodes, key=lambda episode: episode.board):
+            own.add_board(board := list(rollouts))
+            total.add_board(board)
+        cells[cell] = own.summary(player.name, cell.scenario)
+    return Standing(player, total.summary(player.name, None, player.stored.get("kind")), cells)
 
 
 def ranking(group: RunGroup, everyone: Sequence[Standing]) -> tuple[list[Standing], str]:
     """The best first, on the shared boards if their own differ, with a warning in that case."""
     # A bench plays each player at its own levels, so a mean score would rank nothing.
-    players = [standing for standing in everyone if "bench" not in standing.player.run.description]
-    scored, warning = [standing for standing in players if standing.summary.boards], ""
-    if len(scored) > 1:
-        clause, count = group.catalogue.shared_boards(
-            [group.cells[standing.player] for standing in scored]
-        )
-        if any(standing.summary.boards != count for standing in scored):
-            warning = uneven_boards(any(standing.summary.errors for standing in scored), count)
-            shared = [_standing(group, standing.player, clause).summary for standing in players]
-            players = [
-                standing._replace(shared=own if own.boards else None)
-                for standing, own in zip(players, shared, strict=True)
-            ]
+    ranked, warning = [own for own in everyone if not own.player.run.suite], ""
+    if len(scored := [own for own in ranked if own.summary.boards]) > 1:
+        clause, count = group.catalogue.shared_boards(group.cells[own.player] for own in scored)
+        if any(own.summary.boards != count for own in scored):
+            warning = uneven_boards(any(own.summary.errors for own in scored), count)
+            for place, own in enumerate(ranked):
+                if (shared := standing(group, own.player, clause).summary).boards:
+                    ranked[place] = own._replace(shared=shared)
+    ranked.sort(key=lambda own: -score.mean if (score := (own.shared or own.summary).score) else 1)
+    return ranked, warning
 
-    def rank(standing: Standing) -> float:
-        score = (standing.shared or standing.summary).score
-        return -score.mean if score else 1
 
-    return sorted(players, key=rank), warning
+def is_unfinished(run: IndexedRun, opened: Run) -> bool:
+    """Whether its last start has episodes left to play. A person's games have no such plan."""
+    about = opened.description
+    if opened.suite:
+        return not all(player["finished"] for player in opened.scorecard()["players"])
+    start = about.get("starts", [opened.settings | about])[-1]
+    wanted = start.get("n", 0) * start.get("rollouts", 1)
+    return any(
+        getattr(run.cells.get((player, label)), "count", 0) < wanted
+        for label in start.get("scenarios", ())
+        for player in start.get("players", ())
+        if player != "human" and player in about["scenarios"][label].get("players", [player])
+    )
 
 
 def _namesakes(
     group: RunGroup, players: Sequence[StoredPlayer]
 ) -> Iterator[tuple[StoredPlayer, StoredPlayer, Difference]]:
     """Each player against itself in another run, or with another memory."""
-    for first, second in itertools.combinations(players, 2):
-        if first.name == second.name:
-            ours, theirs = (
-                [
-                    each.digest
-                    for cell in group.cells[player]
-                    for each in group.catalogue.episodes(cell)
-                ]
-                for player in (first, second)
+    for pair in combinations(players, 2):
+        if pair[0].name == pair[1].name:
+            episodes = ([e.digest for c in group.cells[p] for e in c.episodes()] for p in pair)
+            yield *pair, paired_difference(*episodes)
+
+
+def _diagnosed(group: RunGroup) -> dict[StoredPlayer, list[tuple[diagnoses.CauseShare, Example]]]:
+    """Each cause that occurs among a player's diagnosed mistakes."""
+    listings: dict[StoredPlayer, dict[Any, Listing]] = defaultdict(dict)
+    for listing in filter(None, map(group.catalogue.find, group.diagnoses)):
+        listings[group.player_of[listing.cell]][listing.digest.key] = listing
+    found = defaultdict(list)
+    for player, own in listings.items():
+        mistakes = (each for listing in own.values() for each in group.diagnoses[listing.id])
+        for share in diagnoses.cause_shares(mistakes)[player.name]:
+            if best := share.example:
+                words = "" if player.has_private_boards else diagnoses.worked_example(best)
+                found[player].append((share, Example(own[episode_key(best)], best["turn"], words)))
+    return found
+
+
+def _lost_facts(group: RunGroup) -> dict[StoredPlayer, dict[Any, list[Example]]]:
+    """The facts that each part of a player's memory lost, with the worst part first."""
+    found: dict[StoredPlayer, dict[Any, list[Example]]] = defaultdict(lambda: defaultdict(list))
+    for listing in filter(None, map(group.catalogue.find, group.causes)):
+        player, diagnosed = group.player_of[listing.cell], group.diagnoses.get(listing.id, ())
+        traced = [(x["lost_by"], x["turn"], story(x)) for x in group.losses.get(listing.id, ())]
+        for each in (each for each in diagnosed if each.get("lost_by")):
+            traced.append((each["lost_by"], each["turn"], diagnoses.worked_example(each)))
+        for by, turn, words in traced:
+            # A report's very words would give a private board away.
+            found[player][by].append(
+                Example(listing, turn, "" if player.has_private_boards else words)
             )
-            yield first, second, paired_difference(ours, theirs)
+    return {p: dict(sorted(own.items(), key=lambda x: -len(x[1]))) for p, own in found.items()}
 
 
-def _ladder_charts(cards: Sequence[RunCard]) -> list[Plot]:
-    ladders: dict[tuple[str, int], list[tuple[StoredPlayer, Card]]] = defaultdict(list)
-    for bench in cards:
-        for player, card in bench.players:
-            for name, ladder in card["ladders"].items():
-                if ladder is not None:
-                    ladders[name, bench.card["top"]].append((player, ladder))
-    return [ladder_chart(name, top, own) for (name, top), own in ladders.items()]
+def _odds_charts(group: RunGroup) -> Iterator[charts.Chart]:
+    """For each player of a game that asks for chances."""
+    arguments = {}
+    for cell in (cell for player in group.game_players for cell in group.cells[player]):
+        with suppress(Exception):  # A missing or faulty game must not cost the other figures.
+            episode = rebuild(next(cell.episodes()).record())
+            controls = episode.game.controls(episode.view())
+            if controls and controls.composer and controls.composer.kind == "chances":
+                arguments[cell] = controls.composer.argument
+    limit, truths = min(_MOST_ODDS_BOARDS, episodes_to_plot([*arguments])), {}
+    for cell, argument in arguments.items():
+        cloud: list[tuple[float, float]] = []
+        for listing in islice(cell.episodes("NOT failed"), limit):
+            record, board = listing.record(), listing.digest.board_hash
+            if stated := [c for c in calls_of(record) if c["tool"] and "error" not in c["result"]]:
+                if board not in truths:
+                    episode = rebuild(record)
+                    truths[board] = episode.game.best_action(episode.game.knowledge(episode.view()))
+                true = truths[board].arguments[argument]
+                cloud += zip(true, stated[0]["arguments"][argument], strict=True)
+        if cloud:
+            yield charts.odds_chart(group.player_of[cell], cell.scenario, cloud)
 
 
-def _heat_maps(group: RunGroup, everyone: Sequence[Standing]) -> list[HeatMap]:
+def _heat_maps(everyone: Sequence[Standing]) -> Iterator[_HeatMap]:
     """Players by levels for each ladder that was played at several, and scenarios by players."""
-    families: dict[str, list[HeatCell]] = defaultdict(list)
-    for player, _, cells, _ in everyone:
-        for cell, summary in cells.items():
-            heat = HeatCell(cell, player, summary, group.catalogue.costliest(cell))
-            families[cell.family].append(heat)
-    maps, scenarios = [], defaultdict[str, dict[str, HeatCell]](dict)
-    cells_played = (heat.cell for own in families.values() for heat in own)
-    levels = sorted({cell.level or 0 for cell in cells_played if cell.family != cell.scenario})
-    for family, own in families.items():
-        if len({heat.cell.scenario for heat in own}) == 1 or any(
-            heat.cell.scenario == family for heat in own
-        ):
-            for heat in own:
-                scenarios[heat.cell.scenario][heat.player.label] = heat
-            continue
-        places = {(heat.player.label, heat.cell.level): heat for heat in own}
-        rows = {label: [places.get((label, level)) for level in levels] for label, _ in places}
-        maps.append(HeatMap(f"{family}, by level", list(map(str, levels)), rows))
-    labels = [player.label for player in group.game_players]
-    rows = {name: [row.get(label) for label in labels] for name, row in scenarios.items()}
-    return [*maps, HeatMap("Scenario", labels, rows)] if rows else maps
+    heat = {
+        (own.player.label, c.scenario): (c, s) for own in everyone for c, s in own.cells.items()
+    }
+    cells, labels = [cell for cell, _ in heat.values()], [own.player.label for own in everyone]
+    levels = sorted({cell.sample.level or 0 for cell in cells if cell.family != cell.scenario})
+    rows: dict[str, list[Any]] = {}
+    for family in dict.fromkeys(cell.family for cell in cells):
+        scenarios = dict.fromkeys(cell.scenario for cell in cells if cell.family == family)
+        if len(scenarios) == 1 or family in scenarios:
+            rows |= {name: [heat.get((label, name)) for label in labels] for name in scenarios}
+        else:
+            own = {label: [heat.get((label, f"{family}@{n}")) for n in levels] for label in labels}
+            played = {label: row for label, row in own.items() if any(row)}
+            yield f"{family}, by level", list(map(str, levels)), played
+    if rows:
+        yield "Scenario", labels, rows
 
 
-def _failures(group: RunGroup) -> dict[str, list[int]]:
-    """For each cause, how many episodes it cost each player."""
-    tags = [
-        sum((cell.tags for cell in group.cells[player]), Counter()) for player in group.game_players
-    ]
-    counts = {cause: [own["cause", cause] for own in tags] for cause in CAUSES}
-    return {cause: row for cause, row in counts.items() if any(row)}
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+@cache
+def style() -> str:
+    tones = COLOURS | {cause: traits.colour for cause, traits in diagnoses.CAUSES.items()}
+    rules = [_asset(f"{name}.css") for name in _STYLES]
+    for kind, colours in (("tone", tones.items()), ("series", enumerate(charts.COLOURS))):
+        rules += (f'[data-{kind}="{name}"] {{ --tone: {colour}; }}' for name, colour in colours)
+    return "\n".join([*rules, f":root {{ --played: {PLAYED}; --better: {BETTER}; }}"])
+
+
+@cache
+def script() -> str:
+    return "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "page" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__, "page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        # It spells out control codes in what a template prints. Markup is a subclass, and stays.
+        finalize=lambda value: terminal_text(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(
+        version=__version__,
+        mistakes={verdict: VERDICTS[verdict].meaning for verdict in MISTAKES},
+        causes=CAUSES,
+        diagnoses=diagnoses,
+        losers=LOSERS,
+        words=level_card,
+        scorecard=scorecard,
+        ladder_suite=PHANTOM_1,
+        horizon_suite=HORIZON_1,
+        horizon=horizon,
+        list_link=charts.list_link,
+        setting_text=setting_text,
+        spending=spending,
+        tokens=tokens,
+        lists=run_group,
+    )
+    return templates

@@ -2,14 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from phantom_gym.core.errors import quote
 from phantom_gym.core.players import PROMPT_READERS
 from phantom_gym.core.text import one_line, terminal_text
+from phantom_gym.core.verdicts import VERDICTS
 from phantom_gym.evaluation.resuming import shaping_arguments
 from phantom_gym.runs.digest import MEMORY_MARK, Digest, EpisodeKey
 from phantom_gym.runs.run import Run
@@ -29,6 +30,8 @@ class StoredPlayer:
     """One player of one run. In a run of several memories, each makes a player of its own."""
 
     run: Run
+    scorecard: Callable[[], Scorecard]
+    """Gives its run's, which is worked out once for all its players."""
     run_name: str
     """A name that no other run has."""
     name: str
@@ -38,7 +41,19 @@ class StoredPlayer:
     """Among the players that are shown together. It picks the colour."""
     modes: dict[str, str] = field(default_factory=dict)
     """Its memory mode in each scenario."""
-    label: str = ""
+    marks: dict[str, str] = field(default_factory=dict)
+    """The settings that set it apart from its namesakes, in words."""
+
+    @cached_property
+    def label(self) -> str:
+        return self._labelled(self.marks.values())
+
+    @property
+    def label_without_memory(self) -> str:
+        return self._labelled(v for name, v in self.marks.items() if name not in ("memory", "run"))
+
+    def _labelled(self, marks: Iterable[str]) -> str:
+        return terminal_text(f"{self.name} ({text})" if (text := ", ".join(marks)) else self.name)
 
     def played(self, key: EpisodeKey) -> bool:
         return (key[0], key[1].partition(MEMORY_MARK)[2]) == (self.name, self.memory)
@@ -50,11 +65,11 @@ class StoredPlayer:
         # `eval -a level=6` stores as `dark-lake` what `bench` and `play` store as `dark-lake@6`.
         return [e._replace(scenario=e.board[0]) if e.scenario == e.game else e for e in own]
 
-    def card_in(self, card: Scorecard) -> Any:
+    @property
+    def card(self) -> Any:
         """Its part of its run's scorecard."""
-        return next(
-            p for p in card["players"] if self.played((p["player"], p.get("entry", ""), 0, 0))
-        )
+        cards = self.scorecard()["players"]
+        return next(p for p in cards if self.played((p["player"], p.get("entry", ""), 0, 0)))
 
     @property
     def stored(self) -> dict[str, Any]:
@@ -65,7 +80,11 @@ class StoredPlayer:
     @property
     def run_settings(self) -> dict[str, Any]:
         own = {name: value for name, value in self.run.settings.items() if name != "memory"}
-        return own | {"seed": "private"} if has_private_boards(self.run.description) else own
+        return own | {"seed": "private"} if self.has_private_boards else own
+
+    @property
+    def has_private_boards(self) -> bool:
+        return bool(self.run.suite and self.run.settings.get("seed"))
 
     @property
     def model_settings(self) -> dict[str, Any]:
@@ -86,9 +105,8 @@ class StoredPlayer:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return (
-            {"memory": self.memory or self.memory_modes} | self.run_settings | self.model_settings
-        )
+        memory = self.memory or self.memory_modes
+        return {"memory": memory, **self.run_settings, **self.model_settings}
 
 
 def without_memory(episode: Digest) -> Digest:
@@ -97,47 +115,72 @@ def without_memory(episode: Digest) -> Digest:
     return episode._replace(scenario=scenario) if mark else episode
 
 
-def has_private_boards(description: Mapping[str, Any]) -> bool:
-    return "bench" in description and bool(description["settings"].get("seed"))
+def verdict_counts(episode: Digest) -> dict[str, int]:
+    return dict(zip(VERDICTS, episode.verdict_counts, strict=True))
+
+
+def named_runs(runs: Sequence[Run]) -> dict[str, Run]:
+    """By their names, which get a number if they are not all different."""
+    names = Counter(run.name for run in runs)
+    return {r.name if names[r.name] == 1 else f"{r.name} #{n}": r for n, r in enumerate(runs, 1)}
+
+
+def players_of(runs: Sequence[Run]) -> list[StoredPlayer]:
+    return stored_players((name, run, run.digests()) for name, run in named_runs(runs).items())
 
 
 def stored_players(runs: Iterable[tuple[str, Run, Iterable[Digest]]]) -> list[StoredPlayer]:
-    """The players of some named runs, from at least one episode of each of their entries.
-
-    A label is the player's name, with its memory and whatever else sets it apart from namesakes.
-    """
+    """The players of some named runs, from at least one episode of each of their entries."""
     found: dict[tuple[str, str, str], StoredPlayer] = {}
     for run_name, run, episodes in runs:
+        scorecard = cache(run.scorecard)
         for episode in episodes:
             key = run_name, episode.player, episode.scenario.partition(MEMORY_MARK)[2]
             if key not in found:
-                found[key] = StoredPlayer(run, *key, len(found))
+                found[key] = StoredPlayer(run, scorecard, *key, len(found))
             found[key].modes[without_memory(episode).board[0]] = episode.memory
     everyone = list(found.values())
-    marks = {one: _marks(one, [o for o in everyone if o.name == one.name]) for one in everyone}
-    counts = Counter((one.name, *parts) for one, parts in marks.items())
-    for one, parts in marks.items():
-        parts += [one.run_name] * (counts[one.name, *parts] > 1)
-        one.label = terminal_text(f"{one.name} ({', '.join(parts)})" if parts else one.name)
+    for one in everyone:
+        one.marks = _marks(one, [other for other in everyone if other.name == one.name])
+    counts = Counter((one.name, *one.marks.values()) for one in everyone)
+    for one in everyone:
+        if counts[one.name, *one.marks.values()] > 1:
+            one.marks["run"] = one.run_name
     return everyone
+
+
+def _marks(one: StoredPlayer, namesakes: Sequence[StoredPlayer]) -> dict[str, str]:
+    names = _differing({"memory": other.settings["memory"]} for other in namesakes)
+    if one.run.description:
+        names += _differing(other.settings for other in namesakes if other.run.description)
+    telling = [name for name in names if name not in CHOICE_OF_BOARDS] or names
+    telling = ["memory", *telling] if one.memory else telling
+    return {name: setting_text(name, one.settings.get(name)) for name in telling}
 
 
 def differences(everyone: Sequence[StoredPlayer]) -> list[str]:
     """A sentence for each setting that differs, and so may be the cause of a gap in the scores."""
-    named = {one.label: one for one in everyone}
-    runs = {one.run_name: one.run_settings for one in everyone if one.run_settings}
-    models = {label: one.model_settings for label, one in named.items() if one.model_settings}
-    memory = {label: {"memory": one.memory_modes} for label, one in named.items()}
-    groups = [("runs", runs), ("models", models)]
+    groups = {
+        "runs": {one.run_name: one.run_settings for one in everyone if one.run_settings},
+        "models": {one.label: one.model_settings for one in everyone if one.model_settings},
+    }
     # Where one player is set against itself, its labels already give the memory modes.
     if any(_is_unfair(first, second) for first in everyone for second in everyone):
-        groups.append(("players", memory))
+        groups["players"] = {one.label: {"memory": one.memory_modes} for one in everyone}
     return [
-        f"The {kind} differ in {name} ({_each(settings, name)})."
-        for kind, settings in groups
+        differing_in(kind, name, settings)
+        for kind, settings in groups.items()
         for name in _differing(settings.values())
         if kind != "runs" or name not in CHOICE_OF_BOARDS
     ]
+
+
+def differing_in(kind: str, name: str, settings: Mapping[str, Mapping[str, Any]]) -> str:
+    each = "; ".join(
+        f"{whose}: {'not set' if own.get(name) is None else quote(own[name])}"
+        for whose, own in settings.items()
+    )
+    return f"The {kind} differ in {name} ({each})."
 
 
 def _is_unfair(first: StoredPlayer, second: StoredPlayer) -> bool:
@@ -156,23 +199,6 @@ def _differing(settings: Iterable[Mapping[str, Any]]) -> list[str]:
     return [name for name in names if any(other.get(name) != first.get(name) for other in others)]
 
 
-def _each(settings: Mapping[str, Mapping[str, Any]], name: str) -> str:
-    return "; ".join(
-        f"{whose}: {'not set' if own.get(name) is None else quote(own[name])}"
-        for whose, own in settings.items()
-    )
-
-
-def _marks(one: StoredPlayer, namesakes: Sequence[StoredPlayer]) -> list[str]:
-    known = [other.settings for other in namesakes if other.run.description]
-    names = _differing([{"memory": other.settings["memory"]} for other in namesakes])
-    if one.run.description:
-        names += [name for name in _differing(known) if name != "memory"]
-    telling = [name for name in names if name not in CHOICE_OF_BOARDS] or names
-    telling = ["memory"] * bool(one.memory and "memory" not in telling) + telling
-    return [setting_text(name, one.settings.get(name)) for name in telling]
-
-
 def setting_text(name: str, value: Any) -> str:
     """A setting in a few words, such as `temperature=0.7`."""
     if name == "memory":
@@ -183,15 +209,3 @@ def setting_text(name: str, value: Any) -> str:
         return ", ".join(setting_text(*option) for option in value.items())
     text = one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
     return f"{name}={text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + '...'}"
-
-
-def uneven_boards(errors: bool, shared: int) -> str:
-    """The warning for players that were not all scored on the same boards."""
-    cause = (
-        "Errors left these players scored on different boards"
-        if errors and shared
-        else "These players did not all play the same boards"
-    )
-    boards = "the one shared board" if shared == 1 else f"the {shared:,} shared boards"
-    advice = f"Compare them on {boards}." if shared else "No board was scored for all of them."
-    return f"{cause}, so their own means do not compare directly. {advice}"

@@ -2,38 +2,34 @@
 
 import json
 import sys
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from phantom_gym.core.drawing import Drawing, GridBox, Shape, to_svg
-from phantom_gym.core.episode import Episode
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.game import AnyGame
-from phantom_gym.core.record import Call, NeededFact, Record, Turn, calls_of, rebuild
+from phantom_gym.core.record import NeededFact, Record, calls_of, rebuild
 from phantom_gym.core.results import Order
 from phantom_gym.core.text import terminal_text
 from phantom_gym.core.verdicts import MISTAKES
+from phantom_gym.evaluation.diagnosis.tracing import Contexts
 from phantom_gym.judging.causes import CAUSES, find_cause
-from phantom_gym.judging.replay import memory_of, replay
-from phantom_gym.reports.catalogue import loser, missed_words
+from phantom_gym.judging.replay import replay
+from phantom_gym.reports import transcript
+from phantom_gym.reports.catalogue import Listing
 from phantom_gym.reports.memories import MemoryViews, notepad
-from phantom_gym.reports.transcript import (
-    call_text,
-    marked,
-    problem_text,
-    readable_reply,
-    shorten,
-    with_moves,
-)
+from phantom_gym.reports.players import OWN_MEMORY
+from phantom_gym.reports.run_group import RunGroup
+from phantom_gym.reports.transcript import call_text, problem_text, readable, shorten
 from phantom_gym.runs import diagnoses
-from phantom_gym.runs.diagnoses import Diagnosis, worked_example
-from phantom_gym.runs.losses import Loss, story
+from phantom_gym.runs.diagnoses import Diagnosis
+from phantom_gym.runs.losses import Loss
 
 _CALL_LIMIT = 400
 _RESULT_LIMIT = 20_000
 _LINE_LIMIT = 100_000
+_USAGE = {"completion_tokens": "tokens", "reasoning_tokens": "of them reasoning"}
 
 # Only very long games, or long ones on very large boards, reach either of these.
 SHAPE_LIMIT = 400_000
@@ -42,34 +38,16 @@ _FRAMES_BEFORE = 20
 _SMALL_PICTURE = 700
 """A picture of no more shapes than this does not count towards the limit."""
 
+_Json = dict[str, Any]
+_Boards = Iterator[tuple[int, list[Drawing]]]
+"""What the player saw and the truth, each pair with its frame's place."""
+
 
 class Limits(NamedTuple):
-    text: int
-    shapes: int
-    turns: int
+    text: int = sys.maxsize
+    shapes: int = SHAPE_LIMIT
+    turns: int = 40
     """How many turns of a game with orders are given in full."""
-
-
-IN_THE_VIEWER = Limits(sys.maxsize, SHAPE_LIMIT, turns=40)
-
-
-class _Shapes:
-    """The distinct shapes of a replay. Most outlast a move, so a picture is a list of numbers."""
-
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self._numbers: dict[Shape, int] = {}
-        self.drawn = 0
-
-    def picture(self, drawing: Drawing) -> dict[str, Any]:
-        numbers = self._numbers
-        self.drawn += len(drawing.shapes) * (len(drawing.shapes) > _SMALL_PICTURE)
-        shapes = [numbers.setdefault(shape, len(numbers)) for shape in drawing.shapes]
-        size = {"width": drawing.width, "height": drawing.height}
-        return {**size, "grid": drawing.grid._asdict(), "shapes": shapes}
-
-    def svg(self) -> str:
-        return to_svg(Drawing(0, 0, tuple(self._numbers), GridBox(0, 0, 0, 0, 0)))
 
 
 class Playback:
@@ -82,85 +60,93 @@ class Playback:
     def __init__(self, record: Record) -> None:
         self._record, self._calls = record, list(calls_of(record))
         self._turn_of = [n for n, turn in enumerate(record["turns"], 1) for _ in turn["calls"]]
-        self._failure = None if record["status"] == "won" else find_cause(record)
+        self._contexts, self._problem = Contexts(record, is_exact=False), ""
         self._game: AnyGame | None = None
-        self._problem = ""
         self._states: list[Any] = []
         """In a game with orders: before each call, and at the end."""
-        self._reports: list[int] = []
-        """Each turn's report. A turn that is tried again has the same one."""
         self._orders: dict[int, list[Order]] = defaultdict(list)
-        """By the last turn of their report."""
+        """By the turn that answered them."""
         try:
             episode = rebuild(record).plain
-            self._game = episode.game
+            self._game, states = episode.game, [episode.state]
             if "orders" in record:
-                self._follow(episode)
+                for call in self._calls:
+                    if call["tool"] is not None:
+                        episode.act(call["tool"], **call["arguments"])
+                    states.append(episode.state)
+                for order in record["orders"]:
+                    if turn := self._contexts.last_turns.get(order["report"]):
+                        self._orders[turn].append(order)
+                self._states = states
         except Exception as error:  # The words are still worth reading.
-            self._problem, self._states, self._reports = problem_text(error), [], []
+            self._problem = problem_text(error)
 
-    def _follow(self, episode: Episode) -> None:
-        report, view = 0, None
-        for turn in self._record["turns"]:
-            view, earlier = episode.view(), view
-            self._reports.append(report := report + (view != earlier))
-            for call in turn["calls"]:
-                self._states.append(episode.state)
-                if call["tool"] is not None:
-                    episode.act(call["tool"], **call["arguments"])
-        self._states.append(episode.state)
-        for order in self._record["orders"]:
-            if order["report"] <= report:
-                self._orders[bisect_right(self._reports, order["report"])].append(order)
-
-    def data(
-        self,
-        diagnosed: Sequence[Diagnosis] = (),
-        losses: Sequence[Loss] = (),
-        around: int | None = None,
-        limits: Limits = IN_THE_VIEWER,
-    ) -> dict[str, Any]:
+    def data(self, group: RunGroup, listing: Listing, around: int | None, limits: Limits) -> _Json:
         """A frame for each call and one for the end, with the turns' texts. It is ready for JSON.
 
         Of a very long game, only the part near the call at `around` is whole, or else its most
         telling part. A record that cannot be replayed gets no pictures, and `problem` says why.
         """
-        record, failure, problem = self._record, self._failure, self._problem
-        decisive = failure.decisive if failure else None
-        focus = _costliest_call(record, decisive)
-        lost = {loss["order"]["line"]: loss for loss in losses}
-        whole = self._whole_turns(around, focus, losses, limits.turns)
-        frames = [
-            _frame(call, turn, self._game, turn in whole) | self._missed(turn, lost)
-            for call, turn in zip(self._calls, self._turn_of, strict=True)
-        ]
-        why = f"Cause: {CAUSES[failure.cause]}. {record.get('error') or ''}" if failure else ""
+        record, problem, diagnosed = (
+            self._record,
+            self._problem,
+            group.diagnoses.get(listing.id, ()),
+        )
+        lost = {loss["order"]["line"]: loss for loss in group.losses.get(listing.id, ())}
+        cause, decisive = (None, None) if record["status"] == "won" else find_cause(record)
+        focus = self._costliest_call(decisive)
+        whole = self._whole_turns(around, focus, lost, limits.turns)
+        frames = [self._frame(place, whole, lost) for place in range(len(self._calls))]
+        why = f"Cause: {CAUSES[cause]}. {record.get('error') or ''}" if cause else ""
         frames.append({"reason": _text(why.strip(), _RESULT_LIMIT), "needed": []})
-        shapes = _Shapes(limits.shapes)
+        for diagnosis in diagnosed:
+            if (place := self._diagnosed_call(diagnosis)) is not None:
+                frames[place]["diagnosis"] = _diagnosis(diagnosis, limits.text)
+        shapes: dict[Shape, int] = {}
         try:
-            asked = {n for n in whole if not record["turns"][n - 1].get("automatic")}
-            plans = self._plans(shapes, asked) if self._states else None
-            for place, drawn in (plans or _pictures(record, shapes, around or 0, focus)).items():
-                frames[place]["pictures"] = drawn
+            boards = (
+                self._plans(whole) if self._states else self._boards(around or 0, focus, limits)
+            )
+            for place, drawings in boards:
+                frames[place]["pictures"] = [_picture(drawing, shapes) for drawing in drawings]
         except Exception as error:
             problem = problem_text(error)
-        turns = [self._turn(n, n in whole, limits.text) for n in range(1, len(record["turns"]) + 1)]
-        lines = self._add_memories(turns, whole, diagnosed, lost, min(limits.text, _LINE_LIMIT))
+        # A program that reads no prompt has no use for the notepad, but a person has.
+        has_notepad = group.player_of[listing.cell].memory_modes != OWN_MEMORY
+        has_notepad |= any(turn.get("notes") for turn in record["turns"])
+        numbers = range(1, len(record["turns"]) + 1)
+        turns = [self._turn(n, n in whole, has_notepad, limits.text) for n in numbers]
         return {
             "frames": frames,
             "turns": turns,
-            "lines": lines,
+            "lines": self._add_memories(
+                turns, whole, diagnosed, lost, min(limits.text, _LINE_LIMIT)
+            ),
             "decisive": decisive,
             "focus": focus,
             "reward": record["reward"],
             "metrics": [[_text(name), f"{value:.4g}"] for name, value in record["metrics"].items()],
-            "diagnoses": {each["turn"]: _diagnosis(each, limits.text) for each in diagnosed},
-            "shapes": shapes.svg(),
+            "shapes": to_svg(Drawing(0, 0, tuple(shapes), GridBox(0, 0, 0, 0, 0))),
             "problem": _text(problem),
         }
 
+    def _costliest_call(self, decisive: int | None) -> int:
+        """The mistake that lost the game, or else the worst one, the unlucky guess or the start."""
+        mistakes = [place for place, call in enumerate(self._calls) if call["verdict"] in MISTAKES]
+        if self._record["status"] == "error":
+            return len(self._calls)
+        if decisive in mistakes or not mistakes:
+            return decisive or 0
+        return max(mistakes, key=lambda place: self._calls[place]["regret"] or 0.0)
+
+    def _diagnosed_call(self, diagnosis: Diagnosis) -> int | None:
+        """A turn can have several calls, and even the same one twice."""
+        wanted = {**diagnosis["played"], "verdict": diagnosis["verdict"]}.items()
+        places = [place for place, turn in enumerate(self._turn_of) if turn == diagnosis["turn"]]
+        return max(places, key=lambda place: wanted <= self._calls[place].items(), default=None)
+
     def _whole_turns(
-        self, around: int | None, focus: int, losses: Sequence[Loss], most: int
+        self, around: int | None, focus: int, lost: Mapping[str, Loss], most: int
     ) -> set[int]:
         turns = range(1, len(self._record["turns"]) + 1)
         if "orders" not in self._record or len(turns) <= most:
@@ -169,174 +155,126 @@ class Playback:
         if around is not None:
             return {first, *turns[max(0, here - most // 4) :][:most]}
         missed = [n for n, own in self._orders.items() if any(o["mark"] != "right" for o in own)]
-        traced = (loss["turn"] for loss in losses if loss["turn"] in self._orders)
-        return set([*dict.fromkeys([first, *filter(None, traced), *missed, *self._orders])][:most])
+        traced = (turn for loss in lost.values() if (turn := loss["turn"]) and turn in self._orders)
+        return set([*dict.fromkeys([first, *traced, *missed, *self._orders])][:most])
 
-    def _missed(self, turn: int, lost: Mapping[str, Loss]) -> dict[str, Any]:
-        """What the list's filters can ask of a turn's missed orders."""
-        own = [order for order in self._orders.get(turn, ()) if order["mark"] != "right"]
-        words = [word for o in own for word in missed_words(o["kind"], o["band"], o["mark"])]
-        words += (loser(lost[o["line"]]) for o in own if o["line"] in lost)
-        return {"missed": words} if words else {}
+    def _frame(self, place: int, whole: Collection[int], lost: Mapping[str, Loss]) -> _Json:
+        call, turn = self._calls[place], self._turn_of[place]
+        missed: list[str] = []  # What the list's filters can ask of its missed orders.
+        for order in self._orders.get(turn, ()):
+            missed += transcript.missed_words(order["kind"], order["band"], order["mark"])
+            missed += [transcript.loser(lost[order["line"]])] if order["line"] in lost else []
+        outline = {
+            "turn": turn,
+            "call": _text(call_text(call), _CALL_LIMIT),
+            "verdict": _text(call["verdict"]),
+            "missed": missed,
+            "needed": [],
+        }
+        if turn not in whole:
+            return outline
+        return outline | {
+            **{key: call.get(key) for key in ("reward", "regret", "load")},
+            "result": _text(json.dumps(call["result"], ensure_ascii=False), _RESULT_LIMIT),
+            "reason": _text(call.get("reason") or "", _RESULT_LIMIT),
+            "better": _text(call_text(call.get("better")), _CALL_LIMIT),
+            "needed": [_fact(fact, self._game) for fact in call.get("needed", ())],
+        }
 
-    def _plans(self, shapes: _Shapes, turns: Container[int]) -> dict[int, list[Any]]:
+    def _boards(self, around: int, focus: int, limits: Limits) -> _Boards:
+        last, frames, shapes = rebuild(self._record), 0, 0
+        for place, position in enumerate(replay(self._record)):
+            last, has_room = position.after, shapes < limits.shapes and frames < _FRAME_LIMIT
+            if place in (around, focus) or (has_room and place >= around - _FRAMES_BEFORE):
+                yield place, (drawings := transcript.marked(position))
+                shapes += sum(len(d.shapes) for d in drawings if len(d.shapes) > _SMALL_PICTURE)
+                frames += 1
+        yield len(self._calls), [last.view().drawing(), last.game.truth(last.state).drawing()]
+
+    def _plans(self, whole: Collection[int]) -> _Boards:
         """The boards without their reports' text. The truth needs every earlier report read."""
-        game, pictures = self._game, {}
+        game, turns = self._game, self._record["turns"]
         assert game is not None
+        asked = {number for number in whole if not turns[number - 1].get("automatic")}
         looks = (game.observe, game.truth)[: 1 + (len(self._calls) <= _FRAME_LIMIT)]
         for place, state in enumerate(self._states):
-            if place == len(self._calls) or self._turn_of[place] in turns:
+            if place == len(self._calls) or self._turn_of[place] in asked:
                 views = [look(state) for look in looks]
                 plans = [getattr(game.controls(v), "picture", None) or v.drawing() for v in views]
                 for call in self._calls[place : place + 1]:
-                    plans = [with_moves(plan, game, call) for plan in plans]
-                pictures[place] = list(map(shapes.picture, plans))
-        return pictures
+                    plans = [transcript.with_moves(plan, game, views[0], call) for plan in plans]
+                yield place, plans
 
-    def _turn(self, number: int, is_whole: bool, limit: int) -> dict[str, Any]:
+    def _turn(self, number: int, is_whole: bool, has_notepad: bool, limit: int) -> _Json:
         turns = self._record["turns"]
         turn, limit = turns[number - 1], limit if is_whole else _CALL_LIMIT
-        said = "" if turn.get("automatic") else readable_reply(turn.get("reply"))
-        thinking, _, reply = said.rpartition("</think>")
-        told: dict[str, Any] = {
-            "thinking": shorten(thinking.strip().removeprefix("<think>").strip(), limit),
-            "reply": shorten(reply.strip(), limit),
-            "automatic": bool(turn.get("automatic")),
-        }
+        said = transcript.thinking_and_answer(None if turn.get("automatic") else turn.get("reply"))
+        thinking, reply = (shorten(readable(text), limit) for text in said)
+        told: _Json = {"thinking": thinking, "reply": reply, "automatic": turn.get("automatic")}
         if not is_whole:
             return told | {"left_out": True}
-        if turn.get("notes") is not None and "orders" not in self._record:
+        if has_notepad and turn.get("notes") is not None and "orders" not in self._record:
             had = turns[number - 2].get("notes") or "" if number > 1 else ""
-            told["notepad"] = notepad(had, turn, memory_of(self._record), self._game)
+            told["notepad"] = notepad(had, turn, self._contexts.mode, self._game)
+        usage = turn.get("usage") or {}
+        about = ["cut off at the token limit"] if turn["finish_reason"] == "length" else []
+        about += (f"{n:,} {words}" for key, words in _USAGE.items() if (n := usage.get(key)))
         shown = _text(turn.get("shown") or "", limit)
-        return told | {"shown": shown, "about": _about_reply(turn), "credit": turn.get("credit")}
+        return told | {"shown": shown, "about": " · ".join(about), "credit": turn.get("credit")}
 
     def _add_memories(
         self,
-        turns: list[dict[str, Any]],
+        turns: list[_Json],
         whole: Collection[int],
         diagnosed: Sequence[Diagnosis],
         lost: Mapping[str, Loss],
         limit: int,
     ) -> list[str]:
         """Gives each whole turn what its memory held, and returns the contexts' lines."""
-        if not (self._reports or any("memory" in turn for turn in self._record["turns"][:1])):
+        if not (self._states or any("memory" in turn for turn in self._record["turns"][:1])):
             return []
         writes = {
             d["turn"]: at
             for d in diagnosed
             if d.get("lost_by") == "context" and (at := d["lost_at"]) and at < d["turn"]
         }
-        before = [
-            *writes.values(),
-            *(
-                each["write"]["before"]
-                for each in lost.values()
-                if each["write"] and each["turn"] in whole
-            ),
-        ]
-        wanted = {*whole, *(turn + step for turn in before for step in (0, 1))}
-        views = MemoryViews(self._record, self._reports, wanted, limit)
+        traced = (x["write"]["before"] for x in lost.values() if x["write"] and x["turn"] in whole)
+        wanted = {*whole, *(turn + step for turn in (*writes.values(), *traced) for step in (0, 1))}
+        reports = list(self._contexts.reports.values()) if self._states else []
+        views = MemoryViews(self._contexts, reports, wanted)
         for number in whole:
-            orders = views.orders(number, self._orders[number]) if number in self._orders else []
-            for order in orders:
-                if loss := lost.get(order["line"]):
-                    write = loss["write"] and views.write(loss["write"]["before"], loss["line"])
-                    order["loss"] = {
-                        "by": loser(loss),
-                        "story": _text(story(loss)),
-                        "line": loss["line"],
-                        "write": write,
-                    }
-            needed = [each["line"] for order in orders for each in order["needed"]]
-            turns[number - 1]["memory"] = {
-                "context": views.context(number, needed),
-                "found": views.found(number),
-                "orders": orders,
-                "write": (at := writes.get(number)) and views.write(at, None),
-            }
+            view = views.at(number, self._orders.get(number, ()), lost, limit)
+            write = views.write(writes[number]) if number in writes else None
+            turns[number - 1]["memory"] = view | {"write": write}
         return [_text(line, limit) for line in views.lines]
 
 
-def _costliest_call(record: Record, decisive: int | None) -> int:
-    """The mistake that lost the game, or else the worst one, the unlucky guess or the start."""
-    calls = list(calls_of(record))
-    mistakes = [place for place, call in enumerate(calls) if call["verdict"] in MISTAKES]
-    if record["status"] == "error":
-        return len(calls)
-    if decisive in mistakes or not mistakes:
-        return decisive or 0
-    return max(mistakes, key=lambda place: calls[place]["regret"] or 0.0)
+def _picture(drawing: Drawing, shapes: dict[Shape, int]) -> _Json:
+    """Most shapes outlast a move, so a picture gives their numbers among the distinct `shapes`."""
+    numbers = [shapes.setdefault(shape, len(shapes)) for shape in drawing.shapes]
+    return drawing._asdict() | {"grid": drawing.grid._asdict(), "shapes": numbers}
 
 
-def _pictures(record: Record, shapes: _Shapes, around: int, focus: int) -> dict[int, list[Any]]:
-    """What the player saw and the truth, by the frame's place."""
-    pictures: dict[int, list[Any]] = {}
-    last, place = rebuild(record), -1
-    for place, position in enumerate(replay(record)):
-        last = position.after
-        has_room = shapes.drawn < shapes.limit and len(pictures) < _FRAME_LIMIT
-        if place in (around, focus) or (has_room and place >= around - _FRAMES_BEFORE):
-            pictures[place] = [shapes.picture(drawing) for drawing in marked(position)]
-    views = (last.view(), last.game.truth(last.state))
-    return pictures | {place + 1: [shapes.picture(view.drawing()) for view in views]}
-
-
-def _frame(call: Call, turn: int, game: AnyGame | None, is_whole: bool) -> dict[str, Any]:
-    outline = {
-        "turn": turn,
-        "call": _text(call_text(call), _CALL_LIMIT),
-        "verdict": _text(call["verdict"]),
-        "needed": [],
-    }
-    if not is_whole:
-        return outline
-    return outline | {
-        "result": _text(json.dumps(call["result"], ensure_ascii=False), _RESULT_LIMIT),
-        "reward": call["reward"],
-        "regret": call["regret"],
-        "reason": _text(call.get("reason") or "", _RESULT_LIMIT),
-        "better": _text(call_text(call.get("better")), _CALL_LIMIT),
-        "load": call.get("load"),
-        "needed": [_fact(fact, game) for fact in call.get("needed", ())],
-    }
-
-
-def _fact(fact: NeededFact, game: AnyGame | None) -> dict[str, Any]:
+def _fact(fact: NeededFact, game: AnyGame | None) -> _Json:
     (row, col), content = fact["cell"], fact["content"]
     words = content if game is None else game.fact_in_words(Fact((row, col), content))
     return {**fact, "content": _text(content), "words": _text(words)}
 
 
-def _about_reply(turn: Turn) -> str:
-    usage = turn.get("usage") or {}
-    parts = {
-        "cut off at the token limit": turn["finish_reason"] == "length",
-        f"{usage.get('completion_tokens') or 0:,} tokens": usage.get("completion_tokens"),
-        f"{usage.get('reasoning_tokens') or 0:,} of them reasoning": usage.get("reasoning_tokens"),
-    }
-    return " · ".join(words for words, applies in parts.items() if applies)
-
-
-def _diagnosis(diagnosis: Diagnosis, limit: int) -> dict[str, Any]:
+def _diagnosis(diagnosis: Diagnosis, limit: int) -> _Json:
+    probes = []
+    for probe in diagnosis["probes"]:
+        tries = [
+            {**each, "reply": shorten(readable(transcript.words(each["reply"])), limit)}
+            for each in probe["tries"]
+        ]
+        probes.append({**probe, "paragraph": _text(probe["paragraph"], limit), "tries": tries})
     return {
-        "cause": diagnosis["cause"],
+        **{key: diagnosis.get(key) for key in ("cause", "lost_at", "lost_by")},
         "meaning": diagnoses.CAUSES[diagnosis["cause"]].meaning,
-        "story": _text(worked_example(diagnosis)),
-        "lost_at": diagnosis["lost_at"],
-        "lost_by": diagnosis.get("lost_by"),
+        "story": _text(diagnoses.worked_example(diagnosis)),
         "facts": [_fact(fact, None) for fact in diagnosis["facts"]],
-        "probes": [
-            {
-                **probe,
-                "paragraph": _text(probe["paragraph"], limit),
-                "tries": [
-                    {**each, "reply": shorten(readable_reply(each["reply"]), limit)}
-                    for each in probe["tries"]
-                ],
-            }
-            for probe in diagnosis["probes"]
-        ],
+        "probes": probes,
     }
 
 

@@ -4,30 +4,24 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlencode
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import Record
 from phantom_gym.core.text import terminal_text
-from phantom_gym.core.verdicts import MISTAKES, VERDICTS
+from phantom_gym.core.verdicts import MISTAKES
 from phantom_gym.judging.records import with_facts
-from phantom_gym.reports.catalogue import (
-    EpisodeRow,
-    IndexedRun,
-    TableCell,
-    Tag,
-    cell_ids,
-    loser,
-    tag_text,
-)
-from phantom_gym.reports.players import OWN_MEMORY, StoredPlayer, stored_players
+from phantom_gym.reports.catalogue import IndexedRun, Listing, TableCell, Tag, in_cells, tag_text
+from phantom_gym.reports.players import OWN_MEMORY, StoredPlayer, stored_players, verdict_counts
+from phantom_gym.reports.transcript import loser
 from phantom_gym.runs.diagnoses import Diagnosis, stored_diagnoses
 from phantom_gym.runs.digest import episode_key
 from phantom_gym.runs.losses import Loss, stored_losses
-from phantom_gym.runs.recall import Curve, Point, recall_curves
+from phantom_gym.runs.recall import Axis, Curve, recall_curves
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.suites import HORIZON_1
 
@@ -35,43 +29,36 @@ PAGE_SIZE = 25
 MOST_FOR_PLOTS = 3_000
 """How many episodes of a page are read again for the plots of recall, and of stated odds."""
 
-_MENUS = ("player", "scenario", "level", "status", "verdict", "cause", "diagnosis")
+MENUS = ("player", "scenario", "level", "status", "verdict", "cause", "diagnosis")
+FILTERS = (*MENUS, "game", "entry", "missed", "recall", "reply")
+
+_OF_CELLS = ("player", "game", "scenario", "entry", "level")
 _ANCHOR = re.compile(r"#?(?:run-([0-9]{1,4})-)?(?:episode-)?([0-9]{1,18})")
 
-
-class RecallCurves(NamedTuple):
-    curves: list[tuple[StoredPlayer, Curve]]
-    tags: dict[str, set[Tag]]
-    """By episode id: the points that each episode has a move in."""
-    is_sample: bool
+_Curves = dict[str, dict[Axis, dict[StoredPlayer, Curve]]]
 
 
 class RunGroup:
     """A view of some runs as they stand."""
 
     def __init__(self, runs: Sequence[IndexedRun]) -> None:
-        self.runs, self.catalogue = runs, runs[0].catalogue
-        self.outlines = {run: run.outline() for run in runs}
+        self.runs, self.catalogue = {run: run.opened() for run in runs}, runs[0].catalogue
         self.players = stored_players(
-            (run.key, outline, [cell.sample.digest for cell in run.cells.values()])
-            for run, outline in self.outlines.items()
+            (run.key, opened, [cell.sample for cell in run.cells.values()])
+            for run, opened in self.runs.items()
         )
+        by_key = {run.key: run.cells.values() for run in runs}
         self.cells = {
-            player: [cell for cell in run.cells.values() if player.played(cell.sample.digest.key)]
-            for run in runs
-            for player in self.players
-            if player.run_name == run.key
+            p: [c for c in by_key[p.run_name] if p.played(c.sample.key)] for p in self.players
         }
-        self._player_of = {cell: player for player, own in self.cells.items() for cell in own}
+        self.player_of = {cell: player for player, own in self.cells.items() for cell in own}
         self.game_players = [p for p in self.players if p.run.suite is not HORIZON_1]
         """Those that play to win games. A horizon's scorecard says all that is said of the rest."""
 
     @cached_property
     def losses(self) -> dict[str, list[Loss]]:
         """By episode id: the missed orders that `diagnose` has traced."""
-        return self._by_episode(
-            stored_losses, lambda loss: (loss["order"]["report"], loss["order"]["line"])
-        )
+        return self._by_episode(stored_losses, lambda x: (x["order"]["report"], x["order"]["line"]))
 
     @cached_property
     def diagnoses(self) -> dict[str, list[Diagnosis]]:
@@ -82,8 +69,8 @@ class RunGroup:
     ) -> dict[str, list[Any]]:
         """By episode id, in the order of the runs. A later finding replaces one in its `place`."""
         found: dict[str, dict[Any, Any]] = defaultdict(dict)
-        for run, outline in self.outlines.items():
-            for each in read(outline):
+        for run, opened in self.runs.items():
+            for each in read(opened):
                 found[run.episode_id(episode_key(each))][place(each)] = each
         listings = sorted(filter(None, map(self.catalogue.find, found)), key=self.order)
         return {each.id: [d for _, d in sorted(found[each.id].items())] for each in listings}
@@ -99,40 +86,34 @@ class RunGroup:
         return dict(found)
 
     @cached_property
-    def recall(self) -> RecallCurves:
-        cells = [
-            c for p in self.game_players for c in self.cells[p] if _with_facts(self.first_of(c))
-        ]
-        limit, tags = episodes_to_plot(cells), defaultdict[str, set[Tag]](set)
+    def recall(self) -> tuple[_Curves, dict[str, list[str]], bool]:
+        """The curves by game, the points of each episode by its id, and whether it is a sample."""
+        cells = [c for p in self.game_players for c in self.cells[p] if _judged(next(c.episodes()))]
+        limit, points = episodes_to_plot(cells), dict[str, list[str]]()
 
         def records(player: StoredPlayer) -> Iterator[Record]:
             for cell in (cell for cell in self.cells[player] if cell in cells):
-                for listing in islice(self.catalogue.episodes(cell), limit):
-                    if record := _with_facts(listing):
-                        for curve in recall_curves([record]):
-                            tags[listing.id].update(recall_tag(curve, p) for p in curve.points)
+                for listing in islice(cell.episodes(), limit):
+                    if record := _judged(listing):
+                        own = recall_curves([record])
+                        points[listing.id] = [f"{c.axis} {p.label}" for c in own for p in c.points]
                         yield record
 
-        curves = [
-            (player, curve) for player in self.players for curve in recall_curves(records(player))
-        ]
-        return RecallCurves(curves, dict(tags), any(cell.count > limit for cell in cells))
+        curves: _Curves = {}
+        for player in self.players:
+            for curve in recall_curves(records(player)):
+                curves.setdefault(curve.game, {}).setdefault(curve.axis, {})[player] = curve
+        return curves, points, any(cell.count > limit for cell in cells)
 
-    def first_of(self, cell: TableCell) -> EpisodeRow:
-        return next(self.catalogue.episodes(cell))
+    def order(self, listing: Listing) -> tuple[int, int]:
+        return [*self.runs].index(listing.cell.run), listing.number
 
-    def order(self, listing: EpisodeRow) -> tuple[int, ...]:
-        return self.runs.index(listing.cell.run), listing.cell.first, *listing.digest.key[2:]
-
-    def player_of(self, cell: TableCell) -> StoredPlayer:
-        return self._player_of[cell]
-
-    def anchor(self, listing: EpisodeRow) -> str:
+    def anchor(self, listing: Listing) -> str:
         """The start of an episode's address, such as `episode-390`."""
-        place = self.runs.index(listing.cell.run)
-        return f"{f'run-{place}-' if place else ''}episode-{self.catalogue.number(listing)}"
+        place, number = self.order(listing)
+        return f"{f'run-{place}-' if place else ''}episode-{number}"
 
-    def at(self, anchor: str) -> EpisodeRow:
+    def at(self, anchor: str) -> Listing:
         """The episode that an anchor, or a bare number, names. Raises UsageError if none."""
         if not (found := _ANCHOR.fullmatch(anchor.strip())):
             raise UsageError(
@@ -142,115 +123,85 @@ class RunGroup:
         place, number = int(found[1] or 0), int(found[2])
         if place >= len(self.runs):
             raise UsageError(f"There is no run {place}. The first run that you name is run 0.")
-        if (listing := self.runs[place].at(number)) is None:
+        if number >= len(run := [*self.runs][place]):
             raise UsageError(
-                f"Episode {number} is out of range: this run has {len(self.runs[place]):,} "
-                "episodes, numbered from 0."
+                f"Episode {number} is out of range: this run has {len(run):,} episodes, numbered "
+                "from 0."
             )
-        return listing
+        return next(self.catalogue.select("rowid = ?", int(run.rowids[number])))
 
-    def link(self, listing: EpisodeRow, **more: object) -> str:
+    def link(self, listing: Listing, **more: object) -> str:
         return f"#{self.anchor(listing)}?{urlencode({'id': listing.id, **more})}"
 
-    def row(self, listing: EpisodeRow) -> dict[str, Any]:
+    def row(self, listing: Listing) -> dict[str, Any]:
         """An episode as the page lists it."""
-        digest, counts = listing.digest, zip(VERDICTS, listing.digest.verdict_counts, strict=True)
-        player = self.player_of(listing.cell)
-        has_own_memory = player.memory_modes == OWN_MEMORY
+        digest, player = listing.digest, self.player_of[listing.cell]
+        memory = OWN_MEMORY if player.memory_modes == OWN_MEMORY else player.memory or digest.memory
         return {
             "id": listing.id,
             "anchor": self.anchor(listing),
             "run": terminal_text(listing.cell.run.key),
             "player": player.label,
             "scenario": terminal_text(listing.cell.scenario),
-            "memory": OWN_MEMORY
-            if has_own_memory
-            else terminal_text(player.memory or digest.memory),
+            "memory": terminal_text(memory),
             "seed": str(digest.seed),  # JavaScript's numbers cannot hold the largest.
             "rollout": digest.rollout,
             "status": terminal_text(digest.status),
             "cause": dict(listing.tags).get("cause"),
             "score": None if digest.status == "error" else digest.score,
             "turns": listing.turns,
-            "mistakes": {verdict: n for verdict, n in counts if n and verdict in MISTAKES},
+            "mistakes": {v: n for v, n in verdict_counts(digest).items() if n and v in MISTAKES},
             "diagnosed": self.causes.get(listing.id, []),
         }
 
-    def tags(self, listing: EpisodeRow) -> list[Tag]:
+    def tags(self, listing: Listing) -> list[Tag]:
         """All that a filter can ask of an episode."""
-        later = (self._derived_tags(name).get(listing.id, ()) for name in ("diagnosis", "recall"))
-        return [*self._cell_tags(listing.cell), *listing.tags, *sorted(set[Tag]().union(*later))]
+        found = {"diagnosis": self.causes, "recall": self.recall[1]}
+        later = [(name, value) for name, own in found.items() for value in own.get(listing.id, ())]
+        return [*self._cell_tags(listing.cell), *listing.tags, *later]
 
     def menus(self) -> dict[str, list[str]]:
         """The values that each filter offers."""
-        tags = [tag for cell in self._player_of for tag in (*self._cell_tags(cell), *cell.tags)]
-        tags += [tag for own in self._derived_tags("diagnosis").values() for tag in own]
-        menus = {name: list(dict.fromkeys(v for n, v in tags if n == name)) for name in _MENUS}
+        tags = [tag for cell in self.player_of for tag in (*self._cell_tags(cell), *cell.tags)]
+        tags += [("diagnosis", cause) for own in self.causes.values() for cause in own]
+        menus = {name: list(dict.fromkeys(v for n, v in tags if n == name)) for name in MENUS}
         for name in ("status", "verdict", "cause", "diagnosis"):
             menus[name].sort()
         menus["level"].sort(key=int)
         return menus
 
     def search(self, filters: Mapping[str, str], text: str, start: int) -> dict[str, Any]:
-        """A page of the episodes that have all these tags, and `text` in a reply."""
-        cells, clause, values = self._condition(filters.items(), text)
-        query = (
-            f"SELECT cell, count(*) FROM episodes WHERE cell IN ({cell_ids(cells)}) AND {clause}"
-        )
+        """A page of the episodes that have these tags, and `text` in a reply."""
+        cells = [cell for run in self.runs for cell in run.cells.values()]
+        conditions = [_saying(text)] if text.strip() else []
+        for name, value in filters.items():
+            if name in _OF_CELLS:
+                cells = [cell for cell in cells if (name, value) in self._cell_tags(cell)]
+            elif name in ("diagnosis", "recall"):
+                tagged = self.causes if name == "diagnosis" else self.recall[1]
+                ids = json.dumps([id_ for id_, own in tagged.items() if value in own])
+                conditions.append(("id IN (SELECT value FROM json_each(?))", ids))
+            elif name in FILTERS:
+                conditions.append(("instr(tags, ?)", tag_text((name, value))))
+        clause = " AND ".join(condition[0] for condition in conditions) or "1"
+        values = [value for condition in conditions for value in condition[1:]]
+        query = f"SELECT cell, count(*) FROM episodes WHERE {in_cells(cells)} AND {clause}"
         counts = dict(self.catalogue.database.execute(f"{query} GROUP BY cell", values))
-        found: list[EpisodeRow] = []
+        page = f"cell = ? AND {clause} ORDER BY seed, rollout LIMIT ? OFFSET ?"
+        found: list[Listing] = []
         for cell in cells:
-            if start < counts.get(cell.id, 0) and len(found) < PAGE_SIZE:
-                page = f"cell = ? AND {clause} ORDER BY seed, rollout LIMIT ? OFFSET ?"
+            if start < counts.get(cell.id, 0):
                 found += self.catalogue.select(
                     page, cell.id, *values, PAGE_SIZE - len(found), start
                 )
             start = max(0, start - counts.get(cell.id, 0))
         return {"total": sum(counts.values()), "rows": [self.row(each) for each in found]}
 
-    def _condition(self, tags: Iterable[Tag], text: str) -> tuple[list[TableCell], str, list[Any]]:
-        cells = [cell for run in self.runs for cell in run.cells.values()]
-        clauses, values = ["1"], list[Any]()
-        for tag in tags:
-            if tag[0] in ("player", "game", "scenario", "entry", "level"):
-                cells = [cell for cell in cells if tag in self._cell_tags(cell)]
-            elif tag[0] in ("diagnosis", "recall"):
-                clauses.append("id IN (SELECT value FROM json_each(?))")
-                tagged = self._derived_tags(tag[0])
-                values.append(json.dumps([id_ for id_, own in tagged.items() if tag in own]))
-            else:
-                clauses.append("instr(tags, ?)")
-                values.append(tag_text(tag))
-        if text:
-            clauses.append("instr((SELECT text FROM replies WHERE episode = episodes.rowid), ?)")
-            values.append(terminal_text(text).lower())
-        return cells, " AND ".join(clauses), values
-
     def _cell_tags(self, cell: TableCell) -> list[Tag]:
-        tags = {
-            "player": self.player_of(cell).label,
-            "game": cell.sample.digest.game,
-            "scenario": cell.family,
-            "entry": cell.scenario,
-            "level": cell.level,
-        }
-        return [(name, terminal_text(value)) for name, value in tags.items() if value is not None]
-
-    def _derived_tags(self, name: str) -> Mapping[str, set[Tag]]:
-        """By episode id: the tags that come from a diagnosis, or from the plots of recall."""
-        if name == "recall":
-            return self.recall.tags
-        return {id_: {(name, cause) for cause in own} for id_, own in self.causes.items()}
-
-
-def list_link(**filters: object) -> str:
-    """The address of the list of episodes, with these filters."""
-    given = {name: terminal_text(value) for name, value in filters.items() if value is not None}
-    return f"#episodes?{urlencode(given)}"
-
-
-def recall_tag(curve: Curve, point: Point) -> Tag:
-    return "recall", f"{curve.axis} {point.label}"
+        sample = cell.sample
+        values = self.player_of[cell].label, sample.game, cell.family, cell.scenario, sample.level
+        tags = zip(_OF_CELLS, values, strict=True)
+        return [(name, terminal_text(value)) for name, value in tags if value is not None]
 
 
 def episodes_to_plot(cells: Sequence[TableCell]) -> int:
@@ -263,8 +214,20 @@ def episodes_to_plot(cells: Sequence[TableCell]) -> int:
     return MOST_FOR_PLOTS
 
 
-def _with_facts(listing: EpisodeRow) -> Record | None:
-    try:
+def _saying(text: str) -> tuple[str, ...]:
+    """A condition and its values. Notes stand in JSON, so its escapes count as their characters."""
+    parts = re.split(r'(\s+|\\+|["/])', terminal_text(text).lower().strip())
+    pattern = "".join(
+        r"(?:\s|\\+[nrt])+" if part.isspace() else r"\\*" * (place % 2) + re.escape(part)
+        for place, part in enumerate(parts)
+    )
+    # Looking for the longest plain part first spares most replies the slow pattern.
+    replies = "SELECT 1 FROM replies WHERE episode = episodes.rowid AND instr(text, ?)"
+    return f"EXISTS ({replies} AND text REGEXP ?)", max(parts[::2], key=len), pattern
+
+
+def _judged(listing: Listing) -> Record | None:
+    """Its record with the facts that each call needed, if its game has facts."""
+    with suppress(Exception):  # A game that is missing or faulty must not cost the other figures.
         return with_facts(listing.record())
-    except Exception:  # A game that is missing or faulty must not cost the other figures.
-        return None
+    return None

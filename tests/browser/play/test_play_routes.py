@@ -265,7 +265,11 @@ def test_every_figure_of_a_result_is_explained(tmp_path, scenario):
 
 @pytest.mark.parametrize(
     ("reward", "words"),
-    [("rubric", "0.3 × progress"), ("score", "equals the score"), ("referee", "each mistake")],
+    [
+        ("rubric", "0.3 × progress"),
+        ("score", "equals the score"),
+        ("referee", "cost of your mistakes"),
+    ],
 )
 def test_the_ending_explains_the_reward_that_was_paid(tmp_path, reward, words):
     with serving(tmp_path, reward=reward) as tab:

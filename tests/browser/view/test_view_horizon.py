@@ -8,11 +8,13 @@ from playwright.sync_api import expect
 import phantom_gym
 from phantom_gym.reports import report
 from phantom_gym.runs.losses import stored_losses
-from tests.support.browser import DARK_PHONE, chromium, watch_errors
+from tests.support.browser import DARK_PHONE, is_light_on_dark
 from tests.support.memories import DEPOT, Everything, Leaky, clerk
 from tests.support.scripted_agents import ScriptedAgent
 from tests.support.showing import MARKUP
-from tests.support.viewing import Reader, viewing
+from tests.support.viewing import browser, me, viewing  # noqa: F401
+
+# ruff: noqa: F811
 
 pytestmark = pytest.mark.integration
 
@@ -56,19 +58,10 @@ def url(request, run, viewer):
     )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as opened:
-        yield opened
-
-
-@pytest.fixture
-def me(browser):
-    with browser.new_page(**DARK_PHONE) as page:
-        page.set_default_timeout(120_000)
-        errors = watch_errors(page)
-        yield Reader(page)
-        assert not errors
+@pytest.fixture(autouse=True)
+def dark_phone(me):
+    me.page.set_viewport_size(DARK_PHONE["viewport"])
+    me.page.emulate_media(color_scheme="dark")
 
 
 def open_turn(me, url, episode, turn):
@@ -105,6 +98,19 @@ def test_each_memory_has_a_card_and_a_series_and_idle_sections_are_gone(me, url,
     expect(
         me.page.locator(".order:not([data-tone=right])", has_text="carried ·")
     ).not_to_have_count(0)
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(360, "dark"), (1280, "light")])
+def test_the_plots_and_a_turn_can_be_read_on_any_screen(me, url, run, width, scheme):
+    me.page.set_viewport_size({"width": width, "height": 800})
+    me.page.emulate_media(color_scheme=scheme)
+    me.visit(url)
+    boxes = [plot.bounding_box() for plot in me.page.locator("#horizon .plot").all()]
+    assert all(box["width"] > 280 and box["x"] + box["width"] <= width for box in boxes)
+    assert len({box["y"] for box in boxes}) == (3 if width == 360 else 1)
+    assert is_light_on_dark(me.page, "#horizon .loses") == (scheme == "dark")
+    open_turn(me, url, 2, first_loss(run, "leaky")["turn"])
+    assert is_light_on_dark(me.page, ".order strong") == (scheme == "dark")
 
 
 def test_a_window_says_which_reports_it_held_and_which_lines_were_among_them(me, url, run):

@@ -65,7 +65,6 @@ def test_the_list_of_runs_warns_of_scores_on_different_boards(root):
 
 
 def test_episodes_are_filtered_searched_and_paged_in_the_runs_order(root, monkeypatch):
-    monkeypatch.setattr(catalogue, "_STRIDE", 2)
     lost = scripted(["Die ÜBUNG 100%", *moves("DOWN")], player="b", seed=0)
     records = [lost, messy_pairs("b"), *(played(board=seed, player="a") for seed in (2, 0, 1))]
     run, viewer = stored(root / "a", records), Viewer(root)
@@ -131,7 +130,8 @@ def test_first_release_runs_and_vf_eval_results_open_and_nothing_is_written(root
         return {path: path.stat().st_mtime_ns for path in root.rglob("*")}
 
     before, viewer = files(), Viewer(root)
-    assert "hosted-model" in viewer.runs() and "warning" not in viewer.runs()
+    assert "hosted-model" in viewer.runs()
+    assert viewer.runs().count("warning") == viewer.runs().count("episodes left to play") == 1
     for name in ("old", "unfinished", "results", "traces"):
         digests = phantom_gym.load_run(root / name).digests()
         assert f"{len(digests)} episodes" in viewer.get("overview", run=name)["html"]

@@ -22,8 +22,8 @@ from phantom_gym.reports.transcript import call_text, marked
 _REWARD_DECIMALS = 4
 _REWARD_RULES = {
     "score": "With the option reward=score, it equals the score.",
-    REFEREE: "With the option reward=referee, each mistake takes a share of the score, and giving "
-    "up takes all of it.",
+    REFEREE: "With the option reward=referee, the score is divided by 1 plus the cost of your "
+    "mistakes. Giving up pays 0, and so does running out of steps on a mistake.",
 }
 
 

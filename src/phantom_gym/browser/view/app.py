@@ -1,25 +1,22 @@
 """The viewer's routes. They serve the report's page, and fetch what the report embeds."""
 
-import threading
 import time
-from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
-from starlette.applications import Starlette
 from starlette.datastructures import QueryParams
-from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
-from phantom_gym.browser.view.library import Library, NotFound, StillReading, ViewedRun
-from phantom_gym.browser.web import Json, OwnPagesOnly, json_response
-from phantom_gym.core.errors import UsageError, describe, quote
-from phantom_gym.reports.catalogue import EpisodeRow, TableCell
-from phantom_gym.reports.overview import overview, ranking, scorecards, standings
-from phantom_gym.reports.pages import render, script, style
-from phantom_gym.reports.replays import Playback
+from phantom_gym.browser.view.library import Library, ViewedRun
+from phantom_gym.browser.web import Declined, Json, local_app
+from phantom_gym.core.errors import UsageError, quote
+from phantom_gym.reports import overview
+from phantom_gym.reports.catalogue import Listing, TableCell
+from phantom_gym.reports.overview import render, script, style
+from phantom_gym.reports.replays import Limits, Playback
 from phantom_gym.reports.run_group import RunGroup
 from phantom_gym.reports.transcript import problem_text
 
@@ -27,96 +24,69 @@ _LIVE_SECONDS = 60
 _MOST_ON_A_BOARD = 40
 
 
-def create_app(library: Library) -> Starlette:
-    one_at_a_time = threading.Lock()
-
-    def api(path: str, handle: Callable[[Library, QueryParams], Json]) -> Route:
-        def endpoint(request: Request) -> Response:
-            try:
-                with one_at_a_time:
-                    return json_response(handle(library, request.query_params))
-            except StillReading as reading:
-                return json_response({"reading": reading.share}, 202)
-            except UsageError as error:
-                status = 404 if isinstance(error, NotFound) else 400
-                return json_response({"error": str(error)}, status)
-            except Exception as error:  # A record can be damaged in ways that no reader checks.
-                return json_response({"error": f"This cannot be shown: {describe(error)}"}, 500)
-
-        return Route(f"/api/{path}", endpoint)
-
+def create_app(library: Library) -> ASGIApp:
     def page(request: Request) -> Response:
-        if keys := request.query_params.getlist("run"):
-            html = render("page.html", title=", ".join(keys), overview="", embedded=None)
-        else:
-            html = render("library.html", title="Runs", folder=str(library.root), embedded=None)
-        return Response(html, media_type="text/html")
+        title = ", ".join(request.query_params.getlist("run"))
+        values = {"title": title or "Runs", "folder": str(library.root), "embedded": None}
+        return HTMLResponse(render("page.html" if title else "library.html", overview="", **values))
 
-    routes = [
+    pages = [
         Route("/", page),
         Route("/page.css", lambda request: Response(style(), media_type="text/css")),
         Route("/page.js", lambda request: Response(script(), media_type="text/javascript")),
-        api("runs", _runs),
-        api("overview", _overview),
-        api("episodes", _episodes),
-        api("episode", _episode),
-        api("rivals", _same_board),
     ]
-    return Starlette(routes=routes, middleware=[Middleware(OwnPagesOnly, "localhost")])
+    return local_app(
+        "localhost", pages, {path: partial(get, library) for path, get in _API.items()}
+    )
 
 
 def _runs(library: Library, query: QueryParams) -> Json:
-    found = sorted(library.refresh_all(), key=lambda pair: -pair[0].changed)
-    runs = [_listed(viewed, is_read) for viewed, is_read in found]
-    return {"html": render("runs.html", runs=runs), "more": not all(read for _, read in found)}
+    is_read, runs = library.refresh_all(), []
+    for run in sorted(is_read, key=lambda run: -run.changed):
+        listed = {
+            "run": run,
+            "changed": time.strftime("%Y-%m-%d %H:%M", time.localtime(run.changed)),
+            "is_live": time.time() - run.changed < _LIVE_SECONDS,
+            "figures": None,
+        }
+        if is_read[run] and not run.problem:
+            listed["figures"] = library.kept(run.key, run.version, partial(_figures, run))
+        runs.append(listed)
+    return {"html": render("runs.html", runs=runs), "more": not all(is_read.values())}
 
 
-def _listed(viewed: ViewedRun, is_read: bool) -> Json:
-    def figures() -> Json:
-        try:
-            group = RunGroup([viewed.run])
-            suite = group.outlines[viewed.run].suite
-            cards = scorecards(group, suite)[0].players if suite else ()
-            everyone = standings(group)
-            return {
-                "standings": everyone,
-                "warning": ranking(group, everyone)[1],
-                "cards": dict(cards),
-                "outline": group.outlines[viewed.run],
-            }
-        except Exception as error:
-            return {"problem": problem_text(error)}
-
-    is_shown = is_read and not viewed.problem
-    return {
-        "key": viewed.run.key,
-        "episodes": len(viewed.run),
-        "changed": time.strftime("%Y-%m-%d %H:%M", time.localtime(viewed.changed)),
-        "is_live": time.time() - viewed.changed < _LIVE_SECONDS,
-        "problem": viewed.problem,
-        "reading": None if is_read else viewed.share_read,
-        **(viewed.cache.get("figures", viewed.version, figures) if is_shown else {}),
-    }
+def _figures(run: ViewedRun) -> str:
+    try:
+        group = RunGroup([run])
+        standings = [overview.standing(group, player) for player in group.players]
+        return render(
+            "run.html",
+            key=run.key,
+            run=group.runs[run],
+            standings=standings,
+            warning=overview.ranking(group, standings)[1],
+            is_unfinished=overview.is_unfinished(run, group.runs[run]),
+        )
+    except Exception as error:
+        return render("run.html", problem=problem_text(error))
 
 
 def _overview(library: Library, query: QueryParams) -> Json:
-    group = _group(library, query)
-    key = tuple(group.runs)
-    return {
-        "html": library.cache.get(key, group, lambda: render("overview.html", **overview(group)))
-    }
+    group = library.group(keys := tuple(query.getlist("run")))
+    versions = tuple(library.runs[key].version for key in keys)
+    html = library.kept(keys, versions, lambda: render("overview.html", **overview.overview(group)))
+    return {"html": html}
 
 
-def _episodes(library: Library, query: QueryParams) -> Json:
-    filters = {name: value for name, value in query.items() if name not in ("run", "q", "start")}
-    return _group(library, query).search(filters, query.get("q", ""), _number(query, "start"))
+def _list(library: Library, query: QueryParams) -> Json:
+    group = library.group(query.getlist("run"))
+    return group.search(query, query.get("q", ""), _number(query, "start"))
 
 
 def _episode(library: Library, query: QueryParams) -> Json:
     group, listing = _listing(library, query)
-    diagnosed, losses = group.diagnoses.get(listing.id, ()), group.losses.get(listing.id, ())
-    playback = _playback(listing.cell, listing.id, listing.entry.offset)
-    replay = playback.data(diagnosed, losses, _number(query, "around"))
+    playback = _playback(listing.cell, listing.id, listing.offset)
+    replay = playback.data(group, listing, _number(query, "around"), Limits())
     return {"row": group.row(listing), "replay": replay}
 
 
@@ -126,34 +96,43 @@ def _playback(cell: TableCell, id_: str, _offset: int) -> Playback:
     return Playback(next(cell.run.catalogue.select("id = ?", id_)).record())
 
 
-def _same_board(library: Library, query: QueryParams) -> Json:
-    """The other episodes on an episode's board, in any run."""
+def _rivals(library: Library, query: QueryParams) -> Json:
+    """The other episodes on an episode's board, in any run, labelled by what sets them apart."""
     group, listing = _listing(library, query)
-    unread = [viewed for viewed, is_read in library.refresh_all() if not is_read]
+    is_read = library.refresh_all()
     same_board = "board = ? AND id != ? ORDER BY cell = ?, cell, rollout"
     found = library.catalogue.select(
         same_board, listing.digest.board_hash, listing.id, listing.cell.id
     )
-    rivals = list(islice(found, _MOST_ON_A_BOARD))
-    groups = {each.cell.run: RunGroup([each.cell.run]) for each in rivals}
-    groups |= dict.fromkeys(group.runs, RunGroup(group.runs))
-    return {"rows": [groups[each.cell.run].row(each) for each in rivals], "more": bool(unread)}
+    read = (each for each in found if is_read[library.runs[each.cell.run.key]])
+    rivals = list(islice(read, _MOST_ON_A_BOARD))
+    everyone = RunGroup([*dict.fromkeys([*group.runs, *(each.cell.run for each in rivals)])])
+    return {"rows": list(map(everyone.row, rivals)), "more": not all(is_read.values())}
 
 
-def _group(library: Library, query: QueryParams) -> RunGroup:
-    if not (keys := list(dict.fromkeys(query.getlist("run")))):
-        raise UsageError("Name a run, as in ?run=runs/first.")
-    return library.group(keys)
+def _listing(library: Library, query: QueryParams) -> tuple[RunGroup, Listing]:
+    """An id may come from a report, or from a viewer of another folder, so its run is a best fit.
 
-
-def _listing(library: Library, query: QueryParams) -> tuple[RunGroup, EpisodeRow]:
-    group = _group(library, query)
+    With an anchor it is among the page's runs. Without, it may be a rival from any run.
+    """
+    group, anchor = library.group(keys := query.getlist("run")), query.get("anchor", "")
     if not (id_ := query.get("id")):
-        return group, group.at(query.get("anchor", ""))
-    if (key := library.key_of(id_)) not in query.getlist("run"):
-        group = library.group([key])
-    if (listing := library.catalogue.find(id_)) is None:
-        raise NotFound(f"The run {key} has no such episode.")
+        return group, group.at(anchor)
+    episode, _, run_id = id_.partition("-")
+    runs = [library.runs[key] for key in keys]
+    if anchor:
+        named = [run for n, run in enumerate(runs) if anchor.startswith(f"run-{n}-")]
+        run = max([*named, *runs], key=lambda run: run.is_named_in(run_id))
+    else:
+        known = runs if run_id in (run.id for run in runs) else library.scan()
+        if not (namesakes := [run for run in known if run.is_named_in(run_id)]):
+            raise Declined(
+                404, "This folder has no run with this episode. It may have been renamed."
+            )
+        run = max(namesakes, key=lambda run: run.id == run_id)
+        group = group if run in runs else library.group([*keys, run.key])
+    if (listing := library.catalogue.find(f"{episode}-{run.id}")) is None:
+        raise Declined(404, f"The run {run.key} has no such episode.")
     return group, listing
 
 
@@ -162,3 +141,12 @@ def _number(query: QueryParams, name: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 10):
         raise UsageError(f"{name} must be a whole number from 0; got {quote(text)}.")
     return int(text)
+
+
+_API = {
+    "runs": _runs,
+    "overview": _overview,
+    "episodes": _list,
+    "episode": _episode,
+    "rivals": _rivals,
+}

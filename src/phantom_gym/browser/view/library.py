@@ -3,12 +3,15 @@
 import os
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
 
+from phantom_gym.browser.web import Declined
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.text import terminal_text
-from phantom_gym.reports.catalogue import RUN_ID_LENGTH, Catalogue, IndexedRun, run_id
+from phantom_gym.reports.catalogue import Catalogue, IndexedRun
 from phantom_gym.reports.run_group import RunGroup
 from phantom_gym.reports.transcript import problem_text
 from phantom_gym.runs.run import EPISODES_FILE, SETTINGS_FILE, VF_EVAL_FILES
@@ -17,154 +20,111 @@ READING_SECONDS = 0.5
 """How long one request reads new records. The page asks again until all are read."""
 
 _MAX_DEPTH = 6
-_MOST_CACHED = 8
 _LEADS_OUTSIDE = "It links to something outside the folder that is being viewed, so it is not read."
 
-Value = TypeVar("Value")
 
-
-class NotFound(UsageError):
-    pass
-
-
-class StillReading(Exception):
-    def __init__(self, share: float) -> None:
-        self.share = share
-
-
-class Cache:
-    """Keeps slow results. One that took long to make is kept a while after its runs change."""
-
-    def __init__(self) -> None:
-        self._kept: dict[Hashable, tuple[Hashable, Any, float]] = {}
-
-    def get(self, key: Hashable, version: Hashable, make: Callable[[], Value]) -> Value:
-        value: Value
-        made_for, value, fresh_until = self._kept.pop(key, (object(), None, 0.0))
-        if made_for != version and time.monotonic() >= fresh_until:
-            start = time.process_time()
-            made_for, value = version, make()
-            used = time.process_time() - start
-            fresh_until = time.monotonic() + 5 * used * (used > READING_SECONDS)
-        self._kept[key] = made_for, value, fresh_until
-        if len(self._kept) > _MOST_CACHED:
-            del self._kept[next(iter(self._kept))]
-        return value
-
-
-class ViewedRun:
+class ViewedRun(IndexedRun):
     """One run of the library, and how far it has been read."""
 
-    def __init__(self, root: Path, run: IndexedRun) -> None:
-        self._root, self.run = root, run
-        self.cache = Cache()
-        self.problem = ""
-        """Why it cannot be shown."""
-        self.version: Hashable = None
-        """The state of its files when they had last been read to their end."""
-        self.changed = 0.0
+    problem = ""
+    """Why it cannot be shown."""
+    version: Hashable = None
+    """The state of its files when they had last been read to their end."""
+    changed = 0.0
 
-    def refresh(self, seconds: float) -> bool:
+    def refresh(self, root: Path, seconds: float) -> bool:
         """Reads what has changed for about this long, and says whether that was all."""
-        folder, version = self.run.path.parent, None
+        folder, files = self.path.parent, []
         try:
-            self._stay_inside(folder)
-            paths = [*folder.glob("*.json*"), *folder.glob("*/*.json*")]
-            version = tuple(self._states(paths))
-            self.changed = max((changed for _, changed, _ in version), default=0.0)
-            if version == self.version:
-                return True
-            if not self.run.catch_up(seconds):
-                return False
-            self.problem = ""
+            for path in chain([folder], folder.glob("*.json*"), folder.glob("*/*.json*")):
+                if not path.resolve().is_relative_to(root):
+                    raise UsageError(_LEADS_OUTSIDE)
+                with suppress(FileNotFoundError):  # An open game has just ended.
+                    files.append((path, (state := path.stat()).st_mtime, state.st_size))
+            self.changed = max((changed for _, changed, _ in files[1:]), default=0.0)
+            if tuple(files) != self.version:
+                if not self.catch_up(seconds):
+                    return False
+                self.problem = ""
         except Exception as error:  # One run's damage, of whatever kind, must hide no other.
             self.problem = problem_text(error)
-            self.run.clear()
-        self.version = version
+            self.clear()
+        self.version = tuple(files)
         return True
+
+    def is_named_in(self, run_id: str) -> bool:
+        return self.id.partition("-")[0] == run_id.partition("-")[0]
 
     @property
     def share_read(self) -> float:
-        return self.run.follower.offset / max(1, self.run.path.stat().st_size)
-
-    def _states(self, paths: Sequence[Path]) -> Iterator[tuple[Path, float, int]]:
-        for path in paths:
-            self._stay_inside(path)
-            try:
-                state = path.stat()
-            except FileNotFoundError:  # An open game has just ended.
-                continue
-            yield path, state.st_mtime, state.st_size
-
-    def _stay_inside(self, path: Path) -> None:
-        if not path.resolve().is_relative_to(self._root):
-            raise UsageError(_LEADS_OUTSIDE)
+        return self.follower.offset / max(1, self.path.stat().st_size)
 
 
 class Library:
     """The runs under a root, keyed by their paths from it. No path is made from a request."""
 
     def __init__(self, root: Path) -> None:
-        self.root = root.resolve()
-        self.catalogue = Catalogue(searchable=True)
-        self.cache = Cache()
-        self._runs_by_key: dict[str, ViewedRun] = {}
-        self._groups = Cache()
+        self.root, self.catalogue = root.resolve(), Catalogue(searchable=True)
+        self.runs: dict[str, ViewedRun] = {}
+        self._groups = lru_cache(8)(lambda runs, versions: RunGroup(runs))
+        self._kept: dict[Hashable, tuple[Hashable, str, float]] = {}
 
     def scan(self) -> list[ViewedRun]:
         """Looks through the folder again."""
-        found = {self._key(path.parent): path for path in self._record_files()}
-        for key, viewed in list(self._runs_by_key.items()):
-            if found.get(key) != viewed.run.path:
-                self._runs_by_key.pop(key).run.clear()
+        found = dict(self._record_files())
+        for key in [key for key, run in self.runs.items() if found.get(key) != run.path]:
+            self.runs.pop(key).clear()
         for key, path in found.items():
-            if key not in self._runs_by_key:
-                self._runs_by_key[key] = ViewedRun(self.root, IndexedRun(self.catalogue, path, key))
-        return list(self._runs_by_key.values())
+            if key not in self.runs:
+                self.runs[key] = ViewedRun(self.catalogue, path, key)
+        return list(self.runs.values())
 
-    def refresh_all(self) -> list[tuple[ViewedRun, bool]]:
+    def refresh_all(self) -> dict[ViewedRun, bool]:
         """Every run, and whether it has been read. A large one holds up no other."""
-        viewed_runs, deadline = self.scan(), time.monotonic() + 2 * READING_SECONDS
-        return [
-            (viewed, viewed.refresh((deadline - time.monotonic()) / (len(viewed_runs) - place)))
-            for place, viewed in enumerate(viewed_runs)
-        ]
+        runs, deadline = self.scan(), time.monotonic() + 2 * READING_SECONDS
+        return {
+            run: run.refresh(self.root, (deadline - time.monotonic()) / (len(runs) - place))
+            for place, run in enumerate(runs)
+        }
 
     def group(self, keys: Sequence[str]) -> RunGroup:
-        """These runs as they stand. Raises StillReading until they have been read."""
-        viewed_runs = [self._find(run_id(key), f"no run {quote(key)}") for key in keys]
-        for viewed in viewed_runs:
-            if not viewed.refresh(READING_SECONDS):
-                raise StillReading(viewed.share_read)
-            if viewed.problem:
-                raise UsageError(f"The run {viewed.run.key} cannot be shown. {viewed.problem}")
-        state = (tuple(viewed_runs), tuple(viewed.version for viewed in viewed_runs))
-        runs = [viewed.run for viewed in viewed_runs]
-        return self._groups.get(tuple(keys), state, lambda: RunGroup(runs))
+        """These runs as they stand. Until they have been read, it declines with status 202."""
+        if not keys:
+            raise UsageError("Name a run, as in ?run=runs/first.")
+        if not self.runs.keys() >= set(keys):
+            self.scan()
+        for key in keys:
+            if (run := self.runs.get(key)) is None:
+                advice = "It may have been moved or renamed."
+                raise Declined(404, f"This folder has no run {quote(key)}. {advice}")
+            if not run.refresh(self.root, READING_SECONDS):
+                raise Declined(202, f"Reading the run for the first time: {run.share_read:.0%}")
+            if run.problem:
+                raise UsageError(f"The run {key} cannot be shown. {run.problem}")
+        runs = tuple(self.runs[key] for key in dict.fromkeys(keys))
+        return self._groups(runs, tuple(run.version for run in runs))
 
-    def key_of(self, episode_id: str) -> str:
-        """The run that an episode's id belongs to."""
-        return self._find(episode_id[:RUN_ID_LENGTH], "no run with this episode").run.key
+    def kept(self, key: Hashable, version: Hashable, make: Callable[[], str]) -> str:
+        """Keeps slow results. One that took long to make is kept a while after its runs change."""
+        made_for, text, fresh_until = self._kept.get(key, (object(), "", 0.0))
+        if made_for != version and time.monotonic() >= fresh_until:
+            start, text = time.process_time(), make()
+            used = time.process_time() - start
+            self._kept[key] = version, text, time.monotonic() + 5 * used * (used > READING_SECONDS)
+        return text
 
-    def _find(self, id_: str, absence: str) -> ViewedRun:
-        for viewed_runs in (self._runs_by_key.values, self.scan):
-            for viewed in viewed_runs():
-                if viewed.run.id == id_:
-                    return viewed
-        raise NotFound(f"This folder has {absence}. It may have been moved or renamed.")
+    def _record_files(self) -> Iterator[tuple[str, Path]]:
+        def named(folder: Path, name: str | None = None) -> tuple[str, Path]:
+            parts = folder.relative_to(self.root).parts or (folder.name,)
+            return terminal_text("/".join(parts)), folder / (name or EPISODES_FILE)
 
-    def _key(self, folder: Path) -> str:
-        parts = folder.relative_to(self.root).parts or (folder.name,)
-        return terminal_text("/".join(parts))
-
-    def _record_files(self) -> Iterator[Path]:
         for here, folders, names in os.walk(self.root):
             folder = Path(here)
             name = next((name for name in (EPISODES_FILE, *VF_EVAL_FILES) if name in names), None)
             if name or SETTINGS_FILE in names:
-                yield folder / (name or EPISODES_FILE)
+                yield named(folder, name)
             is_deep = len(folder.parts) - len(self.root.parts) >= _MAX_DEPTH
             folders[:] = [] if is_deep else sorted(n for n in folders if not n.startswith("."))
             for link in (folder / name for name in folders if (folder / name).is_symlink()):
                 if not link.resolve().is_relative_to(self.root):
-                    yield link / EPISODES_FILE  # It is listed with its reason, and never opened.
+                    yield named(link)  # It is listed with its reason, and never opened.

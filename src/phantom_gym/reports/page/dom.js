@@ -27,6 +27,22 @@ function statusBadge(status) {
   return badge({ won: "sound", error: "unjudged" }[status] ?? "blunder", spaced(status));
 }
 
+// Matches any of these texts. Notes stand in JSON, so its escapes count as their characters.
+function patternOf(texts) {
+  const spelled = (part, at) => {
+    const literal = part.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+    return at % 2 ? (part.trim() ? `\\\\*${literal}` : "(?:\\s|\\\\+[nrt])+") : literal;
+  };
+  const patterns = texts.map((text) => text.trim().split(/(\s+|\\+|["/])/).map(spelled).join(""));
+  return new RegExp(`(${patterns.join("|")})`, "i");
+}
+
+// The text in parts, with each of the `sought` texts in an element of its own.
+function highlighted(text, sought, tag = "mark") {
+  const given = sought.filter((each) => each?.trim());
+  return given.length ? text.split(patternOf(given)).map((part, at) => (at % 2 ? element(tag, {}, part) : part)) : [text];
+}
+
 // A message at the top of the page. What stands between backticks is code.
 function notify(text = "") {
   const parts = text.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
@@ -43,6 +59,11 @@ function here() {
 function address(place, values) {
   const given = Object.entries(values).filter(([, value]) => value);
   return `#${place}?${new URLSearchParams(given)}`;
+}
+
+// The list's filters go into the history too, so that they outlast a reload on any screen.
+function replaceAddress(hash = location.hash) {
+  history.replaceState({ filters: episodeList.filters }, "", hash || undefined);
 }
 
 // Puts newer figures, which the server has escaped, in place of the old without losing the reader.

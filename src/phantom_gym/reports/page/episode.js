@@ -18,7 +18,8 @@ const episodeScreen = {
   // Raises an error that names the cause if the address opens nothing.
   async open(anchor, values, isStillWanted) {
     const ids = [values.id, values.vs].filter(Boolean);
-    if (!values.id || ids.join() !== this.transcripts.map(({ row }) => row.id).join()) {
+    // An episode that was closed may since have been diagnosed, or played again.
+    if (!values.id || byId("episode-screen").hidden || ids.join() !== this.transcripts.map(({ row }) => row.id).join()) {
       const around = [values.call, values.turn].find((number) => /^\d{1,9}$/.test(number));
       const named = [{ id: values.id, anchor, around }, ...(values.vs ? [{ id: values.vs, around }] : [])];
       const episodes = await Promise.all(named.map((each) => source.episode(each)));
@@ -30,15 +31,15 @@ const episodeScreen = {
       const turns = counted(this.main.replay.turns.length, "turn");
       throw new Error(`This address names a turn that its episode lacks: the episode has ${turns}.`);
     }
-    this.values = { vs: values.vs, q: values.q };
+    this.values = { vs: this.transcripts[1]?.row.id, q: values.q };
     this.show(place, values.cell);
     return true;
   },
 
   build(episodes) {
     this.transcripts = episodes.map((episode) => {
-      const linkTo = (turn, cell) => {
-        const place = episode.replay.frames.findIndex((frame) => frame.turn === Number(turn));
+      const linkTo = (turn, cell, call) => {
+        const place = call ?? episode.replay.frames.findIndex((frame) => frame.turn === Number(turn));
         return this.addressOf(Math.max(0, place), cell?.join());
       };
       return new Transcript(episode, linkTo, (place) => this.show(place));
@@ -61,11 +62,11 @@ const episodeScreen = {
   async offerRivals(shown) {
     const { row } = this.main;
     const option = (other) => {
-      const where = [other.run !== row.run && other.run, other.rollout && `rollout ${other.rollout}`];
+      const where = [other.run !== row.run && !other.player.includes(other.run) && other.run, other.rollout && `rollout ${other.rollout}`];
       return new Option([other.player, ...where, spaced(other.status)].filter(Boolean).join(", "), other.id);
     };
     for (let answer = { rows: shown, more: true }; this.main.row === row; ) {
-      const rows = new Map([...answer.rows, ...shown].map((other) => [other.id, other]));
+      const rows = new Map([...shown, ...answer.rows].map((other) => [other.id, other]));
       byId("rival").replaceChildren(new Option("no one", ""), ...[...rows.values()].map(option));
       byId("rival").value = shown[0]?.id ?? "";
       byId("rival").disabled = !rows.size && !answer.more;
@@ -83,17 +84,21 @@ const episodeScreen = {
 
   // The frame that an address asks for, or -1. Without a turn it is the most telling one.
   find({ turn, call, verdict, diagnosis, missed, q }) {
-    const { frames, turns, diagnoses, focus } = this.main.replay;
+    const { frames, turns, focus } = this.main.replay;
+    const causesOf = (frame) => [frame.diagnosis?.cause, frame.diagnosis?.lost_by, ...frame.missed];
     if (call) return /^\d+$/.test(call) && call <= this.last ? call - 1 : -1;
-    if (turn) return turn === "end" ? this.last : frames.findIndex((frame) => String(frame.turn) === turn);
+    if (turn === "end") return this.last;
+    if (turn) {
+      const own = frames.filter((frame) => String(frame.turn) === turn);
+      return frames.indexOf(own.find((frame) => diagnosis && causesOf(frame).includes(diagnosis)) ?? own[0]);
+    }
     if (this.transcripts.length > 1) return this.parting() ?? 0;
-    const causesOf = ({ turn, missed = [] }) => [diagnoses[turn]?.cause, diagnoses[turn]?.lost_by, ...missed];
     const fits = (frame) =>
       frame.turn &&
       (!verdict || frame.verdict === verdict) &&
       (!diagnosis || causesOf(frame).includes(diagnosis)) &&
-      (!missed || frame.missed?.includes(missed)) &&
-      (!q || wordsOf(turns[frame.turn - 1]).includes(q.toLowerCase()));
+      (!missed || frame.missed.includes(missed)) &&
+      (!q || patternOf([q]).test(wordsOf(turns[frame.turn - 1])));
     const isSought = (verdict || diagnosis || missed || q) && frames.some(fits);
     return fits(frames[focus]) || !isSought ? focus : frames.findIndex(fits);
   },
@@ -123,7 +128,7 @@ const episodeScreen = {
       button.hidden = target === undefined && "ds".includes(button.dataset.key);
     }
     this.showNeighbours();
-    history.replaceState(null, "", this.addressOf(place, cell));
+    replaceAddress(this.addressOf(place, cell));
   },
 
   showNeighbours() {

@@ -1,7 +1,7 @@
 // The list of episodes, with its filters. The filters are the values of the address `#episodes?`.
 
 const episodeList = {
-  filters: {},
+  filters: history.state?.filters ?? {},
   rows: [],
   total: 0,
   asked: 0,
@@ -13,7 +13,7 @@ const episodeList = {
   controls: () => [...document.querySelectorAll("#filters [name]")],
 
   async load(filters = this.filters) {
-    this.filters = Object.fromEntries(Object.entries(filters).filter(([, value]) => value));
+    this.filters = Object.fromEntries(Object.entries(filters).filter(([name, value]) => value && FILTERS.includes(name)));
     // A bad `start` has no control that could remove it, so it would stay for every later list.
     if (!/^\d{1,9}$/.test(this.filters.start)) delete this.filters.start;
     this.showFilters();
@@ -36,8 +36,9 @@ const episodeList = {
 
   change(changes) {
     const filters = { ...this.filters, start: 0, ...changes };
-    history.replaceState(null, "", address("episodes", filters));
-    return this.load(filters).catch((error) => notify(error.message));
+    const loading = this.load(filters).catch((error) => notify(error.message));
+    replaceAddress(address("episodes", this.filters));
+    return loading;
   },
 
   showFilters() {

@@ -42,6 +42,7 @@ const runScreen = {
     const isList = place === "episodes" || place === "replays";
     await episodeList.load(isList && location.hash.includes("?") ? values : undefined);
     if (!isStillWanted()) return;
+    replaceAddress();
     if (cameBack) {
       scrollTo(0, this.left.top);
       this.left.focused.focus({ preventScroll: true });
@@ -74,9 +75,11 @@ async function followAddress(event) {
     if (isNew && event && !byId("run-screen").hidden) {
       runScreen.left = { hash: new URL(event.oldURL).hash, top: scrollY, focused: document.activeElement };
     }
+    if (!event && history.state) await episodeList.load();
     if (!(await episodeScreen.open(place, values, isStillWanted))) return;
     showScreen("episode-screen");
     scrollTo(0, 0);
+    byId("viewer").querySelector(".texts mark")?.scrollIntoView({ block: "center" });
     if (document.activeElement !== byId("rival") || isNew) byId("episode-title").focus({ preventScroll: true });
   } catch (error) {
     if (!isStillWanted()) return;

@@ -67,11 +67,3 @@ function revealMarks(node) {
     box.scrollTop = (box.querySelector("mark, del")?.offsetTop ?? 0) - box.clientHeight / 3;
   }
 }
-
-// The text in parts, with each of the `sought` texts in an element of its own.
-function highlighted(text, sought, tag = "mark") {
-  const escaped = sought.filter(Boolean).map((each) => each.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
-  if (!escaped.length) return [text];
-  const parts = text.split(new RegExp(`(${escaped.join("|")})`, "i"));
-  return parts.map((part, at) => (at % 2 ? element(tag, {}, part) : part));
-}

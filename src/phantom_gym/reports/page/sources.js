@@ -2,7 +2,11 @@
 
 const PAGE_SIZE = Number(byId("episodes")?.dataset.pageSize);
 
-function embeddedSource({ counts, episodes }) {
+const FILTERS = ["q", "start", ...(byId("episodes")?.dataset.filters.split(" ") ?? [])];
+
+function embeddedSource({ runs, episodes }) {
+  const counts = runs.map(([, count]) => count);
+
   async function unpack({ packed }) {
     const bytes = Uint8Array.from(atob(packed), (char) => char.charCodeAt(0));
     const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
@@ -11,15 +15,23 @@ function embeddedSource({ counts, episodes }) {
 
   async function says(episode, text) {
     episode.words ??= (await unpack(episode)).turns.map(wordsOf).join("\n");
-    return episode.words.includes(text.toLowerCase());
+    return patternOf([text]).test(episode.words);
   }
 
-  function absence(anchor) {
-    const [, run = 0, number] = anchor.match(EPISODE_ANCHOR) ?? [];
+  // An id from the viewer ends otherwise than ours, so its run is the one that fits best.
+  function placeOfRun(id, anchor) {
+    const [, name, folder] = id.split("-");
+    const named = Number(anchor.match(EPISODE_ANCHOR)?.[1] ?? 0);
+    const fits = runs.map(([own], place) => 4 * own.startsWith(`${name}-`) + 2 * Boolean(anchor && place === named) + own.endsWith(`-${folder}`));
+    const best = Math.max(...fits);
+    return anchor || best >= 4 ? fits.indexOf(best) : -1;
+  }
+
+  function absence(run, number) {
     if (!(Number(number) < counts[run])) return "This report's runs have no such episode.";
     return (
       `Episode ${number} is not embedded in this report, which holds a sample. To add it, run ` +
-      `\`phantom-gym report\` on the same runs with \`--episodes ${run ? anchor : number}\`, ` +
+      `\`phantom-gym report\` on the same runs with \`--episodes ${run ? `run-${run}-episode-${number}` : number}\`, ` +
       "or open them with `phantom-gym view`."
     );
   }
@@ -38,8 +50,10 @@ function embeddedSource({ counts, episodes }) {
     },
 
     async episode({ id, anchor = "" }) {
-      const found = episodes.find(({ row }) => (id ? row.id === id : row.anchor === anchor));
-      if (!found) throw new Error(absence(anchor));
+      const [, named = 0, number] = anchor.match(EPISODE_ANCHOR) ?? [];
+      const run = id ? placeOfRun(id, anchor) : Number(named);
+      const found = episodes.find(({ row }) => (id ? row.id === `${id.split("-")[0]}-${runs[run]?.[0]}` : row.anchor === anchor));
+      if (!found) throw new Error(anchor ? absence(run, number) : "The episode that stood beside this one is not in this report.");
       return { row: found.row, replay: await unpack(found) };
     },
 
@@ -53,19 +67,19 @@ function embeddedSource({ counts, episodes }) {
 function fetchedSource() {
   // The server reads a large run a part at a time, and says how far it has come.
   async function get(path, values = {}) {
-    const query = new URLSearchParams(location.search);
+    const query = new URLSearchParams([...new URLSearchParams(location.search)].filter(([name]) => name === "run"));
     for (const [name, value] of Object.entries(values)) if (value) query.append(name, value);
     for (let waited = false; ; waited = true) {
       const response = await fetch(`/api/${path}?${query}`).catch(() => {
         throw new Error("The viewer has stopped. Start `phantom-gym view` again, and this page goes on.");
       });
       const answer = await response.json();
-      if (answer.error) throw new Error(answer.error);
       if (response.status !== 202) {
+        if (answer.error) throw new Error(answer.error);
         if (waited) notify();
         return answer;
       }
-      notify(`Reading the run for the first time: ${Math.round(100 * answer.reading)}%`);
+      notify(answer.error);
     }
   }
 

@@ -1,14 +1,20 @@
 // The transcript view: one episode at one call. A frame is a call, and the last frame is the end.
 
 const PROBES = {
-  uncut: "Quiz with the notes uncut", quiz: "Quiz", repeat: "Asked again", reminder: "Reminded" };
+  uncut: "Quiz with the notes uncut",
+  quiz: "Quiz",
+  repeat: "Asked again",
+  reminder: "Reminded",
+  replay: "Played again, to test for state",
+};
 const OUTCOMES = { right: "sound", sound: "sound", unreadable: "unreadable" };
+const LONG_TRY = 600; // Characters. A longer reply to a probe starts folded.
 
-const wordsOf = (turn) => `${turn.thinking}\n${turn.reply}`.toLowerCase();
+const wordsOf = (turn) => `${turn.thinking}\n${turn.reply}`;
 const placeOf = ({ cell }) => `(${cell})`;
 
 class Transcript {
-  // `linkTo(turn, cell)` gives the address of a turn, and `onPick(place)` moves to a frame.
+  // `linkTo(turn, cell, place)` gives the address of a turn or frame, and `onPick(place)` moves to a frame.
   constructor({ row, replay }, linkTo, onPick) {
     Object.assign(this, { row, linkTo });
     this.node = byId("transcript").content.firstElementChild.cloneNode(true);
@@ -65,7 +71,7 @@ class Transcript {
     const place = Math.min(wanted, this.last);
     const frame = this.replay.frames[place];
     const turn = this.replay.turns[frame.turn - 1];
-    const diagnosis = this.replay.diagnoses[frame.turn];
+    const { diagnosis } = frame;
     const known = frame.needed.length ? frame.needed : (diagnosis?.facts ?? []);
     const facts = turn?.memory?.orders.length ? [] : known; // Orders show their lines instead.
     this.frame = frame;
@@ -77,7 +83,7 @@ class Transcript {
     this.showDiagnosis(frame, diagnosis);
     this.showNotepad(turn?.notepad);
     this.put("about", turn?.about);
-    const reply = turn?.automatic ? "" : turn?.reply || (turn?.shown && "(empty)");
+    const reply = turn?.automatic ? "" : turn?.reply || (turn?.shown && (turn.thinking ? "(nothing but thought)" : "(empty)"));
     this.put("reply", ...highlighted(reply || "", [sought]));
     this.put("thinking", ...highlighted(turn?.thinking ?? "", [sought]));
     this.put("memory", ...(turn?.memory ? memoryView(turn.memory, this.replay.lines, this.linkTo) : []));
@@ -109,11 +115,14 @@ class Transcript {
     const what = turn?.left_out ? "This turn is" : "This turn's boards are";
     const leftOut = `${what} left out, to keep the report small. The flag --episodes adds more, and phantom-gym view shows every turn.`;
     this.put("problem", this.replay.problem || (this.isPartial && !source.isLive && leftOut));
+    const walks = seen ? walksOn(seen) : [];
+    this.node.querySelector(".legend").classList.toggle("walks", walks.length > 0);
     if (seen) {
       const { grid } = frame.pictures[0];
       filled(seen, { role: "group", "aria-label": "The board as the player saw it" }, [
         ...facts.map((fact) => this.factMark(fact, grid)),
         /^\d+,\d+$/.test(cell) && shape("rect", { class: "pointed", ...box(cell.split(","), grid, 2) }),
+        ...walks, // A fact must not hide the ways that cross its cell.
       ]);
     }
     if (truth) filled(truth, { role: "img", "aria-label": "The board with all that was hidden" }, []);
@@ -156,14 +165,14 @@ class Transcript {
 
   showDiagnosis(frame, diagnosis) {
     const turnLink = (turn, text) => element("a", { href: this.linkTo(turn) }, text);
-    const lostHere = Object.entries(this.replay.diagnoses).filter(
-      ([turn, { lost_at }]) => frame.turn && lost_at === frame.turn && Number(turn) !== frame.turn,
+    const lostHere = [...this.replay.frames.entries()].filter(
+      ([, later]) => frame.turn && later.diagnosis?.lost_at === frame.turn && later.turn !== frame.turn,
     );
     this.put(
       "losses",
-      ...lostHere.flatMap(([turn, { facts }]) => [
+      ...lostHere.flatMap(([place, { turn, diagnosis: { facts } }]) => [
         `${this.replay.turns[frame.turn - 1].memory ? "The write after this turn" : "This reply"} lost the fact about ${placeOf(facts[0])}, which `,
-        turnLink(turn, `turn ${turn}`),
+        element("a", { href: this.linkTo(turn, undefined, place) }, `turn ${turn}`),
         " needed. ",
       ]),
     );
@@ -191,18 +200,27 @@ function scoreText({ score }) {
   return score === null ? "not scored" : `score ${score.toFixed(2)}`;
 }
 
+function walksOn(board) {
+  const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+  return [...board.querySelectorAll(`polyline[stroke="${colour("--played")}"], circle[fill="${colour("--better")}"]`)];
+}
+
 function box([row, col], grid, margin) {
   const side = grid.cell + 2 * margin;
   return { x: grid.x + col * grid.cell - margin, y: grid.y + row * grid.cell - margin, width: side, height: side, rx: 4 };
 }
 
 function probeView({ kind, turn, paragraph, tries }) {
-  const outcomes = tries.map(({ outcome }) => badge(OUTCOMES[outcome] ?? "blunder", outcome));
+  const outcome = (at) => badge(OUTCOMES[tries[at].outcome] ?? "blunder", tries[at].outcome);
+  const outcomes = tries.map((_, at) => outcome(at));
   return element(
     "details",
     { class: "probe" },
     element("summary", {}, element("span", {}, kind === "search" ? `Quiz at turn ${turn}` : PROBES[kind]), ...outcomes),
     paragraph && element("pre", { class: "faint" }, paragraph),
-    ...tries.map(({ reply }) => element("pre", {}, reply || "(empty)")),
+    ...tries.map(({ reply }, at) => {
+      const summary = element("summary", {}, `Try ${at + 1} `, outcome(at), element("small", {}, ` ${counted(reply.length, "character")}`));
+      return element("details", reply.length > LONG_TRY ? {} : { open: "" }, summary, element("pre", { tabindex: 0 }, reply || "(empty)"));
+    }),
   );
 }
