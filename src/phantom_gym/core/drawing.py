@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
-Point = tuple[float, float]
+Vertex = tuple[float, float]
 
 PAPER = "#f8fafc"
 INK = "#0f172a"
@@ -43,14 +43,14 @@ class Circle(NamedTuple):
 class Polygon(NamedTuple):
     """An area of the colour `fill`, whose corners are the `(x, y)` pairs in `points`."""
 
-    points: tuple[Point, ...]
+    points: tuple[Vertex, ...]
     fill: str
 
 
 class Line(NamedTuple):
     """A line of the colour `stroke`, through the `(x, y)` pairs in `points`."""
 
-    points: tuple[Point, ...]
+    points: tuple[Vertex, ...]
     stroke: str
     stroke_width: float = 2
 
@@ -138,7 +138,7 @@ def numbered(count: int) -> list[str]:
     return [str(index) for index in range(count)]
 
 
-def placed(x: float, y: float, size: float, *points: Point) -> tuple[Point, ...]:
+def placed(x: float, y: float, size: float, *points: Vertex) -> tuple[Vertex, ...]:
     """Points of the unit square, moved into the cell."""
     return tuple((x + across * size, y + down * size) for across, down in points)
 
@@ -179,5 +179,5 @@ def _paint(fill: str | None, stroke: str | None, stroke_width: float) -> str:
     return f'fill="{fill or "none"}"{outline}'
 
 
-def _points(points: tuple[Point, ...]) -> str:
+def _points(points: tuple[Vertex, ...]) -> str:
     return " ".join(f"{round(x, 1):g},{round(y, 1):g}" for x, y in points)

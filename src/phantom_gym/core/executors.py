@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 
 from phantom_gym.core.errors import UsageError, quote, require_extra
 
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+T = TypeVar("T")
+R = TypeVar("R")
 
 TASKS_AHEAD = 256
 """CPU-bound tasks submitted at a time: enough to fill a cluster, few enough to hold."""
@@ -33,11 +33,9 @@ def open_executor(scheduler: str | None) -> AbstractContextManager[Executor]:
     return _local_processes() if scheduler is None else _cluster(scheduler)
 
 
-def map_in_order(
-    executor: Executor, function: Callable[[Item], Answer], items: Iterable[Item]
-) -> Iterator[Answer]:
+def map_in_order(executor: Executor, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `executor.map`, but it takes `items` only as fast as the answers are used."""
-    waiting: deque[Future[Answer]] = deque()
+    waiting: deque[Future[R]] = deque()
     for item in items:
         waiting.append(executor.submit(function, item))
         if len(waiting) >= TASKS_AHEAD:

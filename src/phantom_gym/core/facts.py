@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 Cell = tuple[int, int]
 """A row and a column."""
@@ -36,18 +36,18 @@ def cell_name(cell: Cell) -> str:
 
 
 def fewest(
-    items: Sequence[Item],
+    items: Sequence[T],
     is_enough: Callable[[Any], bool],
     start: Any = (),
-    adding: Callable[[Any, Sequence[Item]], Any] = lambda part, more: [*part, *more],
-) -> list[Item]:
+    adding: Callable[[Any, Sequence[T]], Any] = lambda part, more: [*part, *more],
+) -> list[T]:
     """Some items that are enough when added to `start`, with none to spare. It prefers early ones.
 
     All of them together must be enough. For k items out of n it asks about k log(n / k) times, and
     builds each part on an earlier one, which lets a solver use its work again.
     """
 
-    def search(part: Any, rest: Sequence[Item], may_do: bool) -> list[Item]:
+    def search(part: Any, rest: Sequence[T], may_do: bool) -> list[T]:
         if may_do and is_enough(part):
             return []
         if len(rest) <= 1:

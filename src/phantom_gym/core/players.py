@@ -77,7 +77,7 @@ class Forgetful(Reference):
         return knowledge
 
 
-class Span(Reference):
+class ShortSpan(Reference):
     """Holds at most `size` facts from one turn to the next.
 
     In a game that gives no facts, it forgets everything once it knows more cells than that.
@@ -209,7 +209,7 @@ def built_in(name: str, seed: Seed) -> Reference:
         raise UsageError(f"{found} reads prompts, so it plays only in a run.")
     kind, _, number = found.partition(":")
     if kind == "span":
-        return Span(int(number))
+        return ShortSpan(int(number))
     return Sloppy(float(number), seed) if kind == "sloppy" else DEFAULT_PLAYERS[kind](seed)
 
 
