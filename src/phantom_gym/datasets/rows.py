@@ -84,13 +84,8 @@ class RowFormat(NamedTuple):
 
     def _position_columns(self, task: SummaryTask | SampledTurn) -> dict[str, Any]:
         *prompt, reply = self.style.apply([*task.prompt(), task.reply()])
-        return {
-            "play": task.play,
-            "turn": task.number,
-            "prompt": prompt,
-            "completion": [reply],
-            "position": task.position(),
-        }
+        about = {"play": task.play, "turn": task.number}
+        return about | {"prompt": prompt, "completion": [reply], "position": task.position()}
 
     def prepare(self, splits: Splits, may_shrink: bool) -> None:
         """Raises UsageError if a setting is wrong, or a scenario gives no rows.
@@ -177,70 +172,46 @@ def demonstrate(dialogue: Dialogue) -> list[list[Message]]:
     perfect memory, this raises UsageError: a model must learn neither to guess nor to know what
     it was not told.
     """
-    try:
-        return _play(dialogue)
-    except _TooLittleMemory as problem:
-        episode = dialogue.episode
-        raise UsageError(
-            f"{episode.game.scenario.id} cannot be demonstrated with memory {dialogue.memory}: on "
-            f"the board of seed {episode.seed} the reference player {problem}. {_advice(dialogue)}"
-        ) from None
-
-
-class _TooLittleMemory(Exception):
-    """The memory mode holds too little. The message says what the reference player does."""
-
-
-def _play(dialogue: Dialogue) -> list[list[Message]]:
-    game, memory = dialogue.episode.game, dialogue.memory
-    transcripts: list[list[Message]] = []
-    cut = None
-    # A window's transcript repeats earlier replies without the turns that came before them, so
-    # there each move must follow from its own view.
-    for turn in follow(dialogue, turns_kept=0):
-        is_in_doubt = cut or (
-            turn.shown is not turn.everything and turn.move != game.best_action(turn.everything)
-        )
-        if is_in_doubt and not _is_as_good_as_any(turn):
-            raise _TooLittleMemory(cut or "needs what its prompt no longer shows")
-        needed = turn.written if turn.notes is None else write_notes(turn.notes.wanted)
-        if needed and memory.kept_notes(needed) != needed:
-            cut = cut or f"needs notes of {memory.size_of(needed)} {memory.unit}"
-            if turn.notes is None:  # Only facts can be left out one by one.
-                raise _TooLittleMemory(cut)
-        reply = turn.reply()
-        dialogue.reply(reply)
-        if memory.turns_kept is not None or dialogue.done:
-            transcripts.append([*turn.prompt(), reply])
-    return transcripts
-
-
-def _is_as_good_as_any(turn: SampledTurn) -> bool:
-    """Whether the move is right by a perfect memory, and the prompt shows that it is."""
-    judge = turn.dialogue.episode.game.judge
-    verdicts = {judge(known, turn.move).verdict for known in (turn.shown, turn.everything)}
-    return verdicts in ({"sound"}, {"forced_guess"})
-
-
-def _advice(dialogue: Dialogue) -> str:
-    memories = "full or perfect, or a larger notepad"
-    game = dialogue.episode.game
+    transcripts, problem = _play(dialogue)
+    if problem is None:
+        return transcripts
+    episode, game = dialogue.episode, dialogue.episode.game
     lower_levels = range(1, game.options.level) if game.is_ladder else ()
     highest = max(takewhile(partial(_can_demonstrate, dialogue), lower_levels), default=None)
-    if highest is None:
-        return f"Choose the memory mode {memories}."
-    return (
-        f"Choose a lower level: with this memory, demonstrations stop at level {highest}. "
-        f"Or choose the memory mode {memories}."
+    lower = f"a lower level: with this memory, demonstrations stop at level {highest}. Or choose "
+    raise UsageError(
+        f"{game.scenario.id} cannot be demonstrated with memory {dialogue.memory}: on the board of "
+        f"seed {episode.seed} the reference player {problem}. Choose {lower if highest else ''}"
+        "the memory mode full or perfect, or a larger notepad."
     )
 
 
+def _play(dialogue: Dialogue) -> tuple[list[list[Message]], str | None]:
+    """The transcripts, and what the player lacks if the memory holds too little to finish."""
+    game, memory = dialogue.episode.game, dialogue.memory
+    transcripts: list[list[Message]] = []
+    overflow = None
+    # A window's transcript repeats earlier replies without the turns that came before them, so
+    # there each move must follow from its own view.
+    for turn in follow(dialogue, turns_kept=0):
+        shown, everything = turn.shown, turn.everything
+        if overflow or (shown is not everything and turn.move != game.best_action(everything)):
+            # The move must be right by a perfect memory, and not by luck.
+            verdicts = {game.judge(known, turn.move).verdict for known in (shown, everything)}
+            if verdicts not in ({"sound"}, {"forced_guess"}):
+                return [], overflow or "needs what its prompt no longer shows"
+        needed = turn.written if turn.notes is None else write_notes(turn.notes.wanted)
+        if needed and memory.kept_notes(needed) != needed:
+            overflow = overflow or f"needs notes of {memory.size_of(needed)} {memory.unit}"
+            if turn.notes is None:  # Only facts can be left out one by one.
+                return [], overflow
+        dialogue.reply(reply := turn.reply())
+        if memory.turns_kept is not None or dialogue.done:
+            transcripts.append([*turn.prompt(), reply])
+    return transcripts, None
+
+
 def _can_demonstrate(dialogue: Dialogue, level: int) -> bool:
-    episode = dialogue.episode
-    try:
-        for seed in range(_BOARDS_TRIED_AT_A_LEVEL):
-            other = make(episode.game.scenario, seed, **{**episode.options, "level": level})
-            _play(Dialogue(other, str(dialogue.memory)))
-    except _TooLittleMemory:
-        return False
-    return True
+    scenario, options = dialogue.episode.game.scenario, {**dialogue.episode.options, "level": level}
+    boards = (make(scenario, seed, **options) for seed in range(_BOARDS_TRIED_AT_A_LEVEL))
+    return all(_play(Dialogue(board, dialogue.memory))[1] is None for board in boards)

@@ -10,7 +10,6 @@ from phantom_gym.core.facts import Fact, SummaryForm
 from phantom_gym.core.memory import Summarised, token_count
 from phantom_gym.datasets.grading import SummaryKey, dump_position
 from phantom_gym.dialogue.parsing import Message
-from phantom_gym.dialogue.prompts import paragraphs
 
 _DROP_CHANCE, _STALE_CHANCE = 0.15, 0.3
 _MOST_FOR_A_COPY = 0.75
@@ -45,54 +44,46 @@ class SummaryTask(NamedTuple):
 
 def pick_summaries(episode: Episode, memory: Summarised, most: int) -> list[SummaryTask]:
     """Up to `most` tasks on the episode's board, drawn at random."""
-    form = episode.game.summary_form
-    assert form is not None
     rng = Random(f"summaries/{episode.game.scenario.id}/{episode.seed}")
-    tasks = list(_tasks(episode.restarted(), memory, form, rng))
+    tasks = list(_tasks(episode.restarted(), memory, rng))
     return sorted(sample(rng, tasks, min(most, len(tasks))), key=lambda task: task.number)
 
 
-def _tasks(
-    episode: Episode, memory: Summarised, form: SummaryForm, rng: Random
-) -> Iterator[SummaryTask]:
+def _tasks(episode: Episode, memory: Summarised, rng: Random) -> Iterator[SummaryTask]:
     """Plays the board soundly, and keeps a history as the memory does."""
-    game, view, limit = episode.game, episode.view(), memory.size // 2
+    game, view, form = episode.game, episode.view(), episode.game.summary_form
+    assert form is not None
     everything = shown = game.knowledge(view)  # `shown` has the old summary in place of the past.
     history: list[Message] = []
     play, old = "sound", ""
-    true_before: Sequence[Fact] = ()
+    true: Sequence[Fact] = ()
     while not episode.done:
         move = game.best_action(everything)
         history.append({"role": "user", "content": view.text})
         if game.only_move(view) is None:
             history.append({"role": "assistant", "content": game.reply_form.write(move, None)})
-        result = episode.act(move.tool, **move.arguments).result
-        view = episode.view()
-        size = sum(token_count(message["content"]) for message in history) + token_count(view.text)
-        if size > memory.size and not episode.done:
-            true, held = everything.facts_to_note() or (), shown.facts_to_note() or ()
-            # A writer cannot mend a fault that nothing in its prompt reveals.
-            true_now = {fact[:2] for fact in true}
-            wanted = [fact for fact in held if fact[:2] in true_now]
-            allowed = [fact for fact in (*held, *true) if fact not in wanted]
-            key, flawless = SummaryKey(*map(form.write, (wanted, allowed)), limit), form.write(held)
-            fits = token_count(flawless) <= limit
-            if wanted and fits and key.share(form, old) <= _MOST_FOR_A_COPY:
-                system, user = memory.request(episode.briefing, history)
-                request = [
-                    system,
-                    user | {"content": paragraphs(user["content"], form.instructions)},
-                ]
-                reports = "\n\n".join(m["content"] for m in history[bool(old) :])
-                number = episode.call_count
-                yield SummaryTask(play, number, episode, request, old, reports, held, flawless, key)
+        result, view = episode.act(move.tool, **move.arguments).result, episode.view()
+        texts = [message["content"] for message in history]
+        if sum(map(token_count, [*texts, view.text])) > memory.size and not episode.done:
+            before, true, held = true, everything.facts_to_note() or (), shown.facts_to_note() or ()
+            key, flawless = _key(form, held, true, memory.size // 2), form.write(held)
+            fits = token_count(flawless) <= key.tokens
+            if key.wanted and fits and key.share(form, old) <= _MOST_FOR_A_COPY:
+                prompt = memory.request(episode.briefing, history)
+                prompt[-1]["content"] += f"\n\n{form.instructions}"
+                number, reports = episode.call_count, "\n\n".join(texts[bool(old) :])
+                yield SummaryTask(play, number, episode, prompt, old, reports, held, flawless, key)
             play = "sloppy" if rng.random() < 0.5 else "sound"
-            shown = everything.with_only(
-                _faulty(true, true_before, rng) if play == "sloppy" else true
-            )
-            old, true_before = form.write(shown.facts_to_note() or ()), true
+            shown = everything.with_only(_faulty(true, before, rng) if play == "sloppy" else true)
+            old = form.write(shown.facts_to_note() or ())
             history = [memory.message(old)]
         everything, shown = everything.after(view, result), shown.after(view, result)
+
+
+def _key(form: SummaryForm, held: Sequence[Fact], true: Sequence[Fact], tokens: int) -> SummaryKey:
+    """A writer cannot mend a fault that nothing in its prompt reveals, so those do not count."""
+    told, real = ({Fact(*fact[:2]) for fact in facts} for facts in (held, true))
+    return SummaryKey(form.write(sorted(told & real)), form.write(sorted(told ^ real)), tokens)
 
 
 def _faulty(true: Sequence[Fact], before: Sequence[Fact], rng: Random) -> list[Fact]:
