@@ -64,6 +64,7 @@ class NightDepot(TurnGame[DepotOptions, Depot, Shift]):
     is_sealed = True  # A second call in a reply would skip a report unread.
     in_default_set = False
     step_rewards_sum = False  # A game that is stopped has a reward, but no step to pay it.
+    default_memory = "summary:8000"
     memory_span = 8
     notes_hint = (
         "Row 0 is aisle A, and column 0 is bay 1. The aisles have no I and no O. A content is a "
@@ -76,10 +77,6 @@ class NightDepot(TurnGame[DepotOptions, Depot, Shift]):
     knowledge = staticmethod(DepotKnowledge.of)
     best_action = staticmethod(best_action)
     judge = staticmethod(judge)
-
-    @property
-    def default_memory(self) -> str:
-        return "summary:8000"
 
     def generate(self, seed: int) -> Depot:
         return deal(self.random(seed), self.options.reports, self.options.load)
