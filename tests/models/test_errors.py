@@ -3,6 +3,7 @@
 import asyncio
 import json
 import pickle
+import threading
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from phantom_gym.core.usage import request_usage
 from phantom_gym.evaluation.background import run_blocking
 from phantom_gym.models.completion import read_completion
 from phantom_gym.models.errors import ContextOverflow, ProviderFault, is_overflow
+from phantom_gym.models.routes import litellm
 from tests.support.providers import (
     CLAUDE,
     GEMINI,
@@ -276,6 +278,32 @@ def test_a_request_can_be_cancelled(name):
     with scripted_server(lambda request: Reply("late", delay=600)) as server:
         run_blocking(ask(model_at(server, name)))
         assert len(server.requests) == 1
+
+
+def test_a_request_that_is_cancelled_while_it_is_built_is_never_sent(monkeypatch):
+    began, cancelled, ended = (threading.Event() for _ in range(3))
+    complete = litellm().completion
+
+    def complete_late(**arguments):
+        began.set()
+        cancelled.wait()
+        try:
+            return complete(**arguments)
+        finally:
+            ended.set()
+
+    async def ask(model):
+        task = asyncio.create_task(model(OPENING, []))
+        await asyncio.to_thread(began.wait)
+        task.cancel()
+        await asyncio.wait([task])
+        cancelled.set()
+        await asyncio.to_thread(ended.wait)
+
+    monkeypatch.setattr(litellm(), "completion", complete_late)
+    with scripted_server(lambda request: "late") as server:
+        run_blocking(ask(model_at(server, "openai/gpt-5.5-pro")))
+    assert not server.requests
 
 
 def test_a_users_own_completion_is_sorted_by_its_finish_reason():

@@ -165,9 +165,11 @@ class Sender:
         """For the Responses API, only LiteLLM's blocking call takes a client."""
         from litellm.llms.custom_httpx.http_handler import HTTPHandler
 
-        loop, sent = asyncio.get_running_loop(), []
+        loop, sent, is_wanted = asyncio.get_running_loop(), [], True
 
         def carry(request: httpx.Request) -> httpx.Response:
+            if not is_wanted:  # It was cancelled while LiteLLM built it.
+                raise asyncio.CancelledError
             self._max_tokens = _limit_in(json.loads(request.content))
             work = self._wire.handle_async_request(request)
             sent.append(asyncio.run_coroutine_threadsafe(work, loop))
@@ -178,6 +180,7 @@ class Sender:
         try:
             return await asyncio.to_thread(litellm().completion, **arguments)
         finally:
+            is_wanted = False
             for request in sent:
                 request.cancel()
 
