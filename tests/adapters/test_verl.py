@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from phantom_gym.adapters import verl
+from phantom_gym.datasets.rows import Positions
+from tests.support.summaries import SMALL_SUMMARIES
 
 END, LIMIT = 2, 4
 
@@ -18,6 +20,12 @@ class NaiveRewardManager:
 
     async def run_single(self, data):
         return {"reward_score": 1.0, "reward_extra_info": {"acc": 1.0}}
+
+
+def test_a_summary_is_graded_like_any_position():
+    row = next(Positions("night-depot", train_boards=1, eval_boards=0, **SMALL_SUMMARIES).rows())
+    replies = [row["completion"][0]["content"], "Nothing to report."]
+    assert [verl.compute_score("depot", reply, row["position"]) for reply in replies] == [1, 0]
 
 
 @pytest.mark.parametrize(

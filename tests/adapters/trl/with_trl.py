@@ -34,6 +34,7 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.record import rebuild
 from phantom_gym.core.registry import game_class, game_names
 from phantom_gym.datasets.rows import Positions
+from tests.support.summaries import SMALL_SUMMARIES
 from tests.support.tiny_model import save_tiny_model
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "grpo.py"
@@ -333,7 +334,7 @@ def position_trainer(model, args, rows):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "options"), [("dark-lake", {"level": 1}), ("night-depot", {"max_steps": 20})]
+    ("scenario", "options"), [("dark-lake", {"level": 1}), ("night-depot", SMALL_SUMMARIES)]
 )
 def test_a_position_whose_reply_is_cut_earns_nothing(scenario, options, tmp_path):
     row = next(Positions(scenario, train_boards=1, eval_boards=0, **options).rows("train"))

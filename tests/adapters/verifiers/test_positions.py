@@ -7,7 +7,9 @@ import pytest
 
 from phantom_gym.core.errors import UsageError
 from phantom_gym.datasets.rows import Positions
-from tests.support.scripted_server import scripted_server
+from tests.adapters.test_failed_replies import evaluate_classic
+from tests.support.scripted_server import Reply, scripted_server
+from tests.support.summaries import SMALL_SUMMARIES
 from tests.support.vf_eval import flags, rollouts, saved_file, vf_eval
 
 SETTINGS = {"scenario": "dark-lake", "eval_boards": 1, "per_board": 3}
@@ -34,6 +36,25 @@ def test_each_position_is_asked_once_and_graded(api, tmp_path):
     saved = rollouts(saved_file(process, tmp_path))
     assert sorted(rollout["reward"] for rollout in saved) == [0, 0.5, 1]
     assert len(server.requests) == 3 and not any(rollout["failed"] for rollout in saved)
+
+
+@pytest.mark.parametrize("api", ["classic", pytest.param("0.4", marks=pytest.mark.integration)])
+def test_a_summary_is_graded_like_any_position(api, tmp_path, monkeypatch):
+    settings = {"scenario": "night-depot", "eval_boards": 1, "per_board": 2, **SMALL_SUMMARIES}
+    rows = list(Positions(**settings).rows("eval"))
+    script = {
+        row["prompt"][-1]["content"]: Reply(row["completion"][0]["content"], ending)
+        for row, ending in zip(rows, ["stop", "length"], strict=True)
+    }
+    with scripted_server(lambda request: script[request.last_text]) as server:
+        if api == "classic":
+            saved = evaluate_classic("phantom-positions", server.url, monkeypatch, settings)
+        else:
+            settings["options"] = json.dumps({"reports": settings.pop("reports")})
+            words = ["phantom-positions", "-m", "MODEL", "-n", "2", "-r", "1", "--no-rich"]
+            process = vf_eval(api, words + flags(api, settings), server.url, tmp_path)
+            saved = rollouts(saved_file(process, tmp_path))
+    assert sorted((each["reward"], bool(each["error"])) for each in saved) == [(0, 0), (1, 0)]
 
 
 def test_the_classic_environment_has_both_sets_and_checks_its_settings():

@@ -149,8 +149,8 @@ class PositionsConfig(vf.TasksetConfig):
     """Scenarios, games or scenario files, comma-separated."""
     split: Split = "eval"
     """The set to play."""
-    train_boards: int = 2000
-    """The boards of the training set."""
+    train_boards: int | None = None
+    """The boards of the training set. By default 2,000, or as many as fit in 200 MB."""
     eval_boards: int = 20
     """The boards of the evaluation set."""
     seed: int = 0
@@ -166,7 +166,8 @@ class PositionsConfig(vf.TasksetConfig):
 
     def positions(self) -> Positions:
         own = PositionsConfig.model_fields.keys() - vf.TasksetConfig.model_fields.keys()
-        return Positions(**self.options | self.model_dump(include=own - {"split", "options"}))
+        given = self.options | self.model_dump(include=own - {"split", "options"})
+        return Positions(**given | {"tool_calls": "text"})
 
     @model_validator(mode="after")
     def _check(self) -> "PositionsConfig":
