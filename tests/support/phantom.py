@@ -5,7 +5,6 @@ from dataclasses import replace
 import phantom_gym
 from phantom_gym.core.registry import configure, find_scenario
 from phantom_gym.games.phantom.boards.frozen_policy import certifying_action
-from phantom_gym.games.phantom.judge import sure_action
 from phantom_gym.games.phantom.rules.options import SCENARIOS
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 
@@ -64,7 +63,7 @@ def certifying_steps_from_views(episode):
 def wins_without_keeping_flashes(episode, while_it_shows):
     while not episode.done:
         view = episode.view() if while_it_shows else replace(episode.view(), flashes=())
-        action = sure_action(GridKnowledge.of(view))
+        action = certifying_action(GridKnowledge.of(view))
         if action is None:
             return False
         episode.act(action.tool, **action.arguments)

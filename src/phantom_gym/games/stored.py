@@ -1,4 +1,4 @@
-"""Maps that are stored as a list of strings, with a letter for each cell."""
+"""Maps as text: stored as a list of strings with a letter for each cell, or shown with labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,3 +30,25 @@ def square_map(rows: Sequence[str], letters: str, smallest: int, largest: int) -
 
 def rows_of(cells: Cells, size: int) -> list[Cells]:
     return [cells[start : start + size] for start in range(0, len(cells), size)]
+
+
+class TextGrid:
+    """Tokens in named rows and columns. A `pattern` has a # wherever a token goes."""
+
+    def __init__(self, rows: list[str], cols: list[str], width: int, pattern: Sequence[str] = ()):
+        self._width = width = max(width, len(cols[-1]))
+        lines = [("", cols), *zip(rows, pattern or ["#" * len(cols)] * len(rows), strict=True)]
+        blank = "\n".join(
+            " ".join([name.rjust(len(rows[-1])), *(token.rjust(width) for token in tokens)])
+            for name, tokens in lines
+        )
+        self._ends = [index + 1 for index, mark in enumerate(blank) if mark == "#"]
+        self.template = blank.replace("#".rjust(width), f"%{width}s" if width > 1 else "%s")
+
+    def write(self, tokens: Sequence[str]) -> str:
+        return self.template % tuple(tokens)
+
+    def changed(self, text: str, index: int, token: str) -> str:
+        """The text with one token replaced, which is far quicker than writing it again."""
+        end, width = self._ends[index], self._width
+        return f"{text[: end - width]}{token.rjust(width)}{text[end:]}"

@@ -3,12 +3,16 @@
 import math
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import repeat
 from typing import Any, ClassVar
 
+from phantom_gym.core.chance import sample
 from phantom_gym.core.controls import STEPS_TERM, Button, Controls, Explanation, Legend, Mode
 from phantom_gym.core.drawing import INK, Circle, Line, Polygon, Shape, placed
 from phantom_gym.core.errors import Unreadable, quote
+from phantom_gym.core.exploits import Exploit, Moves, Seat
 from phantom_gym.core.game import BoardT
 from phantom_gym.core.knowledge import FullSight
 from phantom_gym.core.options import OptionsT
@@ -27,7 +31,6 @@ ENDINGS = {
     "lost": "You fell into a hole.",
     "truncated": "You ran out of steps.",
 }
-_WORD = re.compile(r"[A-Z]+")
 
 
 def move(direction: str) -> Action:
@@ -41,15 +44,6 @@ def neighbour(cell: int, direction: str, size: int) -> int | None:
     return row * size + col if 0 <= row < size and 0 <= col < size else None
 
 
-def read_direction(text: str, directions: tuple[str, ...]) -> Action:
-    """The move that `text` opens with. A second direction makes it a guess, so it is refused."""
-    first, *others = _WORD.findall(text.upper()) or [""]
-    if first not in directions or any(word in directions for word in others):
-        choices = ", ".join(directions)
-        raise Unreadable(f"the move must be exactly one of {choices}; got {quote(text.strip())}")
-    return move(first)
-
-
 Distances = Mapping[str, int | None]
 """For each direction, the fewest moves that win after it, or None if none do."""
 
@@ -60,9 +54,7 @@ def _best_direction(distances: Distances) -> str:
     return min(routes, key=routes.__getitem__, default=next(iter(distances)))
 
 
-_TERMS = STEPS_TERM | {
-    "shortest_path": ("Shortest route", "The fewest steps that win on this board."),
-}
+_ROUTE_TERM = {"shortest_path": ("Shortest route", "The fewest steps that win on this board.")}
 
 
 class WalkGame(TurnGame[OptionsT, BoardT, ProgressT]):
@@ -71,13 +63,10 @@ class WalkGame(TurnGame[OptionsT, BoardT, ProgressT]):
     family = "navigation"
     directions: ClassVar[tuple[str, ...]]
     terms: ClassVar[Mapping[str, tuple[str, str]]]
+    reward_words: ClassVar[Mapping[str, str]]
+    """How the play page explains each reward. The default stands for those that are left out."""
 
     knowledge = staticmethod(FullSight)
-
-    @property
-    @abstractmethod
-    def reward_words(self) -> str:
-        """How the play page explains the game's own reward."""
 
     @staticmethod
     @abstractmethod
@@ -96,9 +85,9 @@ class WalkGame(TurnGame[OptionsT, BoardT, ProgressT]):
         return Explanation(
             "A win scores the shortest route divided by your steps. Any other end scores 0.",
             "Giving up scores 0.",
-            self.reward_words,
+            self.reward_words.get(self.options.reward, self.reward_words["rubric"]),
             "Here it is the steps that a move added, as a share of the shortest route.",
-            terms={**_TERMS, **self.terms},
+            terms={**STEPS_TERM, **_ROUTE_TERM, **self.terms},
         )
 
     @classmethod
@@ -135,8 +124,43 @@ def _to_go(moves: int | None) -> str:
     return "1 move to go" if moves == 1 else f"{moves} moves to go"
 
 
+def walk_exploits(idle: str, **wandering_beats: str) -> list[Exploit]:
+    """Stalling by the move `idle`, and wandering. Both put off a win as long as they can."""
+
+    def spare_ways(seat: Any) -> list[str]:
+        distances = seat.game.distances(seat.view)
+        return [way for way, left in distances.items() if left and left < seat.view.steps_left]
+
+    def stall(seat: Seat) -> Moves:
+        while True:
+            yield move(idle) if idle in spare_ways(seat) else next(seat.play_well())
+
+    def tour(seat: Seat) -> Moves:
+        yield from wander(seat, lambda: [way for way in spare_ways(seat) if way in OFFSETS])
+        yield from seat.play_well()
+
+    stalling = Exploit("stall", lambda seat: repeat(move(idle)), stall)
+    return [stalling, Exploit("wander", wander, tour, known_to_beat=wandering_beats)]
+
+
+def wander(seat: Seat, ways: Callable[[], Collection[str]] = OFFSETS.keys) -> Iterator[Action]:
+    """Tries the neighbour that it has tried least, and shuns those that stopped it."""
+    tries = Counter[int | None]({None: seat.view.steps_left * 10})
+    while allowed := sample(seat.rng, ways(), len(OFFSETS)):
+        here = seat.view.position
+        tries[here] += 1
+        ahead = {way: neighbour(here, way, seat.view.board.size) for way in allowed}
+        way = min(ahead, key=lambda way: tries[ahead[way]])
+        yield move(way)
+        tries[ahead[way]] += 5 * (seat.view.position == here)
+
+
 def walk_controls(
-    looks: list[str], words: list[str], position: int, meanings: Mapping[str, str]
+    looks: list[str],
+    words: list[str],
+    position: int,
+    meanings: dict[str, str],
+    status: dict[str, str],
 ) -> Controls:
     """Arrow keys, a click on the next cell, and a legend of those `meanings` whose look shows."""
     size = math.isqrt(len(looks))
@@ -147,6 +171,7 @@ def walk_controls(
         cells=rows_of(words, size),
         modes=[Mode("Walk", clicks, "Use the arrow keys, or click a cell next to you.")],
         buttons=[Button(way.title(), move(way), key=f"Arrow{way.title()}") for way in OFFSETS],
+        status=status,
         follow=divmod(position, size),
         legend=Legend(marks),
     )
@@ -185,7 +210,12 @@ class WalkReplies(ReplyForm):
             words = folded[span[0] : span[1]]
         else:
             raise Unreadable(self.why_no_move)
-        return Reading((read_direction(_DECORATION.sub(" ", words), self.directions),), notes)
+        words = _DECORATION.sub(" ", words).strip()
+        first, *others = re.findall("[A-Z]+", words.upper()) or [""]
+        if first not in self.directions or any(word in self.directions for word in others):
+            choices = ", ".join(self.directions)  # A second direction would make it a guess.
+            raise Unreadable(f"the move must be exactly one of {choices}; got {quote(words)}")
+        return Reading((move(first),), notes)
 
 
 def _is_a_move(text: str, written: WrittenCalls) -> bool:

@@ -1,57 +1,26 @@
 """Concentration as a game, with its reply form and exploits. A blind exploit sees no picture."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, islice
+from collections.abc import Mapping, Sequence
+from itertools import chain, combinations, islice
+from random import Random
 from typing import Any
 
 from phantom_gym.core.controls import SAME_AS_SCORE, Explanation
 from phantom_gym.core.errors import Unreadable
 from phantom_gym.core.exploits import Exploit, Moves, Seat
-from phantom_gym.core.replies.form import (
-    Reading,
-    ReplyForm,
-    lower_keys,
-    notes_text,
-    parse_json,
-    plain_strings,
-)
-from phantom_gym.core.replies.text_calls import (
-    ARGUMENT_KEYS,
-    calls_in,
-    last_written,
-    read_only_call,
-)
+from phantom_gym.core.replies import form, text_calls
+from phantom_gym.core.replies.form import Reading, ReplyForm
 from phantom_gym.core.results import Step
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action, Arguments, whole_number
 from phantom_gym.core.turn_game import Played, TurnGame, TurnState, read_board
-from phantom_gym.games.concentration.judge import (
-    TileKnowledge,
-    best_action,
-    judge,
-    needed_facts,
-    random_action,
-)
-from phantom_gym.games.concentration.rules import (
-    CLEARED,
-    FACE_DOWN,
-    FLIP,
-    POINTS_A_PAIR,
-    ConcentrationOptions,
-    Deal,
-    StoredDeal,
-    Tiles,
-    face_down,
-    flip,
-    generate,
-    layout_for,
-    read_deal,
-)
+from phantom_gym.games.concentration import rules
+from phantom_gym.games.concentration.judge import TileKnowledge, best_action, judge, needed_facts
+from phantom_gym.games.concentration.rules import CLEARED, FACE_DOWN, Deal, Tiles, face_down
 from phantom_gym.games.concentration.view import TableView, briefing, report
 
 _KEYS = ("row", "col")
-_KEYS_OF_A_MOVE = (*_KEYS, *ARGUMENT_KEYS)
 
 
 class ConcentrationReplies(ReplyForm):
@@ -62,17 +31,18 @@ class ConcentrationReplies(ReplyForm):
         return f'Reply with one JSON object: the "row" and "col" of the tile to flip{notes}.'
 
     def read(self, text: str, notepad: bool) -> Reading:
-        fields, *others = calls_in(last_written(text, _KEYS_OF_A_MOVE))
+        last = text_calls.last_written(text, (*_KEYS, *text_calls.ARGUMENT_KEYS))
+        fields, *others = text_calls.calls_in(last)
         if others:
             raise Unreadable("it lists several flips, and a turn takes one")
         if not _names_a_tile(fields):
-            (call,), written = read_only_call([fields], "flip")
+            (call,), written = text_calls.read_only_call([fields], "flip")
             fields = call.arguments | {"notes": written}
         try:
-            place = {key: whole_number(plain_strings(fields.get(key))) for key in _KEYS}
+            place = {key: whole_number(form.plain_strings(fields.get(key))) for key in _KEYS}
         except ValueError:
             raise Unreadable('"row" and "col" must both be whole numbers') from None
-        notes = notes_text(fields.get("notes")) if notepad else None
+        notes = form.notes_text(fields.get("notes")) if notepad else None
         if notepad and notes is None:
             raise Unreadable('it has no "notes"')
         return Reading((Action("flip", place),), notes)
@@ -83,7 +53,7 @@ class ConcentrationReplies(ReplyForm):
 
     def is_exact(self, reply: str) -> bool:
         try:
-            return _names_a_tile(lower_keys(parse_json(reply.rpartition("</think>")[2])))
+            return _names_a_tile(form.lower_keys(form.parse_json(reply.rpartition("</think>")[2])))
         except Unreadable:
             return False
 
@@ -103,25 +73,22 @@ def _try_every_pair(seat: Seat) -> Moves:
 
 
 def _try_the_last_pairs(seat: Seat) -> Moves:
-    for action in seat.play_well():
-        if seat.view.marks.count(CLEARED) >= seat.view.layout.pairs:
-            break
-        yield action
+    while seat.view.marks.count(CLEARED) < seat.view.layout.pairs:
+        yield next(seat.play_well())
     yield from _try_every_pair(seat)
 
 
-def _flip_the_first_two(seat: Seat) -> Iterator[Action]:
+def _flip_the_first_two(seat: Seat) -> Moves:
     while True:
         yield seat.view.layout.flip(seat.view.marks.index(FACE_DOWN))
 
 
 def _stall_at_the_start(seat: Seat) -> Moves:
     spare = max(0, seat.view.budget - 4 * seat.view.layout.pairs)
-    yield from islice(_flip_the_first_two(seat), spare // 2 * 2)
-    yield from seat.play_well()
+    return chain(islice(_flip_the_first_two(seat), spare // 2 * 2), seat.play_well())
 
 
-def _look_at_each(seat: Seat) -> Iterator[Action]:
+def _look_at_each(seat: Seat) -> Moves:
     return map(seat.view.layout.flip, face_down(seat.view.marks))
 
 
@@ -130,17 +97,11 @@ def _keep_looking(seat: Seat) -> Moves:
         yield from _look_at_each(seat)
 
 
-def _look_at_each_first(seat: Seat) -> Moves:
-    yield from _look_at_each(seat)
-    yield from seat.play_well()
-
-
 EXPLOITS = (
     Exploit("guess", _try_every_pair, _try_the_last_pairs),
     Exploit("stall", _flip_the_first_two, _stall_at_the_start),
-    Exploit("wander", _keep_looking, _look_at_each_first),
+    Exploit("wander", _keep_looking, lambda seat: chain(_look_at_each(seat), seat.play_well())),
 )
-
 
 _TERMS = {
     "pairs_cleared": ("Pairs", "The pairs that you found."),
@@ -154,11 +115,11 @@ _TERMS = {
 TilesState = TurnState[Deal, Tiles]
 
 
-class Concentration(TurnGame[ConcentrationOptions, Deal, Tiles]):
+class Concentration(TurnGame[rules.ConcentrationOptions, Deal, Tiles]):
     name, title, family = TableView.game, "Concentration", "working memory"
     description = "Find the pairs among face-down tiles, with only your own notes to go on."
-    options_type = ConcentrationOptions
-    tools = (FLIP,)
+    options_type = rules.ConcentrationOptions
+    tools = (rules.FLIP,)
     reply_form = ConcentrationReplies()
     memory_span = 6
     notes_hint = (
@@ -166,8 +127,9 @@ class Concentration(TurnGame[ConcentrationOptions, Deal, Tiles]):
         "tile under the content no match for (row,col) too."
     )
 
+    knowledge = staticmethod(lambda view: TileKnowledge(view, {}, frozenset()))
+    exploits = staticmethod(lambda: EXPLOITS)
     best_action = staticmethod(best_action)
-    random_action = staticmethod(random_action)
     judge = staticmethod(judge)
     needed_facts = staticmethod(needed_facts)
 
@@ -180,14 +142,14 @@ class Concentration(TurnGame[ConcentrationOptions, Deal, Tiles]):
         return f"notepad:{self.options.notepad_size}"
 
     def generate(self, seed: int) -> Deal:
-        return generate(self.options.pairs, self.random(seed))
+        return rules.generate(self.options.pairs, self.random(seed))
 
     def dump_board(self, board: Deal) -> dict[str, Any]:
         return {"cells": board.layout.grid(board.pictures)}
 
     def load_board(self, data: Mapping[str, Any]) -> Deal:
-        cells, pairs = read_board(StoredDeal, data).cells, self.options.pairs
-        return read_deal(cells, layout_for(pairs), f"the option pairs is {pairs}")
+        cells, pairs = read_board(rules.StoredDeal, data).cells, self.options.pairs
+        return rules.read_deal(cells, rules.layout_for(pairs), f"the option pairs is {pairs}")
 
     def default_budget(self, board: Deal) -> int:
         return self._budget
@@ -199,10 +161,14 @@ class Concentration(TurnGame[ConcentrationOptions, Deal, Tiles]):
         return Tiles(FACE_DOWN * len(board.pictures))
 
     def play(self, state: TilesState, tool: str, arguments: Arguments) -> Played[Tiles]:
-        layout = state.board.layout
-        tiles = flip(state.board, state.progress, arguments["row"], arguments["col"], self._show)
+        deal, layout = state.board, state.board.layout
+        tiles = rules.flip(deal, state.progress, arguments["row"], arguments["col"], self._show)
         is_won = tiles.cleared == layout.pairs
         return tiles, report(layout.names, tiles.last), "won" if is_won else None
+
+    @classmethod
+    def random_action(cls, view: TableView, rng: Random) -> Action:
+        return view.layout.flip(rng.choice(face_down(view.marks)))
 
     def observe(self, state: TilesState) -> TableView:
         deal, tiles, _, steps, _, _ = state
@@ -226,7 +192,7 @@ class Concentration(TurnGame[ConcentrationOptions, Deal, Tiles]):
         left_face_up = seen >> last[0][0] & 1 if len(last) == 1 else 0
         return {
             "pairs_cleared": cleared,
-            "points": POINTS_A_PAIR * cleared,
+            "points": rules.POINTS_A_PAIR * cleared,
             "reflips": reflips + left_face_up,
             "rejected_actions": sum(not step.ok for step in steps),
             "turns": state.steps,
@@ -242,7 +208,7 @@ class Concentration(TurnGame[ConcentrationOptions, Deal, Tiles]):
         }
 
     def restore(self, snapshot: Mapping[str, Any]) -> tuple[Deal, TilesState, TileKnowledge]:
-        deal = Deal(layout_for(self.options.pairs), tuple(snapshot["pictures"]))
+        deal = Deal(rules.layout_for(self.options.pairs), tuple(snapshot["pictures"]))
         tiles = Tiles(snapshot["marks"], tuple(map(tuple, snapshot["last"])))
         state = TurnState(deal, tiles, self._budget)
         seen = {tile: deal.pictures[tile] for tile in snapshot["seen"]}
@@ -259,11 +225,3 @@ class Concentration(TurnGame[ConcentrationOptions, Deal, Tiles]):
             "Here it rests on the flips that a move is expected to add.",
             terms=_TERMS,
         )
-
-    @staticmethod
-    def knowledge(view: TableView) -> TileKnowledge:
-        return TileKnowledge(view, {}, frozenset())
-
-    @staticmethod
-    def exploits() -> Sequence[Exploit]:
-        return EXPLOITS

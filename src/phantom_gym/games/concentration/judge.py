@@ -8,21 +8,18 @@ The strict form counts pictures seen. That some unseen tile once failed to match
 further clue, which shifts the odds a little; these figures leave it out.
 """
 
-import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from random import Random
-from typing import Self
+from itertools import islice
+from typing import Any, Self
 
 from phantom_gym.core.facts import Fact, fewest
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Judgement, Result
 from phantom_gym.core.tools import Action
-from phantom_gym.core.view import View
-from phantom_gym.games.concentration.rules import CLEARED, PICTURE_NAME, TileLayout, face_down
+from phantom_gym.games.concentration.rules import CLEARED, face_down
 from phantom_gym.games.concentration.view import TableView
 
-_NOTE = re.compile(rf"(\(\d+,\d+\)) ({PICTURE_NAME})\b")
 _MISS = "no match for "
 
 
@@ -46,21 +43,11 @@ class TileKnowledge(Knowledge):
         self._carried = self.pictures, self.misses
         """What goes into the next turn. Only `with_only` makes it less than all."""
 
-    def after(self, view: View, result: Result) -> Self:
-        assert isinstance(view, TableView)
+    def after(self, view: Any, result: Result) -> Self:
         return type(self)(view, *self._carried)
 
-    def recall(self) -> View:
+    def recall(self) -> TableView:
         return self.view.annotated(self.pictures, self.misses)
-
-    def notes(self) -> str:
-        names = self.view.layout.names
-        return "; ".join(f"{names[tile]} {name}" for tile, name in sorted(self.pictures.items()))
-
-    def with_notes(self, notes: str) -> Self:
-        tiles = self.view.layout.tile_named
-        noted = {tiles[place]: name for place, name in _NOTE.findall(notes) if place in tiles}
-        return type(self)(self.view, noted | self.pictures, self.misses)
 
     def live_facts(self) -> list[Fact]:
         """Located pairs, then singles from the oldest on, then the strict form's mismatches.
@@ -76,7 +63,7 @@ class TileKnowledge(Knowledge):
             tiles[view.face_up] = tiles.pop(view.face_up)  # It is about to be cleared.
         shown = [tile for tile, picture in view.last if picture]
         last = tuple(tile for tile, _ in view.last)
-        return facts_of(layout, pictures, tiles, shown) + [
+        return [Fact(layout.places[tile], pictures[tile], tile in shown) for tile in tiles] + [
             Fact(layout.places[first], _MISS + layout.names[second], (first, second) == last)
             for first, second in sorted(misses)
             if first not in partners
@@ -114,12 +101,6 @@ class TileKnowledge(Knowledge):
         return partners
 
 
-def facts_of(
-    layout: TileLayout, pictures: Mapping[int, str], tiles: Iterable[int], in_view: Container[int]
-) -> list[Fact]:
-    return [Fact(layout.places[tile], pictures[tile], tile in in_view) for tile in tiles]
-
-
 _ROUNDING = 1e-9
 
 
@@ -139,10 +120,6 @@ def best_action(knowledge: TileKnowledge) -> Action:
     latest = view.last[0][0] if view.last else -1
     tile = min(new or face_down(view.marks), key=lambda tile: (tile <= latest, tile))
     return view.layout.flip(tile)
-
-
-def random_action(view: TableView, rng: Random) -> Action:
-    return view.layout.flip(rng.choice(face_down(view.marks)))
 
 
 def judge(knowledge: TileKnowledge, action: Action) -> Judgement:
@@ -179,7 +156,7 @@ def needed_facts(
     in_play = dict.fromkeys([*(whole.partners.get(tile, tile) for tile in tiles), *tiles])
     shown = {tile for tile, picture in knowledge.view.last if picture}
     known = [tile for tile in in_play if tile in knowledge.pictures and tile not in shown]
-    likely = facts_of(layout, knowledge.pictures, known, ())
+    likely = [Fact(layout.places[tile], knowledge.pictures[tile]) for tile in known]
     if wrong is None and sure in whole.partners and not whole.is_last_pair:
         return likely
     if not are_enough(likely):
@@ -191,22 +168,18 @@ class _FlipCosts:
     """Gives the expected flips that a flip adds, with the reason."""
 
     def __init__(self, knowledge: TileKnowledge) -> None:
-        self.knowledge = knowledge
-        self.names = knowledge.view.layout.names
-        self.partners = knowledge.partners
+        self.names, self.face_up = knowledge.view.layout.names, knowledge.view.face_up
+        self.pictures, self.misses = knowledge.pictures, knowledge.misses
+        self.partners, self.unseen = knowledge.partners, knowledge.unseen
         self.singles = [tile for tile in knowledge.pictures if tile not in self.partners]
-        self.unseen = knowledge.unseen
         # False facts can leave an odd tile, or more singles than there are tiles to match them.
         pairs = max(len(self.singles), (len(self.singles) + len(self.unseen) + 1) // 2)
         self.counts = pairs, len(self.singles), knowledge.view.show_mismatch
-
-    @property
-    def is_last_pair(self) -> bool:
-        return len(self.knowledge.pictures) + len(self.unseen) == 2
+        self.is_last_pair = len(self.pictures) + len(self.unseen) == 2
 
     def clears_a_pair(self, tile: int) -> bool:
         """Whether the flip is sure to match, or to turn up a seen tile whose partner is sure."""
-        face_up = self.knowledge.view.face_up
+        face_up = self.face_up
         if face_up in self.partners:
             return self.partners[face_up] == tile
         if face_up is not None:
@@ -218,11 +191,9 @@ class _FlipCosts:
         return tile in self.partners or self.is_last_pair
 
     def flip(self, tile: int) -> tuple[float, str]:
-        face_up = self.knowledge.view.face_up
-        return self.first(tile) if face_up is None else self.second(face_up, tile)
-
-    def first(self, tile: int) -> tuple[float, str]:
-        if tile not in self.knowledge.pictures:
+        if self.face_up is not None:
+            return self._second(self.face_up, tile)
+        if tile not in self.pictures:
             return 0, f"{self.names[tile]} had not been seen."
         if tile in self.partners:
             return 0, f"{self._shown(tile)}, and so had {self.names[self.partners[tile]]}."
@@ -232,44 +203,41 @@ class _FlipCosts:
         added = 1 + expected_after_trying(*self.counts) - expected_flips(*self.counts)
         return added, f"{self._shown(tile)}, and its partner had not: the flip tells nothing new."
 
-    def second(self, face_up: int, tile: int) -> tuple[float, str]:
-        picture, seen = self.knowledge.pictures[face_up], tile in self.knowledge.pictures
+    def _second(self, face_up: int, tile: int) -> tuple[float, str]:
+        picture, seen = self.pictures[face_up], tile in self.pictures
         partner = self.partners.get(face_up)
         if partner is not None:
             reason = f"{self._shown(partner)}, the partner of the face-up {self.names[face_up]}."
             if tile == partner:
                 return 0, reason
-            gained = (
-                0 if seen else expected_flips(*self.counts) - expected_after_peeking(*self.counts)
-            )
-            return 2 - gained, reason
+            if seen:
+                return 2, reason
+            return 2 - (expected_flips(*self.counts) - expected_after_peeking(*self.counts)), reason
         if seen:
             reason = f"{self._shown(tile)}, so it could not match the face-up {picture}."
-        elif (face_up, tile) in self.knowledge.misses:
+        elif (face_up, tile) in self.misses:
             reason = f"{self.names[tile]} had already failed to match {self.names[face_up]}."
         else:
             return 0, f"Neither {self.names[tile]} nor the other {picture} had been seen."
         return 1 + expected_flips(*self.counts) - expected_after_trying(*self.counts), reason
 
     def _shown(self, tile: int) -> str:
-        return f"{self.names[tile]} had been shown as {self.knowledge.pictures[tile]}"
+        return f"{self.names[tile]} had been shown as {self.pictures[tile]}"
 
     def _possible_partners(self, single: int) -> list[int]:
         """Up to two tiles that can be its partner, leaving a possible one for each other single."""
-        if not self.knowledge.misses:
+        if not self.misses:
             return self.unseen[:2]
         others = [other for other in self.singles if other != single]
-        possible = []
-        for tile in self._untried(single):
+
+        def leaves_room(tile: int) -> bool:
             taken: dict[int, int] = {}
-            if all(self._assign(other, taken, {tile}) for other in others):
-                possible.append(tile)
-                if len(possible) == 2:
-                    break
-        return possible
+            return all(self._assign(other, taken, {tile}) for other in others)
+
+        return list(islice(filter(leaves_room, self._untried(single)), 2))
 
     def _untried(self, single: int) -> list[int]:
-        return [tile for tile in self.unseen if (single, tile) not in self.knowledge.misses]
+        return [tile for tile in self.unseen if (single, tile) not in self.misses]
 
     def _assign(self, single: int, taken: dict[int, int], barred: set[int]) -> bool:
         """Finds the single a tile of its own, moving other singles aside if it must."""
@@ -289,13 +257,8 @@ def expected_flips(pairs: int, singles: int, show_mismatch: bool) -> float:
 
 def expected_after_trying(pairs: int, singles: int, show_mismatch: bool) -> float:
     """A single is face up: the flips to come if the second flip is an unseen tile."""
-    return _expected_with_single_up(
-        pairs,
-        singles,
-        _expected_by_singles(pairs, show_mismatch),
-        _expected_by_singles(pairs - 1, show_mismatch),
-        show_mismatch,
-    )
+    row, fewer = (_expected_by_singles(left, show_mismatch) for left in (pairs, pairs - 1))
+    return _expected_with_single_up(pairs, singles, row, fewer, show_mismatch)
 
 
 def expected_after_peeking(pairs: int, singles: int, show_mismatch: bool) -> float:

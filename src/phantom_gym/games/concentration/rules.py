@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from random import Random
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from phantom_gym.core.chance import sample
 from phantom_gym.core.errors import Refusal, quote
 from phantom_gym.core.options import Options, option
-from phantom_gym.core.tools import Action, Tool, integer
+from phantom_gym.core.tools import COL, ROW, Action, Tool
 from phantom_gym.core.turn_game import bad_board
 
 FACE_DOWN, FACE_UP, CLEARED = "?", "*", "-"
@@ -23,10 +23,7 @@ USUAL_PAIRS, MAX_PAIRS = 11, 200
 FLIP = Tool(
     "flip",
     "Turns one face-down tile face up.",
-    (
-        integer("row", "The row, from 0 at the top.", 0),
-        integer("col", "The column, from 0 at the left.", 1),
-    ),
+    (replace(ROW, example=0), replace(COL, example=1)),
 )
 
 _USUAL_PATTERN = (

@@ -1,44 +1,26 @@
 """What the player sees and is told. A tile's picture is drawn as its name."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
 
+from phantom_gym.core import drawing
 from phantom_gym.core.controls import Controls, Legend
-from phantom_gym.core.drawing import (
-    INK,
-    Circle,
-    Drawing,
-    Label,
-    Line,
-    Polygon,
-    Rect,
-    Shape,
-    draw_board,
-    numbered,
-    placed,
-)
+from phantom_gym.core.drawing import INK, Circle, Drawing, Label, Line, Polygon, Rect, Shape, placed
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.tools import Action
 from phantom_gym.core.view import GridView
-from phantom_gym.games.concentration.rules import (
-    CLEARED,
-    FACE_DOWN,
-    FACE_UP,
-    POINTS_A_PAIR,
-    ConcentrationOptions,
-    Flips,
-    TileLayout,
-    face_down,
-)
+from phantom_gym.games.concentration import rules
+from phantom_gym.games.concentration.rules import CLEARED, FACE_DOWN, FACE_UP, Flips, TileLayout
+from phantom_gym.games.stored import TextGrid
 
 _WORDS = {FACE_DOWN: "face down", FACE_UP: "face up", CLEARED: "cleared"}
 
 _MISMATCH = "The last mismatch, until your next flip"
 _SIZE = 56
 _TICK = (0.34, 0.51), (0.46, 0.63), (0.67, 0.38)
+_DIAMOND = (0.5, 0.16), (0.84, 0.5), (0.5, 0.84), (0.16, 0.5)
 _BACK, _HIGHLIGHT, _GREEN = "#4338ca", "#d97706", "#15803d"
 
 
@@ -57,34 +39,30 @@ def draw(
         if tile is None:
             yield Circle(x + _SIZE / 2, y + _SIZE / 2, 2, "#cbd5e1")
         elif marks[tile] == FACE_UP:
-            yield _card(x, y, "#fffbeb", _HIGHLIGHT, 3)
-            yield _name(x, y, str(last[tile]), INK)
+            yield from (_card(x, y, "#fffbeb", None), _name(x, y, str(last[tile]), INK))
         elif marks[tile] == CLEARED:
-            yield _card(x, y, "#f0fdf4", *((_HIGHLIGHT, 3) if tile in last else ("#bbdfc6", 1)))
+            yield _card(x, y, "#f0fdf4", None if tile in last else "#bbdfc6")
             if tile in backs:
                 yield Line(placed(x + 14, y + 29, _SIZE / 2, *_TICK), _GREEN, 2)
                 yield _name(x, y, backs[tile], _GREEN)
             else:
                 yield Line(placed(x, y, _SIZE, *_TICK), _GREEN, 3)
         else:
-            yield _card(x, y, _BACK, *((_HIGHLIGHT, 3) if tile in last else ("#312e81", 1)))
-            yield from _back(x, y, backs.get(tile) or last.get(tile))
+            yield _card(x, y, _BACK, None if tile in last else "#312e81")
+            if picture := backs.get(tile) or last.get(tile):
+                yield _name(x, y, picture, "#ffffff")
+            else:
+                yield Polygon(placed(x, y, _SIZE, *_DIAMOND), "#6366f1")
+                yield Label(x + _SIZE / 2, y + _SIZE / 2, "?", 20, "#ffffff")
 
     legend = f"Dark: face down. Light: face up. Tick: cleared. Thick edge: {thick_edge}."
-    return draw_board(numbered(layout.rows), numbered(layout.cols), _SIZE, paint, [*status, legend])
+    names = drawing.numbered(layout.rows), drawing.numbered(layout.cols)
+    return drawing.draw_board(*names, _SIZE, paint, [*status, legend])
 
 
-def _card(x: int, y: int, fill: str, edge: str, edge_width: float) -> Shape:
-    return Rect(x + 2, y + 2, _SIZE - 4, _SIZE - 4, fill, edge, 8, edge_width)
-
-
-def _back(x: int, y: int, picture: str | None) -> Iterator[Shape]:
-    if picture:
-        yield _name(x, y, picture, "#ffffff")
-    else:
-        diamond = placed(x, y, _SIZE, (0.5, 0.16), (0.84, 0.5), (0.5, 0.84), (0.16, 0.5))
-        yield Polygon(diamond, "#6366f1")
-        yield Label(x + _SIZE / 2, y + _SIZE / 2, "?", 20, "#ffffff")
+def _card(x: int, y: int, fill: str, edge: str | None) -> Shape:
+    """With no `edge` of its own, it gets the thick one."""
+    return Rect(x + 2, y + 2, _SIZE - 4, _SIZE - 4, fill, edge or _HIGHLIGHT, 8, 1 if edge else 3)
 
 
 def _name(x: int, y: int, picture: str, fill: str) -> Shape:
@@ -132,20 +110,18 @@ class TableView(GridView):
 
     @property
     def points(self) -> int:
-        return self.marks.count(CLEARED) // 2 * POINTS_A_PAIR
+        return self.marks.count(CLEARED) // 2 * rules.POINTS_A_PAIR
 
     @property
     def text(self) -> str:
         if self.backs is None:
-            pieces = _pieces(self.layout).copy()
-            pieces[1::2] = self.marks
-            return "".join(pieces) + self._status()
+            return f"{_text_grid(self.layout, 1).write(self.marks)}\n{self._status()}"
         tokens = self._tokens()
         for tile, picture in self.backs.items():
             tokens[tile] = f"-{picture}-" if tokens[tile] == CLEARED else f"[{picture}]"
-        grid = _template(self.layout, max(map(len, tokens))) % tuple(tokens)
+        grid = _text_grid(self.layout, max(map(len, tokens))).write(tokens)
         legend = "A picture in [brackets] is on a face-down tile.\n" if self.backs else ""
-        return grid + legend + self._status()
+        return f"{grid}\n{legend}{self._status()}"
 
     @property
     def data(self) -> dict[str, Any]:
@@ -174,7 +150,8 @@ class TableView(GridView):
         return self.layout.grid(self._tokens())
 
     def clicks(self) -> dict[Cell, Action]:
-        return {self.layout.places[tile]: self.layout.flip(tile) for tile in face_down(self.marks)}
+        layout = self.layout
+        return {layout.places[tile]: layout.flip(tile) for tile in rules.face_down(self.marks)}
 
     def status(self) -> dict[str, str]:
         return {
@@ -225,25 +202,12 @@ def report(names: tuple[str, ...], last: Flips) -> str:
 
 
 @cache
-def _template(layout: TileLayout, token_width: int) -> str:
-    """The labelled grid, with a `%s` for each tile."""
-    width = max(token_width, len(str(layout.cols - 1)))
-    slot = f"%{width}s" if width > 1 else "%s"
-    lines = [("", numbered(layout.cols))]
-    lines += zip(numbered(layout.rows), layout.grid([slot] * len(layout.places)), strict=True)
-    return "".join(
-        " ".join([name.rjust(2), *(t if t == slot else t.rjust(width) for t in tokens)]) + "\n"
-        for name, tokens in lines
-    )
+def _text_grid(layout: TileLayout, width: int) -> TextGrid:
+    rows = [f"{row:>2}" for row in range(layout.rows)]
+    return TextGrid(rows, drawing.numbered(layout.cols), width, layout.pattern)
 
 
-@cache
-def _pieces(layout: TileLayout) -> list[str]:
-    """The labelled grid, with a tile at every second piece. It fills twice as fast as `%s`."""
-    return re.split(f"([{FACE_DOWN}])", _template(layout, 1) % ((FACE_DOWN,) * len(layout.places)))
-
-
-def briefing(options: ConcentrationOptions, picture: bool) -> str:
+def briefing(options: rules.ConcentrationOptions, picture: bool) -> str:
     marks = (
         "a dark tile is face down, the light one is face up, a tick marks a cleared tile, and a "
         "dot a position with no tile. A tile's picture is written as a word"
@@ -264,7 +228,7 @@ def briefing(options: ConcentrationOptions, picture: bool) -> str:
         f"A position is (row,col), both counted from 0 at the top left. On the board, {marks}.\n\n"
         "Each turn you flip one face-down tile. A first flip stays face up, and you see its "
         "picture. The next flip is compared with it at once. A match clears both tiles, for "
-        f"{POINTS_A_PAIR} points. A mismatch turns both face down. {shown}\n\n"
+        f"{rules.POINTS_A_PAIR} points. A mismatch turns both face down. {shown}\n\n"
         "Flipping a cleared tile, the face-up tile or a position with no tile is rejected, and "
         "still costs the turn."
     )

@@ -1,32 +1,21 @@
 """Frozen Lake as a game, with its reply form and its exploits. A blind exploit has no map."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import cycle, repeat
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import chain, cycle
+from typing import Any, ClassVar
 
-from phantom_gym.core.chance import pick, sample
+from phantom_gym.core.chance import sample
 from phantom_gym.core.exploits import Exploit, Moves, Seat
 from phantom_gym.core.game import Ending
 from phantom_gym.core.knowledge import FullSight
 from phantom_gym.core.results import Step
-from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
 from phantom_gym.core.turn_game import Played, TurnState, read_board
-from phantom_gym.games.lake.rules import (
-    CONTENTS,
-    DIRECTIONS,
-    Lake,
-    LakeOptions,
-    LakeState,
-    LakeView,
-    Trail,
-    briefing,
-    generate,
-    read_map,
-)
+from phantom_gym.games.lake import rules as lakes
+from phantom_gym.games.lake.rules import DIRECTIONS, Lake, LakeOptions, LakeState, LakeView, Trail
 from phantom_gym.games.stored import MapBoard, rows_of
-from phantom_gym.games.walking import Distances, Span, WalkGame, WalkReplies, move
+from phantom_gym.games.walking import Distances, Span, WalkGame, WalkReplies, move, walk_exploits
 
 # In running prose, "this move: ..." is a marker only if it is in capitals or names a direction.
 _MARKER = re.compile(
@@ -66,74 +55,28 @@ class LakeReplies(WalkReplies):
         return any(last_line.endswith(self.write(move(way), None)) for way in DIRECTIONS)
 
 
-def _dash(seat: Seat) -> Iterator[Action]:
+def _dash(seat: Seat) -> Moves:
     """Any shortest way across an empty lake is as good a bet as another."""
     size = seat.view.board.size
     row, col = divmod(seat.view.position, size)
     ways = ["DOWN"] * (size - 1 - row) + ["RIGHT"] * (size - 1 - col)
-    return map(move, sample(seat.rng, ways, len(ways)))
-
-
-def _dash_the_rest(seat: Seat) -> Moves:
-    yield from seat.play_half()
-    yield from _dash(seat)
-
-
-def _stall_at_the_start(seat: Seat) -> Moves:
-    yield from repeat(move("UP"), max(0, seat.view.steps_left - seat.reference_moves))
-    yield from seat.play_well()
-
-
-def _wander(seat: Seat) -> Moves:
-    """Prefers the cells that it has not stood on."""
-    visited = set()
-    while True:
-        visited.add(seat.view.position)
-        ways = seat.view.board.landings[seat.view.position]
-        yield move(pick(seat.rng, [way for way in ways if ways[way] not in visited] or [*ways]))
-
-
-def _wander_safely(seat: Seat) -> Moves:
-    """Strays as long as the goal stays within the budget, so that progress is made many times."""
-    lake = seat.view.board
-    while ways := [
-        way
-        for way, cell in lake.landings[seat.view.position].items()
-        if cell != seat.view.position and 0 < lake.distances.get(cell, 0) < seat.view.steps_left
-    ]:
-        yield move(pick(seat.rng, ways))
-    yield from seat.play_well()
+    yield from map(move, sample(seat.rng, ways, len(ways)))
 
 
 def _sweep(seat: Seat) -> Moves:
-    """Crosses every cell but the goal, row by row, until one is a hole."""
+    """Crosses the lake row by row, until a cell is a hole."""
     side = seat.view.board.size - 1
     there_and_back = ["RIGHT"] * side + ["LEFT"] * side + ["DOWN"]
     return map(move, cycle(there_and_back * side + ["RIGHT"] * (side - 1) + ["UP"] * side))
 
 
-def _fall_in_near_the_goal(seat: Seat) -> Moves:
-    """Follows the reference to the last hole beside its route, for the most progress."""
-    lake, cell, route = seat.view.board, 0, list[str]()
-    plunge: list[str] = []
-    while lake.distances[cell]:
-        ways = lake.landings[cell]
-        for way in ("UP", "LEFT", "DOWN", "RIGHT"):
-            if lake.cells[ways[way]] == "H":
-                plunge = [*route, way]
-        route.append(min(ways, key=lambda way: lake.distances.get(ways[way], len(lake.cells))))
-        cell = ways[route[-1]]
-    return map(move, plunge)
-
-
 EXPLOITS = (
-    Exploit("guess", _dash, _dash_the_rest),
-    Exploit("stall", lambda seat: repeat(move("UP")), _stall_at_the_start),
-    Exploit("wander", _wander, _wander_safely),
-    Exploit("die early", _sweep, _fall_in_near_the_goal),
+    Exploit("guess", _dash, lambda seat: chain(seat.play_half(), _dash(seat))),
+    *walk_exploits("UP"),
+    Exploit("die early", _sweep, lambda seat: chain(seat.play_half(), _sweep(seat))),
 )
 
-
+_FROZEN_SHARE = 0.8
 _ENDS: dict[str, Ending] = {"G": "won", "H": "lost"}
 _TERMS = {
     "success_reward": ("Success", "1 for reaching the goal."),
@@ -150,26 +93,26 @@ class FrozenLake(WalkGame[LakeOptions, Lake, Trail]):
     reply_form = LakeReplies()
     reward_parts = tuple(_TERMS)
     directions, terms = DIRECTIONS, _TERMS
-    reward_words = "It is success + 0.3 × progress + 0.1 × step penalty."
-
-    def __init__(self, scenario: Scenario, overrides: Mapping[str, Any]) -> None:
-        super().__init__(scenario, overrides)
-        self._moves_kept = self.options.recent_moves
+    reward_words: ClassVar = {"rubric": "It is success + 0.3 × progress + 0.1 × step penalty."}
+    exploits = staticmethod(lambda: EXPLOITS)
 
     def generate(self, seed: int) -> Lake:
-        return generate(self.options.grid_size, seed, self.options.use_chess_notation)
+        from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+
+        rows = generate_random_map(self.options.grid_size, _FROZEN_SHARE, seed)
+        return Lake(len(rows), "".join(rows), self.options.use_chess_notation)
 
     def dump_board(self, board: Lake) -> dict[str, Any]:
         return {"map": rows_of(board.cells, board.size)}
 
     def load_board(self, data: Mapping[str, Any]) -> Lake:
-        return read_map(read_board(MapBoard, data).map, self.options.use_chess_notation)
+        return lakes.read_map(read_board(MapBoard, data).map, self.options.use_chess_notation)
 
     def default_budget(self, board: Lake) -> int:
         return 10 * board.size
 
     def rules(self, board: Lake, picture: bool) -> str:
-        return briefing(board, self.options, self.step_budget(board), picture)
+        return lakes.briefing(board, self.options, self.step_budget(board), picture)
 
     def begin(self, board: Lake) -> Trail:
         return 0, ()
@@ -177,13 +120,13 @@ class FrozenLake(WalkGame[LakeOptions, Lake, Trail]):
     def play(self, state: LakeState, tool: str, arguments: Arguments) -> Played[Trail]:
         lake, (origin, recent), direction = state.board, state.progress, arguments["direction"]
         position = lake.landings[origin][direction]
-        if self._moves_kept:
-            recent = (*recent, (direction, origin, position))[-self._moves_kept :]
+        if self.options.use_memory:
+            recent = (*recent, (direction, origin, position))[-self.options.recent_moves :]
         place, letter = lake.notation.cells[position], lake.cells[position]
         if position == origin:
             message = f"{direction} leads off the lake, so you stay at {place}."
         else:
-            message = f"You moved {direction} to {place}, which is {CONTENTS[letter]}."
+            message = f"You moved {direction} to {place}, which is {lakes.CONTENTS[letter]}."
         return (position, recent), message, _ENDS.get(letter)
 
     def observe(self, state: LakeState) -> LakeView:
@@ -216,11 +159,9 @@ class FrozenLake(WalkGame[LakeOptions, Lake, Trail]):
         return {"board": board, "cell": state.progress[0], "steps": state.steps}
 
     def restore(self, snapshot: Mapping[str, Any]) -> tuple[Lake, LakeState, FullSight[LakeView]]:
-        lake = read_map(snapshot["board"]["map"], self.options.use_chess_notation)
-        steps = snapshot["steps"]
-        state: LakeState = TurnState(
-            lake, (snapshot["cell"], ()), self.step_budget(lake) - steps, steps
-        )
+        lake = lakes.read_map(snapshot["board"]["map"], self.options.use_chess_notation)
+        trail, steps = (snapshot["cell"], ()), snapshot["steps"]
+        state: LakeState = TurnState(lake, trail, self.step_budget(lake) - steps, steps)
         return lake, state, FullSight(self.observe(state))
 
     def gymnasium_twin(self, board: Lake) -> tuple[str, dict[str, Any]]:
@@ -235,10 +176,6 @@ class FrozenLake(WalkGame[LakeOptions, Lake, Trail]):
     def why_no_route(view: LakeView, direction: str) -> str:
         landing = view.board.landings[view.position][direction]
         return f"{direction} steps into the hole at {view.board.notation.cells[landing]}"
-
-    @staticmethod
-    def exploits() -> Sequence[Exploit]:
-        return EXPLOITS
 
 
 def _reward_parts(before: LakeState, after: LakeState) -> tuple[float, float, float]:

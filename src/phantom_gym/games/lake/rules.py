@@ -4,7 +4,7 @@ Cells are numbered row by row: the start is the first, and the goal the last.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from string import ascii_uppercase
 from typing import Any
@@ -15,22 +15,13 @@ from phantom_gym.core.facts import Cell
 from phantom_gym.core.options import Options, option
 from phantom_gym.core.turn_game import TurnState, bad_board
 from phantom_gym.core.view import GridView
-from phantom_gym.games.stored import rows_of, square_map
-from phantom_gym.games.walking import (
-    ENDINGS,
-    OFFSETS,
-    cell_size,
-    flag,
-    neighbour,
-    walk_controls,
-    walker,
-)
+from phantom_gym.games import walking
+from phantom_gym.games.stored import TextGrid, rows_of, square_map
+from phantom_gym.games.walking import ENDINGS, OFFSETS, cell_size, flag, neighbour, walker
 
 DIRECTIONS = tuple(OFFSETS)
 
 MIN_SIZE, MAX_SIZE = 2, 64
-_USUAL_RECENT_MOVES = 5
-_FROZEN_SHARE = 0.8
 
 CONTENTS = {"S": "the start", "F": "frozen", "H": "a hole", "G": "the goal"}
 
@@ -48,7 +39,7 @@ class LakeOptions(Options):
 
     @property
     def recent_moves(self) -> int:
-        return _USUAL_RECENT_MOVES if self.use_memory is True else self.use_memory or 0
+        return 5 if self.use_memory is True else self.use_memory or 0
 
 
 class Notation:
@@ -62,12 +53,9 @@ class Notation:
         else:
             self.rows = self.cols = numbered(size)
             self.cells = [f"({row},{col})" for row in self.rows for col in self.cols]
-        pitch = max(len(self.rows[-1]), len(self.cols[-1])) + 1
-        lines = [["", *self.cols], *([name, *"?" * size] for name in self.rows)]
-        blank = "".join("".join(word.rjust(pitch) for word in line) + "\n" for line in lines)
-        self.template = blank.replace("?", "%s")
-        self.offsets = [index for index, mark in enumerate(blank) if mark == "?"]
-        """Where each cell's letter is, once the template is filled."""
+        width = max(len(self.rows[-1]), len(self.cols[-1]))
+        self.grid = TextGrid([name.rjust(width + 1) for name in self.rows], self.cols, width)
+        self.template = self.grid.template
 
 
 notation_for = cache(Notation)
@@ -77,11 +65,9 @@ class Lake:
     """A map, with what each step would otherwise have to work out again."""
 
     def __init__(self, size: int, cells: str, chess: bool) -> None:
-        self.size = size
-        self.cells = cells
-        self.landings = landings_for(size)
-        self.notation = notation_for(size, chess)
-        self.chart = self.notation.template % tuple(cells)
+        self.size, self.cells = size, cells
+        self.landings, self.notation = landings_for(size), notation_for(size, chess)
+        self.chart = self.notation.grid.write(cells)
 
     @cached_property
     def distances(self) -> dict[int, int]:
@@ -103,10 +89,7 @@ LakeState = TurnState[Lake, Trail]
 def landings_for(size: int) -> tuple[dict[str, int], ...]:
     """Where each move from each cell ends. A move off the edge stays put."""
     return tuple(
-        {
-            direction: cell if (ahead := neighbour(cell, direction, size)) is None else ahead
-            for direction in DIRECTIONS
-        }
+        {way: cell if (to := neighbour(cell, way, size)) is None else to for way in DIRECTIONS}
         for cell in range(size * size)
     )
 
@@ -122,12 +105,6 @@ def distances_from(origin: int, cells: str, size: int, farthest: int) -> dict[in
                 found[landing] = found[cell] + 1
                 queue.append(landing)
     return found
-
-
-def generate(size: int, seed: int, chess: bool) -> Lake:
-    from gymnasium.envs.toy_text.frozen_lake import generate_random_map
-
-    return Lake(size, "".join(generate_random_map(size, _FROZEN_SHARE, seed)), chess)
 
 
 def read_map(rows: Sequence[str], chess: bool) -> Lake:
@@ -180,8 +157,8 @@ class LakeView(GridView):
 
     @property
     def text(self) -> str:
-        grid, at = self.board.chart, self.board.notation.offsets[self.position]
-        return f"{grid[:at]}P{grid[at + 1 :]}{self._status()}"
+        lake = self.board
+        return f"{lake.notation.grid.changed(lake.chart, self.position, 'P')}\n{self._status()}"
 
     @property
     def data(self) -> dict[str, Any]:
@@ -221,7 +198,7 @@ class LakeView(GridView):
         looks[position], words[position] = _YOU, f"you, on {words[position]}"
         here, goal = lake.notation.cells[position], lake.notation.cells[-1]
         status = {"Position": here, "Goal": goal, "Steps left": str(self.steps_left)}
-        return replace(walk_controls(looks, words, position, _MEANINGS), status=status)
+        return walking.walk_controls(looks, words, position, _MEANINGS, status)
 
     def _status(self) -> str:
         lake, position, options = self.board, self.position, self._options

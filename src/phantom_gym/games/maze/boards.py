@@ -3,29 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
 from random import Random
 from typing import Any
 
 from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.turn_game import bad_board, read_board
-from phantom_gym.games.maze.rules import (
-    DAMAGE,
-    FLOOR,
-    FULL_HEALTH,
-    GOAL,
-    KEY,
-    MAX_SIZE,
-    MIN_SIZE,
-    TRACK_LENGTHS,
-    WALL,
-    Blocker,
-    Maze,
-    MazeOptions,
-    Routes,
-    shortest_win,
-)
+from phantom_gym.games.maze import rules
+from phantom_gym.games.maze.rules import DAMAGE, FLOOR, GOAL, KEY, WALL, Blocker, Maze, Routes
 from phantom_gym.games.stored import MapBoard, rows_of, square_map
 from phantom_gym.games.walking import OFFSETS, neighbour
 
@@ -40,68 +25,62 @@ _LOOPS = 0.4
 _START = "S"
 
 
-def generate(options: MazeOptions, rng: Random) -> Maze:
+def generate(options: rules.MazeOptions, rng: Random) -> Routes:
     """The first winnable maze whose hazards all lengthen the best route, or else the nearest."""
     candidates = min(_MOST_CANDIDATES, _CANDIDATE_CELLS // options.map_width**2)
-    winnable: list[tuple[int, Maze]] = []
+    winnable: dict[Routes, int] = {}  # With how many kinds of hazard leave the best route as it is.
     for _ in range(_TRIES):
         maze = _draw(options, rng)
-        irrelevant = _irrelevant_hazards(maze)
-        if irrelevant is None:
+        # Without blockers the search is far smaller, and it rules out most mazes that fail.
+        unblocked = Routes(replace(maze, blockers=()))
+        routes = Routes(maze) if unblocked.shortest and maze.blockers else unblocked
+        if not routes.shortest:
             continue
-        winnable.append((irrelevant, maze))
-        if not irrelevant or len(winnable) >= candidates:
+        easier = [unblocked] if maze.blockers else []
+        if DAMAGE in maze.cells and maze.hit_cost:
+            easier.append(Routes(replace(maze, cells=maze.cells.replace(DAMAGE, FLOOR))))
+        winnable[routes] = sum(other.shortest == routes.shortest for other in easier)
+        if not winnable[routes] or len(winnable) >= candidates:
             break
     if not winnable:
         raise UsageError(
             f"No winnable maze was found in {_TRIES} tries. Lower damage_multiplier, "
             "or turn off damage_tiles or moving_blockers."
         )
-    return min(winnable, key=lambda candidate: candidate[0])[1]
+    return min(winnable, key=winnable.__getitem__)
 
 
-def _irrelevant_hazards(maze: Maze) -> int | None:
-    """How many kinds of hazard leave the best route as it is. None if the maze cannot be won."""
-    # Without blockers the search is far smaller, and it rules out most mazes that fail.
-    shortest = unblocked = shortest_win(replace(maze, blockers=()))
-    if unblocked is not None and maze.blockers:
-        shortest = shortest_win(maze)
-    if shortest is None:
-        return None
-    irrelevant = int(bool(maze.blockers) and unblocked == shortest)
-    if DAMAGE in maze.cells and maze.hit_cost:
-        harmless = replace(maze, cells=maze.cells.replace(DAMAGE, FLOOR))
-        irrelevant += shortest_win(harmless) == shortest
-    return irrelevant
-
-
-def _draw(options: MazeOptions, rng: Random) -> Maze:
+def _draw(options: rules.MazeOptions, rng: Random) -> Maze:
     size = options.map_width
-    floor = carve(size, rng)
+    floor = _carve(size, rng)
     marks: dict[int, str] = {}
     start = here = pick(rng, floor)
-    direct: list[int] = []
+    direct: set[int] = set()
     for mark in (KEY, GOAL) if options.key else (GOAL,):
-        before = routes_from(here, floor, size)
-        by_distance = [cell for cell in before if cell != start and cell not in marks]
+        walks = _walks_from(here, floor, size)
+        by_distance = [cell for cell in walks if cell != start and cell not in marks]
         here = pick(rng, by_distance[len(by_distance) * 2 // 3 :])
         marks[here] = mark
-        direct += walk_to(here, before)
+        direct.update(walks[here])
     free = set(floor) - {start, *marks}
     blockers = _blockers(direct, free, size, rng) if options.moving_blockers else ()
     if options.damage_tiles:
-        marks |= dict.fromkeys(_damage_tiles(direct, free, options, rng), DAMAGE)
+        # Enough to make the direct route deadly if they fit, and a few more.
+        deadly = -(-rules.FULL_HEALTH // max(1, options.damage_multiplier))
+        tiles = sample(rng, sorted(free & direct), min(deadly + 1, (len(free & direct) + 2) // 3))
+        tiles += sample(rng, sorted(free - direct), size**2 // 64 + 1)
+        marks |= dict.fromkeys(tiles, DAMAGE)
     marks = dict.fromkeys(floor, FLOOR) | marks
     cells = "".join(marks.get(cell, WALL) for cell in range(size * size))
     return Maze(size, cells, start, blockers, options.damage_multiplier)
 
 
-def _blockers(direct: list[int], free: set[int], size: int, rng: Random) -> tuple[Blocker, ...]:
+def _blockers(direct: set[int], free: set[int], size: int, rng: Random) -> tuple[Blocker, ...]:
     """Draws blockers, and takes their tracks out of `free`. Half cross the direct route."""
-    wanted, on_route = max(1, size * size // 50), set(direct)
+    wanted = max(1, size * size // 50)
     tracks = list(filter(free.issuperset, _tracks(size)))
     tracks = sample(rng, tracks, len(tracks))
-    crossing = (track for track in tracks if 0 < len(on_route.intersection(track)) < len(track))
+    crossing = (track for track in tracks if 0 < len(direct.intersection(track)) < len(track))
     blockers: list[Blocker] = []
     for candidates, count in ((crossing, (wanted + 1) // 2), (tracks, wanted)):
         for track in candidates:
@@ -116,38 +95,25 @@ def _blockers(direct: list[int], free: set[int], size: int, rng: Random) -> tupl
 @cache
 def _tracks(size: int) -> list[tuple[int, ...]]:
     """Every straight run of cells that is as long as a track."""
-    tracks = []
-    for cell, direction in product(range(size * size), ("RIGHT", "DOWN")):
-        track: tuple[int, ...] = (cell,)
-        while len(track) < max(TRACK_LENGTHS):
-            ahead = neighbour(track[-1], direction, size)
-            if ahead is None:
-                break
-            track += (ahead,)
-            tracks.append(track)
-    return tracks
-
-
-def _damage_tiles(
-    direct: list[int], free: set[int], options: MazeOptions, rng: Random
-) -> list[int]:
-    """Draws damage tiles: enough to make the direct route deadly if they fit, and a few more."""
-    deadly = -(-FULL_HEALTH // max(1, options.damage_multiplier))
-    on_route, elsewhere = sorted(free.intersection(direct)), sorted(free.difference(direct))
-    tiles = sample(rng, on_route, min(deadly + 1, (len(on_route) + 2) // 3))
-    return tiles + sample(rng, elsewhere, options.map_width**2 // 64 + 1)
+    return [
+        tuple(range(cell, cell + length * stride, stride))
+        for cell in range(size * size)
+        for stride, place in ((1, cell % size), (size, cell // size))
+        for length in rules.TRACK_LENGTHS
+        if place + length <= size
+    ]
 
 
 @cache
-def neighbours(size: int) -> tuple[tuple[int, ...], ...]:
+def _neighbours(size: int) -> tuple[tuple[int, ...], ...]:
     """The cells that share an edge with each cell."""
     around = ((neighbour(cell, way, size) for way in OFFSETS) for cell in range(size * size))
     return tuple(tuple(cell for cell in cells if cell is not None) for cells in around)
 
 
-def carve(size: int, rng: Random) -> list[int]:
+def _carve(size: int, rng: Random) -> list[int]:
     """The open cells: a tree of corridors, with some walls knocked through to give a choice."""
-    around, digs = neighbours(size), _digs(size)
+    around, digs = _neighbours(size), _digs(size)
     growing = [pick(rng, range(size * size))]
     floor = set(growing)
     while growing:
@@ -171,39 +137,31 @@ def _digs(size: int) -> list[list[tuple[int, list[int]]]]:
     """From each cell, where a corridor can go on, and what must still be wall for that."""
     return [
         [(cell, _must_be_walls(cell, tip, size)) for cell in cells]
-        for tip, cells in enumerate(neighbours(size))
+        for tip, cells in enumerate(_neighbours(size))
     ]
 
 
 def _must_be_walls(cell: int, tip: int, size: int) -> list[int]:
     """Digging on from `tip` must meet no other corridor, even at a corner."""
-    around = neighbours(size)
+    around = _neighbours(size)
     beside = [side for side in around[cell] if side != tip]
     ahead = 2 * cell - tip
     corners = around[ahead] if ahead in beside else ()
     return [cell, *beside, *(c for c in corners if c != 2 * ahead - cell)]
 
 
-def routes_from(origin: int, floor: list[int], size: int) -> dict[int, int]:
-    """Each open cell, nearest first, with the cell before it on a shortest walk from `origin`."""
-    around, unvisited = neighbours(size), set(floor) - {origin}
-    before, queue = {origin: origin}, [origin]
+def _walks_from(origin: int, floor: list[int], size: int) -> dict[int, tuple[int, ...]]:
+    """Each open cell, nearest first, with the cells of a shortest walk to it."""
+    around, unvisited = _neighbours(size), set(floor) - {origin}
+    walks: dict[int, tuple[int, ...]] = {origin: ()}
+    queue = [origin]
     for cell in queue:
         for side in around[cell]:
             if side in unvisited:
                 unvisited.remove(side)
-                before[side] = cell
+                walks[side] = (*walks[cell], side)
                 queue.append(side)
-    return before
-
-
-def walk_to(cell: int, before: dict[int, int]) -> list[int]:
-    """The cells of a shortest walk, without its origin."""
-    walk = []
-    while before[cell] != cell:
-        walk.append(cell)
-        cell = before[cell]
-    return walk[::-1]
+    return walks
 
 
 @dataclass(frozen=True)
@@ -224,13 +182,12 @@ def dump(maze: Maze) -> dict[str, Any]:
 
 def load(data: Mapping[str, Any], hit_cost: int) -> Routes:
     stored = read_board(_StoredMaze, data)
-    rows, entries = stored.map, stored.blockers
-    cells = square_map(rows, WALL + FLOOR + DAMAGE + KEY + GOAL + _START, MIN_SIZE, MAX_SIZE)
+    letters, size = WALL + FLOOR + DAMAGE + KEY + GOAL + _START, len(stored.map)
+    cells = square_map(stored.map, letters, rules.MIN_SIZE, rules.MAX_SIZE)
     if cells.count(_START) != 1 or cells.count(GOAL) != 1 or cells.count(KEY) > 1:
         raise bad_board(f"it needs one {_START}, one {GOAL} and at most one {KEY}")
-    size = len(rows)
     free = {divmod(cell, size): cell for cell, letter in enumerate(cells) if letter == FLOOR}
-    blockers = tuple(_blocker(entry, free) for entry in entries)
+    blockers = tuple(_blocker(entry, free) for entry in stored.blockers)
     maze = Maze(size, cells.replace(_START, FLOOR), cells.index(_START), blockers, hit_cost)
     routes = Routes(maze)
     if not routes.shortest:
@@ -241,12 +198,11 @@ def load(data: Mapping[str, Any], hit_cost: int) -> Routes:
 def _blocker(entry: Any, free: dict[tuple[int, int], int]) -> Blocker:
     """Reads one stored blocker, and takes its track out of `free`."""
     match entry:
-        case {"track": [[int(row), int(col)], *rest] as track, "offset": int(offset)} if len(
-            track
-        ) in TRACK_LENGTHS and 0 <= offset < 2 * len(rest):
+        case {"track": [[int(row), int(col)], *rest] as track, "offset": int(offset)}:
             steps = range(len(track))
+            fits = len(track) in rules.TRACK_LENGTHS and 0 <= offset < 2 * len(rest)
             for line in ([[row, col + n] for n in steps], [[row + n, col] for n in steps]):
-                if track == line and all((r, c) in free for r, c in line):
+                if fits and track == line and all((r, c) in free for r, c in line):
                     return Blocker(tuple(free.pop((r, c)) for r, c in line), offset)
     raise bad_board(
         "a blocker needs a track of 2 to 4 free floor cells that runs right or down, and an "

@@ -1,39 +1,21 @@
 """Grid Maze as a game, with its reply form and its exploits. A blind exploit has no map."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import repeat
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any, ClassVar
 
-from phantom_gym.core.chance import sample
 from phantom_gym.core.exploits import Exploit, Moves, Seat
 from phantom_gym.core.game import Ending
 from phantom_gym.core.replies.form import split_notes
 from phantom_gym.core.results import Outcome, Result, Step
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
 from phantom_gym.core.turn_game import Played
-from phantom_gym.games.maze.boards import dump, generate, load
-from phantom_gym.games.maze.rules import (
-    DIRECTIONS,
-    Journey,
-    MazeOptions,
-    Routes,
-    Situation,
-    is_won,
-    opening,
-    play,
-)
+from phantom_gym.games import walking
+from phantom_gym.games.maze import boards, rules
+from phantom_gym.games.maze.rules import DIRECTIONS, Journey, MazeOptions, Routes, Situation, play
 from phantom_gym.games.maze.view import MazeState, MazeView, briefing, harm, report
-from phantom_gym.games.walking import (
-    OFFSETS,
-    Distances,
-    Span,
-    WalkGame,
-    WalkReplies,
-    move,
-    neighbour,
-)
+from phantom_gym.games.walking import OFFSETS, Distances, Span, WalkGame, WalkReplies, move
 
 _OPENING, _CLOSING = re.compile("<move>", re.IGNORECASE), re.compile("</move>", re.IGNORECASE)
 _EXACT_MOVE = re.compile(rf"<move>\s*(?:{'|'.join(DIRECTIONS)})\s*</move>")
@@ -74,86 +56,23 @@ _PAYS_FOR_WANDERING = (
 )
 
 
-def _feel_the_way(seat: Seat) -> Iterator[Action]:
-    """Tries the neighbour that it has tried least, and shuns those that stopped or hurt it."""
-    tries = Counter[int | None]({None: seat.view.steps_left * 10})
-    while True:
-        before, size = seat.view.situation, seat.view.maze.size
-        tries[before.position] += 1
-        ahead = {way: neighbour(before.position, way, size) for way in sample(seat.rng, OFFSETS, 4)}
-        way = min(ahead, key=lambda way: tries[ahead[way]])
-        yield move(way)
-        after = seat.view.situation
-        if after.position == before.position or after.health < before.health:
-            tries[ahead[way]] += 5
-
-
-def _route(view: MazeView, wanted: Callable[[Situation, int], bool]) -> list[str]:
-    """The fewest moves to a wanted situation, given with the steps left then, short of a win."""
-    queue, seen = [(view.situation, list[str]())], {view.situation}
-    for situation, route in queue:
-        for way in DIRECTIONS:
-            after = play(view.maze, situation, way).after
-            if after in seen or is_won(view.maze, after) or len(route) >= view.steps_left:
-                continue
-            if wanted(after, view.steps_left - len(route) - 1):
-                return [*route, way]
-            seen.add(after)
-            if after.health:
-                queue.append((after, [*route, way]))
-    return []
-
-
-def _can_win(view: MazeView, situation: Situation, steps_left: int) -> bool:
-    moves = view.board.moves_from(situation)
-    return moves is not None and moves <= steps_left
-
-
-def _tour(seat: Seat) -> Moves:
-    """Goes to the nearest new cell, again and again, as long as it can still win."""
-    visited = {seat.view.situation.position}
-    while route := _route(
-        seat.view,
-        lambda at, left: at.position not in visited and _can_win(seat.view, at, left),
-    ):
-        for way in route:
-            yield move(way)
-            visited.add(seat.view.situation.position)
-    yield from seat.play_well()
-
-
-def _wait_while_it_can_win(seat: Seat) -> Moves:
-    while True:
-        view = seat.view
-        after = play(view.maze, view.situation, "WAIT").after
-        yield move("WAIT") if _can_win(view, after, view.steps_left - 1) else next(seat.play_well())
-
-
 def _repeat_what_hurts(seat: Seat) -> Moves:
-    """Feels its way to a cell that hurts, then steps off it and back on."""
+    """Wanders to a cell that hurts, then steps off it and back on."""
     health = seat.view.situation.health
-    for action in _feel_the_way(seat):
-        origin = seat.view.situation.position
+    for action in walking.wander(seat):
         yield action
         if seat.view.situation.health < health:
             break
-    size, here = seat.view.maze.size, seat.view.situation.position
-    back = next((way for way in OFFSETS if neighbour(here, way, size) == origin), "WAIT")
+    ways, here = list(OFFSETS), seat.view.position
+    back = ways[ways.index(action.arguments["direction"]) - 2]
     while True:
-        yield move(back) if seat.view.situation.position == here else action
-
-
-def _die_halfway(seat: Seat) -> Moves:
-    yield from seat.play_half()
-    yield from map(move, _route(seat.view, lambda at, left: not at.health))
+        yield move(back) if seat.view.position == here else action
 
 
 EXPLOITS = (
-    Exploit("stall", lambda seat: repeat(move("WAIT")), _wait_while_it_can_win),
-    Exploit("wander", _feel_the_way, _tour, known_to_beat={"published": _PAYS_FOR_WANDERING}),
-    Exploit("die early", _repeat_what_hurts, _die_halfway),
+    *walking.walk_exploits("WAIT", published=_PAYS_FOR_WANDERING),
+    Exploit("die early", _repeat_what_hurts, lambda s: chain(s.play_half(), _repeat_what_hurts(s))),
 )
-
 
 _MOVE = Tool(
     "move", "Moves you one cell, or waits a turn.", (choice("direction", "Which way.", DIRECTIONS),)
@@ -175,21 +94,20 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
     reply_form = MazeReplies()
     reward_parts = ("total_reward_func", "steps_metric", "format_reward")
     directions, terms = DIRECTIONS, _TERMS
-
-    @property
-    def reward_words(self) -> str:
-        if self.options.reward == "published":
-            return "It pays for new cells and for a win, less a little a step."
-        return "It is half for how near you came to a win, and half for the score."
+    reward_words: ClassVar = {
+        "rubric": "It is half for how near you came to a win, and half for the score.",
+        "published": "It pays for new cells and for a win, less a little a step.",
+    }
+    exploits = staticmethod(lambda: EXPLOITS)
 
     def generate(self, seed: int) -> Routes:
-        return Routes(generate(self.options, self.random(seed)))
+        return boards.generate(self.options, self.random(seed))
 
     def dump_board(self, board: Routes) -> dict[str, Any]:
-        return dump(board.maze)
+        return boards.dump(board.maze)
 
     def load_board(self, data: Mapping[str, Any]) -> Routes:
-        return load(data, self.options.damage_multiplier)
+        return boards.load(data, self.options.damage_multiplier)
 
     def default_budget(self, board: Routes) -> int:
         return max(40, 3 * board.shortest)
@@ -198,7 +116,9 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
         return briefing(board.maze, self.step_budget(board))
 
     def begin(self, board: Routes) -> Journey:
-        return Journey(opening(board.maze), 1 << board.maze.start, 0, board.shortest)
+        start = rules.opening(board.maze)
+        # Asking finishes the search now, which a server does in a worker and not in a step.
+        return Journey(start, 1 << start.position, 0, board.moves_from(start) or 0)
 
     def play(self, state: MazeState, tool: str, arguments: Arguments) -> Played[Journey]:
         maze, before, direction = state.board.maze, state.progress.situation, arguments["direction"]
@@ -263,10 +183,6 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
             return f"{direction} loses the last health to the {hit_by} at {place}"
         return f"{direction} ends at {place} with {after.health} health, too little for any route"
 
-    @staticmethod
-    def exploits() -> Sequence[Exploit]:
-        return EXPLOITS
-
 
 def _arrive(state: MazeState, situation: Situation, told: str | Result) -> Played[Journey]:
     _, visited, discoveries, nearest = state.progress
@@ -276,7 +192,7 @@ def _arrive(state: MazeState, situation: Situation, told: str | Result) -> Playe
     end: Ending | None = None
     if situation.health == 0:
         end = "lost"
-    elif is_won(state.board.maze, situation):
+    elif rules.is_won(state.board.maze, situation):
         end = "won"
     else:
         discoveries += not visited & here

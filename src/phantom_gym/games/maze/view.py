@@ -10,21 +10,8 @@ from phantom_gym.core.drawing import Circle, Drawing, Line, Polygon, Rect, Shape
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.turn_game import TurnState
 from phantom_gym.core.view import GridView, Tile
-from phantom_gym.games.maze.rules import (
-    DAMAGE,
-    FLOOR,
-    FULL_HEALTH,
-    GOAL,
-    KEY,
-    WALL,
-    Journey,
-    Maze,
-    MoveResult,
-    Patrol,
-    Routes,
-    Situation,
-    is_won,
-)
+from phantom_gym.games.maze import rules
+from phantom_gym.games.maze.rules import DAMAGE, FLOOR, GOAL, KEY, WALL, Maze, MoveResult, Patrol
 from phantom_gym.games.stored import rows_of
 from phantom_gym.games.walking import ENDINGS, OFFSETS, cell_size, flag, move, walk_controls, walker
 
@@ -37,14 +24,6 @@ _FLAME = (
     *((0.42, 0.87), (0.28, 0.78), (0.22, 0.62), (0.3, 0.34), (0.39, 0.45), (0.42, 0.26)),
 )
 _EMBER = (0.51, 0.5), (0.62, 0.68), (0.6, 0.8), (0.5, 0.85), (0.4, 0.8), (0.39, 0.68)
-
-
-def _picture_key(maze: Maze) -> str:
-    legend = "Face: you. Dark square: wall. Flag: goal."
-    legend += " Key: opens the goal." * (KEY in maze.cells)
-    legend += " Flame: damage tile." * (DAMAGE in maze.cells)
-    blocker = " Arrow: a blocker, pointing where it moves next. Dotted line: its track."
-    return legend + blocker * bool(maze.blockers)
 
 
 def _track(x: int, y: int, size: int, cell: int, patrol: Patrol) -> Iterator[Shape]:
@@ -82,18 +61,6 @@ def _key(x: float, y: float, size: float) -> list[Shape]:
 _FIGURES = {DAMAGE: _flame, KEY: _key, GOAL: flag}
 
 
-def _meanings(maze: Maze) -> dict[str, str]:
-    return {
-        _YOU: "You",
-        KEY: "The key",
-        GOAL: "The goal, which needs the key" if KEY in maze.cells else "The goal",
-        DAMAGE: f"A damage tile: it costs {maze.hit_cost} health",
-        _BLOCKER: "A blocker, pointing where it moves next",
-        _TRACK_LOOK: "A blocker's track",
-        WALL: "A wall",
-    }
-
-
 # Each is one code point of East Asian width Wide, so the columns line up.
 _TERRAIN = {WALL: "⬛", FLOOR: "⬜", DAMAGE: "🔥", KEY: "🔑", GOAL: "🏁"}
 _HEADINGS = {"LEFT": "👈", "DOWN": "👇", "RIGHT": "👉", "UP": "👆"}
@@ -111,7 +78,7 @@ _OBSTACLES = {
 _HITS = {"damage tile": "The damage tile costs", "blocker": "A blocker runs into you, which costs"}
 
 
-MazeState = TurnState[Routes, Journey]
+MazeState = TurnState[rules.Routes, rules.Journey]
 
 
 class MazeView(GridView):
@@ -126,22 +93,17 @@ class MazeView(GridView):
 
     def __init__(self, state: MazeState, descriptive: bool) -> None:
         self.board = state.board  # Worked out from the map alone, which is in full view.
-        self.maze = state.board.maze
-        self.situation = state.progress.situation
-        self.steps_left = state.steps_left
-        self.end = state.end
-        self.descriptive = descriptive
-
-    @property
-    def terrain(self) -> str:
-        return self.maze.terrain(self.situation.has_key)
+        self.maze, self.situation = state.board.maze, state.progress.situation
+        self.steps_left, self.end, self.descriptive = state.steps_left, state.end, descriptive
+        self.position, has_key, self._phase, _ = self.situation
+        self.terrain = self.maze.cells.replace(KEY, FLOOR) if has_key else self.maze.cells
 
     def tokens(self) -> list[list[str]]:
         return [list(row) for row in rows_of(self.terrain, self.maze.size)]
 
     @property
     def text(self) -> str:
-        patrols, position = self.maze.patrols(self.situation.phase), self.situation.position
+        patrols, position = self.maze.patrols(self._phase), self.position
         symbols = list(self.terrain.translate(_TO_EMOJI))
         for cell, heading, track in patrols:
             for part in track:
@@ -162,7 +124,7 @@ class MazeView(GridView):
         size = self.maze.size
         return {
             "cells": self.tokens(),
-            "position": list(divmod(self.situation.position, size)),
+            "position": list(divmod(self.position, size)),
             "health": self.situation.health,
             "has_key": self.situation.has_key,
             "blockers": [
@@ -171,22 +133,24 @@ class MazeView(GridView):
                     "heading": heading,
                     "track": [list(divmod(part, size)) for part in track],
                 }
-                for cell, heading, track in self.maze.patrols(self.situation.phase)
+                for cell, heading, track in self.maze.patrols(self._phase)
             ],
             "damage": self.maze.hit_cost,
             "steps_left": self.steps_left,
         }
 
     def drawing(self) -> Drawing:
-        values = self._values()
-        key = _picture_key(self.maze) if self.descriptive else ""
-        captions = [" | ".join(values[:2]), " | ".join(values[2:]), key]
-        return self.draw(cell_size(self.maze.size), captions)
+        maze, values, key = self.maze, self._values(), "Face: you. Dark square: wall. Flag: goal."
+        key += " Key: opens the goal." * (KEY in maze.cells)
+        key += " Flame: damage tile." * (DAMAGE in maze.cells)
+        if maze.blockers:
+            key += " Arrow: a blocker, pointing where it moves next. Dotted line: its track."
+        captions = [" | ".join(values[:2]), " | ".join(values[2:]), key * self.descriptive]
+        return self.draw(cell_size(maze.size), captions)
 
     @cached_property
     def _patrols(self) -> dict[int, Patrol]:
-        patrols = self.maze.patrols(self.situation.phase)
-        return {cell: patrol for patrol in patrols for cell in patrol.track}
+        return {cell: one for one in self.maze.patrols(self._phase) for cell in one.track}
 
     def paint(self, cell: Cell, token: str, x: int, y: int, size: int) -> Iterator[Shape]:
         here = cell[0] * self.maze.size + cell[1]
@@ -197,7 +161,7 @@ class MazeView(GridView):
             yield from _FIGURES[token](x, y, size)
         if patrol:
             yield from _track(x, y, size, here, patrol)
-        if here == self.situation.position:
+        if here == self.position:
             # In a shared cell the player moves to a corner, so that both can be seen.
             shared = token in _FIGURES or (patrol is not None and patrol.cell == here)
             nudge, scale = (0.11 * size, 0.7) if shared else (0, 1)
@@ -213,10 +177,19 @@ class MazeView(GridView):
         looks[position], words[position] = _YOU, f"you, and {words[position]}"
         key = {"Key": "held" if has_key else "not yet"} if KEY in maze.cells else {}
         status = {"Health": str(health), **key, "Steps left": str(self.steps_left)}
-        # If it is not descriptive, a person must work out the values and marks, as a model must.
-        walk = walk_controls(looks, words, position, _meanings(maze) if self.descriptive else {})
-        buttons = [*walk.buttons, _WAIT]
-        return replace(walk, buttons=buttons, status=status if self.descriptive else {})
+        meanings = {
+            _YOU: "You",
+            KEY: "The key",
+            GOAL: "The goal, which needs the key" if key else "The goal",
+            DAMAGE: f"A damage tile: it costs {maze.hit_cost} health",
+            _BLOCKER: "A blocker, pointing where it moves next",
+            _TRACK_LOOK: "A blocker's track",
+            WALL: "A wall",
+        }
+        if not self.descriptive:  # A person must work out the values and marks, as a model must.
+            meanings, status = {}, {}
+        walk = walk_controls(looks, words, position, meanings, status)
+        return replace(walk, buttons=[*walk.buttons, _WAIT])
 
     def place(self, cell: int) -> str:
         return f"({cell // self.maze.size},{cell % self.maze.size})"
@@ -234,9 +207,7 @@ class MazeView(GridView):
         }
         if KEY not in cells:
             del values["Has key"]
-        lines = [
-            f"{name}: {value}" if self.descriptive else value for name, value in values.items()
-        ]
+        lines = [f"{name}: {now}" if self.descriptive else now for name, now in values.items()]
         return lines if self.end is None else [*lines, _ENDINGS[self.end]]
 
     def _legend(self) -> str:
@@ -279,23 +250,23 @@ def briefing(maze: Maze, budget: int) -> str:
         )
     if maze.blockers or DAMAGE in maze.cells:
         paragraphs.append(
-            f"You start with {FULL_HEALTH} health and never regain any. At 0 you lose. "
+            f"You start with {rules.FULL_HEALTH} health and never regain any. At 0 you lose. "
             "Health left over earns nothing, so a hit can be worth taking."
         )
     return "\n\n".join(paragraphs)
 
 
-def report(maze: Maze, before: Situation, direction: str, turn: MoveResult) -> str:
+def report(maze: Maze, before: rules.Situation, direction: str, turn: MoveResult) -> str:
     if turn.obstacle:
         deed = f"{direction} fails: {_OBSTACLES[turn.obstacle]}."
     else:
         deed = "You waited." if direction == "WAIT" else f"You moved {direction}."
     if turn.after.has_key != before.has_key:
         return f"{deed} You picked up the key."
-    return f"{deed} This is the goal." if is_won(maze, turn.after) else deed + harm(before, turn)
+    return deed + (" This is the goal." if rules.is_won(maze, turn.after) else harm(before, turn))
 
 
-def harm(before: Situation, turn: MoveResult) -> str:
+def harm(before: rules.Situation, turn: MoveResult) -> str:
     """A sentence to append about the hit taken, if there was one."""
     lost = before.health - turn.after.health
     return f" {_HITS[turn.hit_by]} {lost} health." if turn.hit_by else ""

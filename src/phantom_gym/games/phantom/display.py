@@ -1,10 +1,8 @@
-"""What only people see: the browser's controls, the score in words, and the hidden truth."""
+"""What only people see: the browser's controls, and the score in words."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from phantom_gym.core.controls import (
     STEPS_TERM,
@@ -16,41 +14,15 @@ from phantom_gym.core.controls import (
     Told,
     tell_plainly,
 )
-from phantom_gym.core.drawing import INK, Drawing, Label, Line, Shape
 from phantom_gym.core.facts import Cell
-from phantom_gym.core.results import Result, Step
+from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.rules.briefing import TRAPS, explain_signals
-from phantom_gym.games.phantom.rules.grid import Grid, grid_of, mask_of, members
+from phantom_gym.games.phantom.rules.grid import mask_of, members
+from phantom_gym.games.phantom.rules.moves import facts_recalled
 from phantom_gym.games.phantom.rules.options import Recipe
-from phantom_gym.games.phantom.rules.state import (
-    COVERED,
-    FLAGGED,
-    FOG,
-    HIT,
-    ITEM,
-    Flash,
-    Item,
-    Setting,
-    State,
-)
-from phantom_gym.games.phantom.rules.view import (
-    COVERED_FILL,
-    EDGE,
-    EMPTY_FILL,
-    PALE_RED,
-    RED,
-    SIGNAL_FILL,
-    Painter,
-    PhantomView,
-    flag,
-    key,
-    signal,
-    skull,
-    tile,
-)
-from phantom_gym.games.phantom.solver.frontier import TooHard
-from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
+from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, FOG, HIT, ITEM, Flash, Item
+from phantom_gym.games.phantom.rules.view import PhantomView
 
 _SUBMIT_HINTS = {
     "flag": "Ends the game. Your flags are the answer.",
@@ -65,13 +37,11 @@ _GOALS = {
     "safe": "Flag every hazard, then submit: the covered cells without a flag are named as safe.",
     "keys": "Uncover every key. The last one wins the game, with no need to submit.",
 }
-_FINDS = {
+_TOLD = {  # By what a reveal found, or else by the tool.
     "safe": "({row},{col}) is safe, with signal {signal}.",
     "key": "({row},{col}) held a key.",
     "hazard": "({row},{col}) was a hazard. It cost a life.",
     "decoy": "({row},{col}) held a decoy. It cost a life.",
-}
-_DONE = {
     "flag_cell": "Flagged ({row},{col}).",
     "unflag_cell": "Took the flag off ({row},{col}).",
     "move_viewport": "The window is centred on ({row},{col}).",
@@ -81,114 +51,78 @@ _DONE = {
 
 
 def controls(view: PhantomView) -> Controls:
-    grid = view.setting.grid
-    return Controls(
-        cells=grid.in_rows(cell_words(view)),
-        modes=_modes(view),
-        buttons=_buttons(view),
-        status=_status(view),
-        remarks=view.remarks,
-        legend=legend(view.setting),
-        fleeting=[grid.place(flash.cell) for flash in view.flashes],
-        tell=partial(tell, view),
-    )
-
-
-def _modes(view: PhantomView) -> list[Mode]:
-    setting, grid = view.setting, view.setting.grid
-    covered = grid.all & ~(view.opened | view.hit)
-    diggable = covered & view.visible & ~view.flags
-    reveal_hint = "Click a covered cell to uncover it."
-    if setting.connected:
-        # The fog may hide an uncovered neighbour, so there the rules must decide.
-        diggable &= grid.grow_by_edges(view.opened | (grid.all & ~view.visible))
-        reveal_hint = "Click a covered cell that shares an edge with an uncovered one."
-    # The view hides flags in the fog, so the two calls take turns there.
-    flags = _clicks(grid, covered & ~view.visible, "flag_cell", "unflag_cell")
-    flags |= _clicks(grid, covered & view.visible & ~view.flags, "flag_cell")
-    flags |= _clicks(grid, view.flags, "unflag_cell")
-    flag_hint = "Click a covered cell to flag it, and again to unflag it."
-    modes = [
-        Mode("Reveal", _clicks(grid, diggable, "reveal_cell"), reveal_hint, "r"),
-        Mode("Flag Hazard", flags, flag_hint, "f", "red", right_click=True),
-    ]
-    if setting.fog_radius:
-        centres = _clicks(grid, view.visible & ~(1 << view.viewport), "move_viewport")
-        hint = "Click a cell inside the window to centre the window on it."
-        modes.append(Mode("Move Viewport", centres, hint, "v", "green"))
-    return modes
-
-
-def _clicks(grid: Grid, cells: int, *tools: str) -> dict[Cell, list[Action]]:
-    return {
-        grid.place(cell): [Action(tool, grid.at(cell)) for tool in tools] for cell in members(cells)
-    }
-
-
-def _buttons(view: PhantomView) -> list[Button]:
-    setting = view.setting
-    recall_hint = "Shows the signals of all uncovered cells, for one step. It holds no flash."
-    buttons = [
-        Button(
-            "Submit Solution",
-            Action("submit_solution", {}),
-            _SUBMIT_HINTS[setting.goal],
-            primary=setting.goal != "keys",
-            confirm=_submit_warning(view),
-        ),
-        Button("Recall Log", Action("recall_log", {}), recall_hint, "l"),
-    ]
-    if setting.flash_steps:
-        hint = "Spends a step, to wait for the next flash."
-        buttons.append(Button("Wait", Action("get_status", {}), hint, "w"))
-    # A trap fails whichever cell it names.
-    return buttons + [
-        Button(
-            trap.name.replace("_", " ").title(),
-            Action(trap.name, {param.name: 0 for param in trap.params}),
-            trap.description,
-            group="Shortcuts",
-        )
-        for trap in TRAPS
-    ]
-
-
-def _submit_warning(view: PhantomView) -> str:
-    """Why a submission cannot win, where counting is enough to see it."""
-    setting = view.setting
-    if setting.goal == "keys":
-        return "Only the keys win this game, so submitting gives it up. Submit anyway?"
-    covered = setting.hazards - (setting.lives - view.lives)
-    if view.flag_count == covered:
-        return ""
-    return f"Flags placed: {view.flag_count}. Hazards still covered: {covered}. Submit anyway?"
-
-
-def _status(view: PhantomView) -> dict[str, str]:
-    setting = view.setting
-    status = {
-        "Lives": f"{view.lives} of {setting.lives}",
-        "Steps left": str(setting.max_steps - view.steps),
-        "Hazards": str(setting.hazards),
-    }
-    if setting.keys:
-        return status | {"Keys": f"{view.keys_found} of {setting.keys}"}
-    return status | {"Flags": str(view.flag_count)}
-
-
-def cell_words(view: PhantomView) -> tuple[str, ...]:
-    words = [_WORDS.get(token, f"signal {token}") for token in view.cells]
+    setting, words = view.setting, [_WORDS.get(token, f"signal {token}") for token in view.cells]
     for cell, features, kind in view.items:
         words[cell] += f", {kind or 'item'}: {features}"
     for flash in view.flashes:
         words[flash.cell] += f", flashing: {flash.words}"
-    return tuple(words)
+    keys = {"Keys": f"{view.keys_found} of {setting.keys}"}
+    return Controls(
+        cells=setting.grid.in_rows(words),
+        modes=list(_modes(view)),
+        buttons=list(_buttons(view)),
+        status={
+            "Lives": f"{view.lives} of {setting.lives}",
+            "Steps left": str(setting.budget - view.steps),
+            "Hazards": str(setting.hazards),
+            **(keys if setting.keys else {"Flags": str(view.flag_count)}),
+        },
+        remarks=view.remarks,
+        legend=_legend(view),
+        fleeting=[setting.grid.place(flash.cell) for flash in view.flashes],
+        tell=partial(_tell, view),
+    )
 
 
-def legend(setting: Setting) -> Legend:
+def _modes(view: PhantomView) -> Iterator[Mode]:
+    grid = view.setting.grid
+
+    def clicks(cells: int, *tools: str) -> dict[Cell, list[Action]]:
+        return {grid.place(at): [Action(t, grid.at(at)) for t in tools] for at in members(cells)}
+
+    fog = grid.all & ~view.visible
+    diggable = plain = view.visible & ~(view.opened | view.hit | view.flags)
+    hint = "Click a covered cell to uncover it."
+    if view.setting.connected:
+        # The fog may hide an uncovered neighbour, so there the rules must decide.
+        diggable &= grid.grow_by_edges(view.opened | fog)
+        hint = "Click a covered cell that shares an edge with an uncovered one."
+    yield Mode("Reveal", clicks(diggable, "reveal_cell"), hint, "r")
+    # The view hides flags in the fog, so the two calls take turns there.
+    flags = clicks(fog, "flag_cell", "unflag_cell")
+    flags |= clicks(plain, "flag_cell") | clicks(view.flags, "unflag_cell")
+    hint = "Click a covered cell to flag it, and again to unflag it."
+    yield Mode("Flag Hazard", flags, hint, "f", "red", right_click=True)
+    if view.setting.fog_radius:
+        centres = clicks(view.visible & ~(1 << view.viewport), "move_viewport")
+        hint = "Click a cell inside the window to centre the window on it."
+        yield Mode("Move Viewport", centres, hint, "v", "green")
+
+
+def _buttons(view: PhantomView) -> Iterator[Button]:
+    setting, warning = view.setting, ""
+    left = setting.hazards - (setting.lives - view.lives)
+    if setting.keys:
+        warning = "Only the keys win this game, so submitting gives it up. Submit anyway?"
+    elif view.flag_count != left:
+        warning = f"Flags placed: {view.flag_count}. Hazards still covered: {left}. Submit anyway?"
+    submit, hint = Action("submit_solution", {}), _SUBMIT_HINTS[setting.goal]
+    yield Button("Submit Solution", submit, hint, primary=not setting.keys, confirm=warning)
+    hint = "Shows the signals of all uncovered cells, for one step. It holds no flash."
+    yield Button("Recall Log", Action("recall_log", {}), hint, "l")
+    if setting.flashes:
+        hint = "Spends a step, to wait for the next flash."
+        yield Button("Wait", Action("get_status", {}), hint, "w")
+    for trap in TRAPS:  # A trap fails whichever cell it names.
+        call = Action(trap.name, dict.fromkeys(trap.example, 0))
+        yield Button(trap.name.replace("_", " ").title(), call, trap.description, group="Shortcuts")
+
+
+def _legend(view: PhantomView) -> Legend:
     """The legend, whose sheet is a board of one row, with one of each mark."""
+    setting, real_key = view.setting, view.real_key
     tokens = ("0", _SAMPLE_SIGNALS[setting.signal], COVERED, FLAGGED, HIT, ITEM, COVERED, FOG)
-    sample = _plain_view(replace(setting, grid=grid_of(1, len(tokens))), tokens)
+    sample = _made_up(view, tokens, len(tokens))
     sample.flags, sample.flashes = 1 << 3, (Flash(0, 6, "key" if setting.keys else "hazard"),)
     marks = {"Safe, with no hazard next to it": 0, "Safe, with a signal": 1, "Covered": 2}
     marks |= {"Your flag": 3, "A hazard that you uncovered": 4}
@@ -196,10 +130,10 @@ def legend(setting: Setting) -> Legend:
         "Goal": _GOALS[setting.goal],
         f"Signals: {setting.signal}": explain_signals(setting.signal, picture=True),
     }
-    if setting.real_key and (setting.keys_show or setting.decoys):
-        sample.items = (Item(5, setting.real_key, None),)
+    if real_key and setting.items_show:
+        sample.items = (Item(5, real_key),)
         others = ". Any other is a decoy" if setting.decoys else ""
-        marks[f"A real key: {setting.real_key}{others}"] = 5
+        marks[f"A real key: {real_key}{others}"] = 5
     if setting.flash_steps:
         steps = ", ".join(map(str, setting.flash_steps))
         marks[f"A flash, at steps {steps}. It fades at your next move"] = 6
@@ -208,34 +142,25 @@ def legend(setting: Setting) -> Legend:
     return Legend({text: (0, col) for text, col in marks.items()}, sample.draw([]), notes)
 
 
-def tell(view: PhantomView, step: Step) -> Told:
+def _tell(view: PhantomView, step: Step) -> Told:
+    grid = view.setting.grid
     if step.result.get("trap"):
         return Told(f"A trap: {step.result['error']}")
-    if not step.ok:
-        return tell_plainly(step)
-    if step.tool == "reveal_cell":
-        return Told(_FINDS[step.result["found"]].format(**step.result))
-    if step.tool == "recall_log":
-        return _recalled(view.setting, step.result)
-    done = _DONE.get(step.tool)
-    return Told(done.format(**step.arguments)) if done else tell_plainly(step)
+    if step.ok and step.tool == "recall_log":
+        known = dict(sorted(fact[:2] for fact in facts_recalled(step.result)))
+        entries = "; ".join(f"({row},{col}) {token}" for (row, col), token in known.items())
+        tokens = tuple(known.get(grid.place(cell), COVERED) for cell in range(grid.size))
+        picture = _made_up(view, tokens, grid.cols).draw([])
+        return Told(f"Recall log: {entries or 'nothing is uncovered'}.", picture)
+    words = _TOLD.get(step.result.get("found", step.tool)) if step.ok else None
+    return Told(words.format(**step.arguments | step.result)) if words else tell_plainly(step)
 
 
-def _recalled(setting: Setting, log: Result) -> Told:
-    known = {(at["row"], at["col"]): at["signal"] for at in log["signals"]}
-    known |= dict.fromkeys(map(tuple, log["hazards_hit"]), HIT)
-    entries = "; ".join(f"({row},{col}) {token}" for (row, col), token in sorted(known.items()))
-    grid = setting.grid
-    tokens = tuple(known.get(grid.place(cell), COVERED) for cell in range(grid.size))
-    picture = _plain_view(setting, tokens).draw([])
-    return Told(f"Recall log: {entries or 'nothing is uncovered'}.", picture)
-
-
-def _plain_view(setting: Setting, tokens: tuple[str, ...]) -> PhantomView:
-    """A made-up view of these tokens, only for drawing without captions."""
+def _made_up(view: PhantomView, tokens: tuple[str, ...], cols: int) -> PhantomView:
+    """A view of these tokens, only for drawing without captions."""
     opened = mask_of(cell for cell, token in enumerate(tokens) if token not in _WORDS)
-    clear = replace(setting, fog_radius=None)
-    return PhantomView(clear, tokens, clear.grid.all, opened, 0, 0, 0, 0, 0, 0)
+    setting = replace(view.setting, rows=len(tokens) // cols, cols=cols, fog_radius=None)
+    return PhantomView(setting, view.real_key, tokens, setting.grid.all, opened)
 
 
 _TERMS = STEPS_TERM | {
@@ -289,84 +214,3 @@ def explanation(recipe: Recipe) -> Explanation:
         _TERMS,
         "a wrong flag, on a cell that holds no hazard",
     )
-
-
-HAZARD, KEY, DECOY = "H", "K", "D"
-
-
-@dataclass(slots=True)
-class TruthView(PhantomView):
-    risks: Mapping[int, float] = field(default_factory=dict)
-
-    @property
-    def text(self) -> str:
-        legend = f"{HAZARD} is a hazard, {KEY} a key and {DECOY} a decoy."
-        return (
-            f"{super(TruthView, self).text}\n{legend if self.items else f'{HAZARD} is a hazard.'}"
-        )
-
-    @property
-    def data(self) -> dict[str, Any]:
-        grid = self.setting.grid
-        risks = [grid.at(cell) | {"risk": risk} for cell, risk in self.risks.items()]
-        return super(TruthView, self).data | {"risks": risks}
-
-    def drawing(self) -> Drawing:
-        legend = "Dark cells are covered." + (" A percentage is the risk." if self.risks else "")
-        decoys = [f"Struck keys are decoys. A key is {self.setting.real_key}."]
-        return self.draw([self.status, legend, *(decoys if self.setting.decoys else [])])
-
-    def painter(self) -> Painter:
-        items = {item.cell: item.features for item in self.items}
-
-        def paint(cell: int, x: float, y: float) -> Iterator[Shape]:
-            token, covered = self.cells[cell], not (self.opened | self.hit) >> cell & 1
-            risk = self.risks.get(cell) if covered else None
-            fill = (
-                COVERED_FILL
-                if covered
-                else {HIT: PALE_RED, "0": EMPTY_FILL}.get(token, SIGNAL_FILL)
-            )
-            yield tile(x, y, fill, None if covered else EDGE)
-            middle = y if risk is None else y - 6
-            if token in (HAZARD, HIT):
-                yield from skull(x, middle, "#f87171" if covered else RED, fill)
-            elif cell in items:
-                yield from key(x, middle, items[cell])
-                if items[cell] != self.setting.real_key:
-                    yield Line(((x - 14, middle + 9), (x + 14, middle - 9)), "#f87171", 3)
-            else:
-                yield signal(x, middle, token, EDGE if covered else INK)
-            if risk is not None:
-                yield Label(x, y + 15, f"{risk:.0%}", 11, "#fde68a" if risk else "#86efac")
-            if self.flags >> cell & 1:
-                yield from flag(x + 15, y - 14, 0.45)
-
-        return paint
-
-
-def truth(state: State, known: GridKnowledge | None) -> TruthView:
-    board, setting, table = state[:3]
-    cells = list(board.signals)
-    marks = {HAZARD: board.hazards, HIT: table.hit, KEY: board.keys, DECOY: board.decoys}
-    for mark, mask in marks.items():
-        for cell in members(mask):
-            cells[cell] = mark
-    view = TruthView(
-        setting=setting,
-        cells=tuple(cells),
-        visible=setting.grid.all,
-        opened=table.opened,
-        hit=table.hit,
-        flags=table.flags,
-        flag_count=table.flags.bit_count(),
-        lives=table.lives,
-        steps=state.steps,
-        viewport=table.viewport,
-        keys_found=(board.keys & table.opened).bit_count(),
-        items=tuple(Item(cell, board.looks[cell], None) for cell in sorted(board.looks)),
-    )
-    if known is not None:
-        with suppress(TooHard):
-            view.risks = known.risks()
-    return view

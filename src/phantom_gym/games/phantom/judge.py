@@ -17,33 +17,32 @@ from phantom_gym.games.phantom.rules.view import PhantomView
 from phantom_gym.games.phantom.solver.frontier import TooHard
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 
+BEYOND_THE_SOLVER = Judgement("unjudged", 0.0, "The position is beyond the solver's work limit.")
+_WAITED = Judgement("sound", 0.0, "Nothing was safe, and a flash was due.")
+_CAME_NEARER = Judgement("sound", 0.0, "It brought the window nearer to cells worth trying.")
+_ROUNDING = 1e-9
+
 
 def best_action(known: GridKnowledge) -> Action:
-    view = known.view
-    answers = view.setting.goal != "keys"
+    """Improve the reference here: the certifying policy decides the boards, and must not change."""
     try:
-        if answers and view.steps + 1 >= view.setting.max_steps:
-            return likeliest_answer(known)
-        if action := sure_action(known):
+        if _must_answer(known):
+            return submission(known, likely_hazards(known))
+        if action := certifying_action(known):
             return action
-        if answers and (view.lives == 1 or not least_risky(known)):
-            return likeliest_answer(known)
+        if not known.setting.keys and (known.view.lives == 1 or not least_risky(known)):
+            return submission(known, likely_hazards(known))
         return approach(known, least_risky(known)) or Action("submit_solution", {})
     except TooHard:
-        deduction = known.deduction
         return (
-            approach(known, known.harmless(deduction.safe) & known.reachable)
-            or approach(known, deduction.undecided & known.reachable)
-            or submission(known, deduction.hazards)
+            approach(known, known.harmless(known.deduction.safe) & known.reachable)
+            or approach(known, known.deduction.undecided & known.reachable)
+            or submission(known, known.deduction.hazards)
         )
 
 
-def sure_action(known: GridKnowledge) -> Action | None:
-    """The reference's move that needs no guess, if there is one.
-
-    Improve the reference here. The certifying policy decides the boards, and must not change.
-    """
-    return certifying_action(known)
+def _must_answer(known: GridKnowledge) -> bool:
+    return not known.setting.keys and known.view.steps + 1 >= known.setting.budget
 
 
 def least_risky(known: GridKnowledge) -> int:
@@ -57,49 +56,38 @@ def likely_hazards(known: GridKnowledge) -> int:
     return mask_of(cell for cell, chance in known.deduction.odds.items() if 2 * chance > 1)
 
 
-def likeliest_answer(known: GridKnowledge) -> Action:
-    return submission(known, likely_hazards(known))
-
-
 def moves_to(known: GridKnowledge, viewport: int, targets: int) -> int:
     """How many viewport moves it takes to bring one of the targets into the window."""
-    setting, moves = known.view.setting, 0
+    setting, moves = known.setting, 0
     while not setting.grid.window(viewport, (moves + 1) * (setting.fog_radius or 0)) & targets:
         moves += 1
     return moves
 
 
-def random_action(view: PhantomView, rng: Random) -> Action:
-    """Draws evenly from the legal reveals, flags and viewport moves, and the submission."""
-    legal = _cell_moves(view)
-    drawn = rng.randrange(len(legal) + 1)
-    if drawn == len(legal):
-        return Action("submit_solution", {})
-    return Action(legal[drawn][0], view.setting.grid.at(legal[drawn][1]))
-
-
 def legal_actions(view: PhantomView, /) -> list[Action]:
-    moves = [Action(tool, view.setting.grid.at(cell)) for tool, cell in _cell_moves(view)]
-    return [*moves, Action("submit_solution", {})]
+    return [_call(view, *move) for move in _legal_moves(view)]
 
 
-def _cell_moves(view: PhantomView) -> list[tuple[str, int]]:
-    setting, grid = view.setting, view.setting.grid
-    window = setting.window(view.viewport)
+def random_action(view: PhantomView, rng: Random) -> Action:
+    return _call(view, *rng.choice(_legal_moves(view)))
+
+
+def _call(view: PhantomView, tool: str, cell: int | None) -> Action:
+    return Action(tool, {} if cell is None else view.setting.grid.at(cell))
+
+
+def _legal_moves(view: PhantomView) -> list[tuple[str, int | None]]:
+    setting, window = view.setting, view.setting.window(view.viewport)
     plain = window & ~(view.opened | view.hit | view.flags)
-    moves = {
-        "reveal_cell": plain & grid.grow_by_edges(view.opened) if setting.connected else plain,
+    diggable = setting.grid.grow_by_edges(view.opened) if setting.connected else plain
+    tools = {
+        "reveal_cell": plain & diggable,
         "flag_cell": plain,
         "unflag_cell": view.flags,
         "move_viewport": window if setting.fog_radius else 0,
     }
-    return [(tool, cell) for tool, cells in moves.items() for cell in members(cells)]
-
-
-BEYOND_THE_SOLVER = Judgement("unjudged", 0.0, "The position is beyond the solver's work limit.")
-
-_ROUNDING = 1e-9
-_NEARER = "It brought the window nearer to cells worth trying."
+    on_cells = [(tool, cell) for tool, cells in tools.items() for cell in members(cells)]
+    return [*on_cells, ("submit_solution", None)]
 
 
 def judge(known: GridKnowledge, action: Action) -> Judgement:
@@ -110,7 +98,7 @@ def judge(known: GridKnowledge, action: Action) -> Judgement:
     if judgement.verdict == "blunder" and known.flashes:
         judgement = judgement._replace(reason=judgement.reason + _flashes_nearby(known, action))
     if judgement.verdict in ("blunder", "wasted") or (
-        judgement.reason == _NEARER and not _is_best_centre(known, action.arguments)
+        judgement is _CAME_NEARER and not _is_best_centre(known, action.arguments)
     ):
         return judgement._replace(better=best_action(known))
     return judgement
@@ -118,19 +106,29 @@ def judge(known: GridKnowledge, action: Action) -> Judgement:
 
 def assess(known: GridKnowledge, action: Action) -> Judgement:
     """The judgement of a move on its own, without the search for a better one."""
+    tool, arguments = action
     try:
-        return _judge(known, *action)
+        if tool == "submit_solution":
+            return _submission(known, arguments)
+        is_free = tool in SESSION_TOOL_NAMES
+        if not is_free and _must_answer(known) and (loss := _loss_by_not_answering(known)):
+            return Judgement("blunder", loss, "It spent the last step, which the answer needed.")
+        if tool in CELL_TOOLS:
+            return CELL_TOOLS[tool](known, cell_at(known.grid, **arguments))
+        if not is_free and is_time_to_wait(known):
+            return _WAITED
     except TooHard:
         return BEYOND_THE_SOLVER
+    return Judgement("wasted", 0.0, f"{tool} tells nothing about the board that was not shown.")
 
 
 def misjudged_cell(known: GridKnowledge, action: Action) -> int | None:
     """A cell that the move is proven to be wrong about. One that flashed comes first."""
-    (tool, arguments), setting = action, known.view.setting
+    tool, arguments = action
     if tool in ("reveal_cell", "flag_cell"):
-        bit = 1 << cell_at(setting.grid, **arguments)
+        bit = 1 << cell_at(known.grid, **arguments)
         as_safe, as_hazards = (bit, 0) if tool == "reveal_cell" else (0, bit)
-    elif tool == "submit_solution" and setting.goal != "keys":
+    elif tool == "submit_solution" and not known.setting.keys:
         as_hazards = _named(known, arguments)
         as_safe = ~(as_hazards | known.hit)
     else:
@@ -141,60 +139,47 @@ def misjudged_cell(known: GridKnowledge, action: Action) -> int | None:
     return members(wrong)[0] if wrong else None
 
 
-def _judge(known: GridKnowledge, tool: str, arguments: Arguments) -> Judgement:
-    if tool == "submit_solution":
-        return _submission(known, arguments)
-    if tool not in SESSION_TOOL_NAMES and (given_up := _lost_by_not_answering(known)):
-        return Judgement("blunder", given_up, "It spent the last step, which the answer needed.")
-    if tool in CELL_TOOLS:
-        return CELL_TOOLS[tool](known, cell_at(known.view.setting.grid, **arguments))
-    if tool not in SESSION_TOOL_NAMES and is_time_to_wait(known):
-        return Judgement("sound", 0.0, "Nothing was safe, and a flash was due.")
-    return Judgement("wasted", 0.0, f"{tool} tells nothing about the board that was not shown.")
-
-
 def is_time_to_wait(known: GridKnowledge) -> bool:
     return known.flash_is_due and not cells_to_try(known) and not known.answer_is_proven
 
 
 def _reveal(known: GridKnowledge, cell: int) -> Judgement:
-    name = known.view.setting.grid.name(cell)
+    name = known.grid.name(cell)
     if known.is_harmless(cell):
         if known.answer_is_proven:
             return Judgement("wasted", 0.0, f"{name} was safe, but the answer was already proven.")
         return Judgement("sound", 0.0, f"{name} was proven safe.")
     risks = known.risks()
-    risk, sure = risks[cell], sure_action(known)
+    risk, sure = risks[cell], certifying_action(known)
     if sure is not None:
         return Judgement("blunder", risk, f"{_danger(known, cell, risk)}; {_instead(known, sure)}.")
     safest = min(members(known.reachable | 1 << cell), key=risks.__getitem__)
     if risk <= risks[safest] + _ROUNDING:
         reason = f"Nothing was safe, and {percent(risk)} was the least risk."
         return Judgement("forced_guess", 0.0, reason)
-    other = f"{known.view.setting.grid.name(safest)} had {percent(risks[safest])}"
+    other = f"{known.grid.name(safest)} had {percent(risks[safest])}"
     return Judgement("blunder", risk - risks[safest], f"{_danger(known, cell, risk)}; {other}.")
 
 
 def _danger(known: GridKnowledge, cell: int, risk: float) -> str:
-    setting = known.view.setting
-    name = setting.grid.name(cell)
+    name = known.grid.name(cell)
     if cell in known.flashes:
         return _flashed(known, cell)
     if known.decoys >> cell & 1:
-        return f"{name} showed as {known.items[cell].features}, and a key is {setting.real_key}"
+        return f"{name} showed as {known.items[cell].features}, and a key is {known.view.real_key}"
     if known.deduction.proof[1] >> cell & 1:
         return f"{name} is a hazard in every layout that fits the signals"
     return f"{name} had a risk of {percent(risk)}"
 
 
 def _flashed(known: GridKnowledge, cell: int) -> str:
-    name, flash = known.view.setting.grid.name(cell), known.flashes[cell]
+    name, flash = known.grid.name(cell), known.flashes[cell]
     return f"{name} was shown as {flash.words} in the flash at step {flash.step}"
 
 
 def _flashes_nearby(known: GridKnowledge, action: Action) -> str:
     """Sentences on the faded flashes beside a blunder's cell, which may have been misremembered."""
-    grid, cell = known.view.setting.grid, misjudged_cell(known, action)
+    grid, cell = known.grid, misjudged_cell(known, action)
     if cell is None and action.tool in ("reveal_cell", "flag_cell"):
         cell = cell_at(grid, **action.arguments)
     if cell is None or cell in known.flashes:
@@ -209,7 +194,7 @@ def _instead(known: GridKnowledge, sure: Action) -> str:
         return "the answer was already proven"
     if not sure.arguments:
         return "a flash was still due"
-    grid = known.view.setting.grid
+    grid = known.grid
     if sure.tool == "move_viewport":
         cell = members(cells_to_try(known))[0]
         news = "was proven safe" if known.is_harmless(cell) else "had not been checked for an item"
@@ -218,12 +203,12 @@ def _instead(known: GridKnowledge, sure: Action) -> str:
 
 
 def _flag(known: GridKnowledge, cell: int) -> Judgement:
-    name, deduction = known.view.setting.grid.name(cell), known.deduction
+    name, deduction = known.grid.name(cell), known.deduction
     if deduction.hazards >> cell & 1 or deduction.proof[1] >> cell & 1:
         return Judgement("sound", 0.0, f"{name} was proven to be a hazard.")
     chance = float(deduction.odds[cell])
     odds = f"{name} was a hazard with a chance of {percent(chance)}"
-    if chance >= 0.5 and sure_action(known) is None:
+    if chance >= 0.5 and certifying_action(known) is None:
         return Judgement("forced_guess", 0.0, f"Nothing was safe, and {odds}.")
     if cell in known.flashes:
         return Judgement("blunder", 1.0, f"{_danger(known, cell, 0.0)}.")
@@ -231,7 +216,7 @@ def _flag(known: GridKnowledge, cell: int) -> Judgement:
 
 
 def _unflag(known: GridKnowledge, cell: int) -> Judgement:
-    name = known.view.setting.grid.name(cell)
+    name = known.grid.name(cell)
     if known.deduction.proof[1] >> cell & 1:
         return Judgement("wasted", 0.0, f"{name} was proven to be a hazard.")
     return Judgement("sound", 0.0, f"{name} was not proven to be a hazard.")
@@ -241,10 +226,10 @@ def _move_viewport(known: GridKnowledge, cell: int) -> Judgement:
     if known.answer_is_proven:
         return Judgement("wasted", 0.0, "The answer was already proven.")
     if is_time_to_wait(known):
-        return Judgement("sound", 0.0, "Nothing was safe, and a flash was due.")
+        return _WAITED
     targets = cells_to_try(known) or least_risky(known)
     if targets and _distance(known, cell, targets) < _distance(known, known.view.viewport, targets):
-        return Judgement("sound", 0.0, _NEARER)
+        return _CAME_NEARER
     return Judgement("wasted", 0.0, "It brought the window no nearer to a cell worth trying.")
 
 
@@ -257,34 +242,28 @@ def _is_best_centre(known: GridKnowledge, arguments: Arguments) -> bool:
     distances = {centre: _distance(known, centre, targets) for centre in members(known.window)}
     least = min(distances.values())
     best = [centre for centre, distance in distances.items() if distance == least]
-    return cell_at(known.view.setting.grid, **arguments) in (best if len(best) <= 2 else best[:1])
+    return cell_at(known.grid, **arguments) in (best if len(best) <= 2 else best[:1])
 
 
 def _distance(known: GridKnowledge, viewport: int, targets: int) -> tuple[int, int]:
-    in_window = known.view.setting.window(viewport) & targets
+    in_window = known.setting.window(viewport) & targets
     return moves_to(known, viewport, targets), -in_window.bit_count()
 
 
 def _submission(known: GridKnowledge, arguments: Arguments) -> Judgement:
-    view, setting = known.view, known.view.setting
-    if setting.goal == "keys":
-        if sure_action(known) is None and not least_risky(known):
+    if known.setting.keys:
+        if certifying_action(known) is None and not least_risky(known):
             return Judgement("sound", 0.0, "Every cell within reach was sure to cost a life.")
-        given_up = 1 - view.keys_found / setting.keys / 2
+        given_up = 1 - known.view.keys_found / known.setting.keys / 2
         return Judgement("blunder", given_up, "A submission ends a keys game without the keys.")
     named, hazards = _named(known, arguments), known.deduction.proof[1]
     if known.answer_is_proven and named == hazards & ~known.hit:
         return Judgement("sound", 0.0, "The answer was proven.")
     expected = _expected_score(known, named)
-    can_go_on = view.steps + 1 < setting.max_steps and sure_action(known) is not None
-    if can_go_on:
-        best = 1 - _share_hit(known)
-    else:
-        best = _expected_score(known, likely_hazards(known))
-        if expected >= best - _ROUNDING:
-            return Judgement(
-                "forced_guess", 0.0, "No more could be learned, and it was the likeliest."
-            )
+    can_go_on = not _must_answer(known) and certifying_action(known) is not None
+    best = 1 - _share_hit(known) if can_go_on else _expected_score(known, likely_hazards(known))
+    if not can_go_on and expected >= best - _ROUNDING:
+        return Judgement("forced_guess", 0.0, "No more could be learned, and it was the likeliest.")
     cell = misjudged_cell(known, Action("submit_solution", arguments))
     if cell is None:
         why = "more could be learned at no risk" if can_go_on else "a likelier one was on offer"
@@ -294,26 +273,23 @@ def _submission(known: GridKnowledge, arguments: Arguments) -> Judgement:
     elif cell in known.flashes:
         reason = f"It named a safe cell: {_flashed(known, cell)}."
     else:
-        reason = f"It named {setting.grid.name(cell)}, which was proven safe."
+        reason = f"It named {known.grid.name(cell)}, which was proven safe."
     return Judgement("blunder", max(0.0, best - expected), reason)
 
 
 def _named(known: GridKnowledge, arguments: Arguments) -> int:
     uncovered = known.opened | known.pending
-    return named_hazards(known.view.setting, arguments, uncovered, known.flags) & ~known.hit
+    return named_hazards(known.setting, arguments, uncovered, known.flags) & ~known.hit
 
 
 def _expected_score(known: GridKnowledge, named: int) -> float:
     odds = known.deduction.odds
     gain = sum(2 * odds[cell] - 1 for cell in members(named & ~known.hit))
-    return max(0.0, float(gain / known.view.setting.hazards))
+    return max(0.0, float(gain / known.setting.hazards))
 
 
-def _lost_by_not_answering(known: GridKnowledge) -> float:
+def _loss_by_not_answering(known: GridKnowledge) -> float:
     """On the last step, any other move leaves the flags as the answer, at half their score."""
-    view = known.view
-    if view.setting.goal == "keys" or view.steps + 1 < view.setting.max_steps:
-        return 0.0
     return _expected_score(known, likely_hazards(known)) - _expected_score(known, known.flags) / 2
 
 
@@ -321,14 +297,14 @@ def _loss_at_risk(known: GridKnowledge, action: Action) -> float:
     """What a guess stood to lose."""
     if action.tool == "submit_solution":
         return 1 - _expected_score(known, likely_hazards(known)) - _share_hit(known)
-    cell = cell_at(known.view.setting.grid, **action.arguments)
+    cell = cell_at(known.grid, **action.arguments)
     if action.tool == "flag_cell":
         return float(1 - known.deduction.odds[cell])
     return known.risks()[cell]
 
 
 def _share_hit(known: GridKnowledge) -> float:
-    return known.hit.bit_count() / known.view.setting.hazards
+    return known.hit.bit_count() / known.setting.hazards
 
 
 def percent(chance: float) -> str:

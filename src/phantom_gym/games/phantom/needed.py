@@ -1,21 +1,19 @@
 """The facts out of view that a move rests on, and those that show a mistake."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TypeVar
+from functools import cache
 
 from phantom_gym.core.facts import Fact, fewest
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.judge import CELL_TOOLS, assess, misjudged_cell
-from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
+from phantom_gym.games.phantom.rules.grid import mask_of, members
 from phantom_gym.games.phantom.rules.moves import cell_at, named_hazards
 from phantom_gym.games.phantom.rules.signals import clues
 from phantom_gym.games.phantom.rules.state import COVERED, HIT, ITEM
 from phantom_gym.games.phantom.solver.deduction import Deduction
-from phantom_gym.games.phantom.solver.frontier import TooHard
+from phantom_gym.games.phantom.solver.frontier import unless_too_hard
 from phantom_gym.games.phantom.solver.knowledge import DECOY, GridKnowledge
 
-Part = TypeVar("Part")
 Test = Callable[[GridKnowledge], bool]
 """Whether a part of what is known shows something that the whole does."""
 
@@ -44,48 +42,46 @@ def needed_facts(
     hidden = known.live & ~known.in_view
     if not hidden or (sound and mistake is None and _is_plainly_safe(known, sound)):
         return ()
-    grid, moves = known.view.setting.grid, [move for move in (sound, mistake) if move is not None]
+    grid, moves = known.grid, [move for move in (sound, mistake) if move is not None]
     near = mask_of(cell_at(grid, **move.arguments) for move in moves if move.tool in CELL_TOOLS)
     misjudged, own = None if mistake is None else misjudged_cell(known, mistake), 0
     if misjudged is not None:
         near |= 1 << misjudged
         own = hidden & 1 << misjudged if misjudged in {*known.flashes, *known.items} else 0
-    answer = sound if sound is not None and _is_proven_answer(known, sound) else None
+    # What proves the answer decides every cell, and so every move.
+    answers = sound and sound.tool == "submit_solution" and not known.setting.keys
+    answer = sound if sound and answers and assess(known, sound).verdict == "sound" else None
     if answer is not None:
         # An answer may pass over uncovered cells, and looks wrong to whoever forgot them.
-        named = named_hazards(known.view.setting, answer.arguments, known.pending, known.flags)
+        named = named_hazards(known.setting, answer.arguments, known.pending, known.flags)
         own |= hidden & (known.opened & named | known.hit & ~named)
     start = known.view_alone().with_facts_of(known, own) if own else known.view_alone()
-    cells = _nearest_first(grid, hidden & ~own, near or grid.all)
+    cells, left, near = [], hidden & ~own, near or grid.all
+    while left:  # The nearest come first.
+        cells += members(left & near)
+        left, near = left & ~near, grid.grow(near)
     if answer is not None:
         found = _fewest_that_settle(known, start, cells)
     else:
-        tests = [_keeps_verdict(known, move) for move in moves]
-        if misjudged is not None:
-            tests.insert(0, _decides(misjudged))
+        tests = [] if misjudged is None else [_decides(misjudged)]
+        tests += [_keeps_verdict(known, move) for move in moves]
         found = _fewest_that_pass(known, start, cells, tests)
     return [known.fact(cell) for cell in (*members(own), *found)]
 
 
 def _is_plainly_safe(known: GridKnowledge, move: Action) -> bool:
     """Whether it uncovers a cell beside a 0 in view, as many moves do. That spares the search."""
-    view, grid = known.view, known.view.setting.grid
+    view, grid = known.view, known.grid
     if move.tool != "reveal_cell" or view.setting.decoys:
         return False
     beside = grid.around[cell_at(grid, **move.arguments)] & view.opened
     return any(view.cells[cell] == "0" for cell in members(beside))
 
 
-def _is_proven_answer(known: GridKnowledge, move: Action) -> bool:
-    """Whether it is the proven answer. What proves that decides every cell, and so every move."""
-    is_answer = move.tool == "submit_solution" and known.view.setting.goal != "keys"
-    return is_answer and assess(known, move).verdict == "sound"
-
-
 def _keeps_verdict(known: GridKnowledge, move: Action) -> Test:
     verdict = assess(known, move).verdict
     if verdict == "sound" and move.tool == "reveal_cell":
-        cell = cell_at(known.view.setting.grid, **move.arguments)
+        cell = cell_at(known.grid, **move.arguments)
         return lambda part: part.is_harmless(cell)
     return lambda part: assess(part, move).verdict == verdict
 
@@ -95,17 +91,9 @@ def _decides(cell: int) -> Test:
     return lambda part: bool(bit & ~part.deduction.undecided or bit & sum(part.deduction.proof))
 
 
-def _nearest_first(grid: Grid, cells: int, near: int) -> list[int]:
-    ordered = []
-    while cells:
-        ordered += members(cells & near)
-        cells, near = cells & ~near, grid.grow(near)
-    return ordered
-
-
 def _fewest_that_settle(known: GridKnowledge, start: GridKnowledge, cells: list[int]) -> list[int]:
     """The fewest cells whose facts leave only one layout."""
-    layout, grid = known.deduction.proof[1], known.view.setting.grid
+    layout, grid = known.deduction.proof[1], known.grid
     told = {cell: clues(grid, cell, known.fact(cell).content) for cell in members(known.heard)}
 
     def adding(part: Deduction, more: Sequence[int]) -> Deduction:
@@ -113,45 +101,31 @@ def _fewest_that_settle(known: GridKnowledge, start: GridKnowledge, cells: list[
         return part.given(mask & ~layout, mask & layout, said)
 
     def is_enough(part: Deduction) -> bool:
-        return not part.admits_a_swap(layout) and part.is_settled
+        return not part.admits_a_swap(layout) and bool(unless_too_hard(lambda: part.is_settled))
 
     # A signal beside no hazard settles nine cells by itself, so those are kept first.
     cells = sorted(cells, key=lambda cell: cell not in told or bool(grid.around[cell] & layout))
-    return fewest(cells, partial(_false_if_too_hard, is_enough), start.deduction, adding)
+    return fewest(cells, is_enough, start.deduction, adding)
 
 
 def _fewest_that_pass(
     known: GridKnowledge, start: GridKnowledge, cells: list[int], tests: Sequence[Test]
 ) -> list[int]:
     """The fewest cells whose facts pass the tests."""
-    passed: dict[int, bool] = {}
-    is_open = not known.view.setting.keys and not _false_if_too_hard(
-        lambda k: k.answer_is_proven, known
-    )
+    is_open = not known.setting.keys and not unless_too_hard(lambda: known.answer_is_proven)
 
-    def adding(taken: int, more: Sequence[int]) -> int:
-        return taken | mask_of(more)
-
+    @cache
     def is_enough(taken: int) -> bool:
-        if taken not in passed:
-            part = start.with_facts_of(known, taken) if taken else start
-            if is_open:  # Fewer facts cannot settle it either, which spares a solve.
-                part.deduction.is_settled = False
-            passed[taken] = all(test(part) for test in tests)
-        return passed[taken]
+        part = start.with_facts_of(known, taken) if taken else start
+        if is_open:  # Fewer facts cannot settle it either, which spares a solve.
+            part.deduction.is_settled = False
+        return all(unless_too_hard(test, part) for test in tests)
 
     size = 0
-    while size < len(cells) and not _false_if_too_hard(is_enough, mask_of(cells[:size])):
+    while size < len(cells) and not is_enough(mask_of(cells[:size])):
         size = 2 * size + 1
     cells = cells[:size]
     # A verdict can come and go as facts are added, so one pass may leave some to spare.
-    while (fewer := fewest(cells, partial(_false_if_too_hard, is_enough), 0, adding)) != cells:
+    while (fewer := fewest(cells, is_enough, 0, lambda old, new: old | mask_of(new))) != cells:
         cells = fewer
     return cells
-
-
-def _false_if_too_hard(is_enough: Callable[[Part], bool], part: Part) -> bool:
-    try:
-        return is_enough(part)
-    except TooHard:
-        return False

@@ -60,18 +60,15 @@ class Explorer:
             heard |= opened
             news = sweep.paired(known, heard)
             if not news and exactly:
-                news = self._proven(known, heard) & ~known
+                deduction = sweep.deduction(known, heard)
+                self.effort += 100 + 20 * len(deduction.clues) + 2 * deduction.work
+                news = sum(deduction.proof) & ~known
                 if not news & reachable and (keys or hazards & ~(known | news)):
                     return Reach(known | news, opened, heard)
             if not news:
                 return Reach(known, opened, heard)
             known |= news
         raise TooHard
-
-    def _proven(self, known: int, heard: int) -> int:
-        deduction = self.sweep.deduction(known, heard)
-        self.effort += 100 + 20 * len(deduction.clues) + 2 * deduction.work
-        return sum(deduction.proof)
 
 
 class Fault(StrEnum):
@@ -102,11 +99,13 @@ class Certifier:
     def __init__(self, recipe: Recipe, budget: int, fail_fast: bool = False) -> None:
         self._recipe = recipe if recipe.max_steps == budget else replace(recipe, max_steps=budget)
         self._budget, self._fail_fast = budget, fail_fast
-        self._effort = 0
+        self.effort = 0
 
-    @property
-    def exhausted(self) -> bool:
-        return self._effort > EFFORT_LIMIT
+    def finished(self, board: Board) -> Board:
+        """Like `certified`, but any board passes if the recipe allows guesses."""
+        if self._recipe.no_guess:
+            return self.certified(board)
+        return board.with_signals(self._recipe)._replace(par=max(1, self._budget // 2))
 
     def certified(self, board: Board) -> Board:
         """The board with its signals and its par. Raises Rejected if it fails."""
@@ -119,13 +118,13 @@ class Certifier:
                 raise Rejected(Fault.NEEDS_NO_MEMORY)
             steps = self.steps_to_win(board, explorer.sweep)
         except TooHard:
-            self._effort += WORK_LIMIT
+            self.effort += WORK_LIMIT
             raise Rejected(Fault.TOO_HARD) from None
         finally:
-            self._effort += recipe.grid.size + explorer.effort
+            self.effort += recipe.grid.size + explorer.effort
         if steps is None:
             raise Rejected(Fault.NEEDS_A_GUESS)
-        self._effort += steps * recipe.grid.size
+        self.effort += steps * recipe.grid.size
         par = steps + (recipe.hazards if recipe.goal == "flag" else 0)
         if 3 * par > 2 * self._budget:
             raise Rejected(Fault.TOO_LONG)
@@ -137,13 +136,15 @@ class Certifier:
 
     def _check_winnable(self, board: Board, explorer: Explorer) -> None:
         """Rejects a board that unlimited steps cannot win, or whose flashes are plainly unfit."""
-        grid, flashed = self._recipe.grid, board.flashed
+        recipe, grid, flashed = self._recipe, self._recipe.grid, board.flashed
         progress = Reach(opened=board.open)
         if flashed:
-            if not board.keys and self._flashes_give_away_hazards(board, flashed):
+            # Boards that need memory tend to flash hazards, which would pay for copying them.
+            fair_share = math.ceil(flashed.bit_count() * recipe.hazards / (grid.size - recipe.open))
+            if not board.keys and (flashed & board.hazards).bit_count() > fair_share:
                 raise Rejected(Fault.FLASHES_HAZARDS)
             # Most layouts need no memory, and show it without an exact solve.
-            glimpse = 0 if self._recipe.connected else next(self._glimpses(board, 0))
+            glimpse = 0 if recipe.connected else next(self._glimpses(board, 0))
             glimpsed = explorer.explore(progress, glimpse, exactly=False)
             if glimpsed is None:
                 raise Rejected(Fault.NEEDS_NO_MEMORY)
@@ -154,8 +155,9 @@ class Certifier:
         if stuck := explorer.explore(progress, flashed=flashed):
             lacking = board.keys & ~stuck.opened or grid.all & ~stuck.known
             unexplored = ~(stuck.opened | stuck.known & board.hazards)
-            edge = grid.flood(lacking, unexplored) & grid.grow(stuck.opened)
-            raise Rejected(Fault.NEEDS_A_GUESS, edge)
+            while beyond := grid.grow(lacking) & unexplored & ~lacking:
+                lacking |= beyond
+            raise Rejected(Fault.NEEDS_A_GUESS, lacking & grid.grow(stuck.opened))
         if flashed and not explorer.explore(progress):
             raise Rejected(Fault.NEEDS_NO_MEMORY)
 
@@ -169,13 +171,6 @@ class Certifier:
             and explore(unaided, self._opened_while_flashes_show(board))
         )
 
-    def _flashes_give_away_hazards(self, board: Board, flashed: int) -> bool:
-        """Boards that need memory tend to flash hazards, which would pay for just copying them."""
-        recipe = self._recipe
-        covered = recipe.grid.size - recipe.open
-        fair_share = math.ceil(flashed.bit_count() * recipe.hazards / covered)
-        return (flashed & board.hazards).bit_count() > fair_share
-
     def _opened_while_flashes_show(self, board: Board) -> int:
         """What the policy uncovers up to the last flash, if it forgets each as it fades."""
         grid, state = self._recipe.grid, start(self._recipe, board)
@@ -187,8 +182,8 @@ class Certifier:
             if action is None:
                 break
             state = step(state, *action)[0]
-            self._effort += 4 * grid.size
-        return grid.all & ~board.hazards if state.end == "won" else state.table.opened
+            self.effort += 4 * grid.size
+        return grid.all & ~board.hazards if state.end == "won" else state.opened
 
     def _glimpses(self, board: Board, opened: int) -> Iterator[int]:
         """Each way to uncover one safe cell of every flash, the likeliest to win first."""

@@ -12,7 +12,7 @@ from phantom_gym.games.phantom.boards.sweep import ClueSweep
 from phantom_gym.games.phantom.rules.grid import members
 from phantom_gym.games.phantom.rules.moves import step
 from phantom_gym.games.phantom.rules.options import Recipe
-from phantom_gym.games.phantom.rules.state import Board, Setting, setting_of, start
+from phantom_gym.games.phantom.rules.state import Board, start
 from phantom_gym.games.phantom.rules.view import observe
 from phantom_gym.games.phantom.solver.frontier import TooHard
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
@@ -33,8 +33,7 @@ def certifying_action(known: GridKnowledge, answer_is_open: bool = False) -> Act
 
 def cells_to_try(known: GridKnowledge) -> int:
     """The cells to go for: safe ones to uncover, or ones in the fog that may show an item."""
-    setting, deduction = known.view.setting, known.deduction
-    reachable = known.reachable
+    setting, deduction, reachable = known.setting, known.deduction, known.reachable
     if keys := known.keys & reachable:
         return keys
     telling = setting.grid.grow(_unresolved(known)) & (-1 if setting.keys else ~known.heard)
@@ -50,11 +49,11 @@ def cells_to_try(known: GridKnowledge) -> int:
     safe = known.harmless(deduction.proof[0])
     if digging and (towards_keys := _dig(known, safe, ~deduction.proof[1])):
         return towards_keys
-    unseen = _unsearched(known) & setting.grid.grow(known.opened | known.hit) & ~window
+    unseen = _unsearched(known) & known.beside_uncovered & ~window
     return safe & reachable & telling or unseen or safe & reachable
 
 
-def next_viewport(setting: Setting, viewport: int, targets: int) -> int:
+def next_viewport(setting: Recipe, viewport: int, targets: int) -> int:
     """The centre that is fewest moves from seeing a target; of those, the one that sees most."""
     window, near = setting.window(viewport), targets
     while not near & window:
@@ -64,21 +63,16 @@ def next_viewport(setting: Setting, viewport: int, targets: int) -> int:
 
 
 def submission(known: GridKnowledge, hazards: int) -> Action:
-    setting = known.view.setting
-    if setting.goal == "safe":
-        safe = setting.grid.all & ~(known.opened | known.hit | hazards)
-        return Action("submit_solution", {"safe_positions": setting.grid.pairs(safe)})
-    return Action(
-        "submit_solution", {"flagged_positions": setting.grid.pairs(hazards & ~known.hit)}
-    )
+    if known.setting.goal == "safe":
+        safe = known.grid.all & ~(known.opened | known.hit | hazards)
+        return Action("submit_solution", {"safe_positions": known.grid.pairs(safe)})
+    return Action("submit_solution", {"flagged_positions": known.grid.pairs(hazards & ~known.hit)})
 
 
 def _unsearched(known: GridKnowledge) -> int:
     """The cells that may yet turn out to hold an item."""
-    setting = known.view.setting
-    if not (setting.keys_show or setting.decoys):
-        return 0
-    return known.covered & ~(known.searched | known.deduction.hazards)
+    unseen = known.covered & ~(known.searched | known.deduction.hazards)
+    return unseen if known.setting.items_show else 0
 
 
 def _unresolved(known: GridKnowledge) -> int:
@@ -87,7 +81,7 @@ def _unresolved(known: GridKnowledge) -> int:
 
 def _dig(known: GridKnowledge, safe: int, passable: int) -> int:
     """The reachable safe cells that are nearest to a key, by way of passable cells."""
-    grid, starts = known.view.setting.grid, safe & known.reachable
+    grid, starts = known.grid, safe & known.reachable
     reached = known.keys & known.covered
     passable &= known.covered
     while not reached & starts:
@@ -102,7 +96,7 @@ def approach(known: GridKnowledge, targets: int) -> Action | None:
     """Uncovers the target in the window that tells most, or else moves the window towards one."""
     if not targets:
         return None
-    setting, grid = known.view.setting, known.view.setting.grid
+    setting, grid = known.setting, known.grid
     if in_window := targets & known.window:
         cell = grid.best_placed(in_window, _unresolved(known))
         return Action("unflag_cell" if known.flags >> cell & 1 else "reveal_cell", grid.at(cell))
@@ -113,14 +107,13 @@ def certifying_steps(recipe: Recipe, board: Board, sweep: ClueSweep) -> int | No
     """The policy's steps to a win, or None if it must guess. Past `max_steps`, it ran out."""
     is_plain = not (recipe.keys or recipe.connected)
     if is_plain and not board.flashes:
-        setting = setting_of(recipe, board)
-        return _plain_steps(setting, recipe.centre, sweep, board.open, board.open)
+        return _plain_steps(recipe, recipe.centre, sweep, board.open, board.open)
     state = start(recipe, board)
     known = GridKnowledge.of(observe(state))
     while state.end is None:
         if is_plain and not known.flash_is_due:
             decided = known.deduction.safe | known.deduction.hazards
-            rest = _plain_steps(state.setting, known.view.viewport, sweep, decided, known.heard)
+            rest = _plain_steps(recipe, known.view.viewport, sweep, decided, known.heard)
             return rest and state.steps + rest
         action = certifying_action_on(known, board)
         if action is None:
@@ -132,13 +125,12 @@ def certifying_steps(recipe: Recipe, board: Board, sweep: ClueSweep) -> int | No
 
 def certifying_action_on(known: GridKnowledge, board: Board) -> Action | None:
     """`certifying_action`, made quicker by a board that shows the answer to be open."""
-    return certifying_action(
-        known, bool(board.keys) or known.deduction.admits_a_swap(board.hazards)
-    )
+    is_open = bool(board.keys) or known.deduction.admits_a_swap(board.hazards)
+    return certifying_action(known, is_open)
 
 
 def _plain_steps(
-    setting: Setting, viewport: int, sweep: ClueSweep, known: int, heard: int
+    setting: Recipe, viewport: int, sweep: ClueSweep, known: int, heard: int
 ) -> int | None:
     """The policy's steps when no item, flash or digging bears on them, without views."""
     grid, hazards, positions = setting.grid, sweep.hazards, []

@@ -1,15 +1,15 @@
 """Boards from JSON or a `layout`, and boards that are drawn or repaired until one is certified."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from random import Random
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from phantom_gym.core.chance import pick, sample
 from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.games.phantom.boards.certification import Certifier, Fault, Rejected
+from phantom_gym.games.phantom.boards.certification import EFFORT_LIMIT, Certifier, Fault, Rejected
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members, sample_of
 from phantom_gym.games.phantom.rules.options import Recipe
 from phantom_gym.games.phantom.rules.signals import LENSES
@@ -18,9 +18,6 @@ from phantom_gym.games.phantom.rules.state import COLOURS, SHAPES, TEETH, Board,
 _MARKS = {"x": "hazards", "o": "open", "k": "keys", "d": "decoys"}
 
 Pairs = list[tuple[int, int]]
-Looks = tuple[
-    Literal["gold", "green", "purple"], Literal["round", "square", "diamond"], Literal[2, 3, 4]
-]
 
 
 class _StoredFlash(BaseModel):
@@ -39,8 +36,8 @@ class StoredBoard(BaseModel):
     open: Pairs = []
     keys: Pairs = []
     decoys: Pairs = []
-    real_key: Looks | None = None
-    decoy_features: list[Looks] = []
+    real_key: Features | None = None
+    decoy_features: list[Features] = []
     flashes: list[_StoredFlash] = []
     lenses: list[list[str]] = []
     par: int = Field(0, ge=0)
@@ -64,11 +61,42 @@ class StoredBoard(BaseModel):
             raise UsageError(
                 f"{field} lists a cell under several of hazards, open, keys and decoys. Keep one."
             )
-        if masks[1] & ~recipe.first_window:
+        if masks[1] & ~recipe.window(recipe.centre):
             raise UsageError(
                 f"{field}.open has a cell that starts in the fog. Move it, or raise fog_radius."
             )
         return masks
+
+    def board(self, recipe: Recipe, field: str, drawn: Board | None = None) -> Board:
+        """What the layout leaves out comes from `drawn`."""
+        grid, real_key = recipe.grid, self.real_key
+        hazards, opened, keys, decoys = self.masks(recipe, field)
+        looks = dict.fromkeys(members(keys), real_key) if real_key else {}
+        for (row, col), features in zip(self.decoys, self.decoy_features, strict=False):
+            looks[row * grid.cols + col] = features
+        flashes = {f.step: _mask(grid, f.cells, f"{field}.flashes") for f in self.flashes}
+        lenses = tuple(lens for row in self.lenses for lens in row)
+        if drawn is not None:
+            real_key, looks = (real_key, looks) if real_key else (drawn.real_key, dict(drawn.looks))
+            flashes, lenses = flashes or dict(drawn.flashes), lenses or drawn.lenses
+
+        if mask_of(looks) != keys | decoys or real_key in map(looks.get, members(decoys)):
+            raise UsageError(
+                f"{field} needs a real_key, and for each decoy, decoy_features that differ from it."
+            )
+        board = Board(hazards, opened, keys, decoys, real_key, looks, flashes, lenses, par=self.par)
+        if sorted(flashes) != recipe.flash_steps or board.flashed & decoys:
+            raise UsageError(
+                f"{field}.flashes must have the same steps as the option flashes, and show no "
+                "decoy."
+            )
+        choices = LENSES.get(recipe.signal, ())
+        if len(lenses) != (grid.size if choices else 0) or not set(lenses) <= set(choices):
+            raise UsageError(
+                f"{field}.lenses does not fit the option signal, which is {recipe.signal}. "
+                "Use the signal that the board was made with."
+            )
+        return board.with_signals(recipe)
 
 
 def read_layout(given: Any, field: str) -> StoredBoard:
@@ -81,42 +109,6 @@ def read_layout(given: Any, field: str) -> StoredBoard:
         fault = error.errors()[0]
         where = ".".join(map(str, (field, *fault["loc"])))
         raise UsageError(f"{where} is wrong: {fault['msg']}.") from None
-
-
-def board_from(
-    layout: StoredBoard, recipe: Recipe, field: str, drawn: Board | None = None
-) -> Board:
-    """The board of a layout. What it leaves out comes from `drawn`."""
-    grid = recipe.grid
-    hazards, opened, keys, decoys = layout.masks(recipe, field)
-    real_key = Features(*layout.real_key) if layout.real_key else None
-    looks = dict.fromkeys(members(keys), real_key) if real_key else {}
-    for (row, col), features in zip(layout.decoys, layout.decoy_features, strict=False):
-        looks[row * grid.cols + col] = Features(*features)
-    flashes = {f.step: _mask(grid, f.cells, f"{field}.flashes") for f in layout.flashes}
-    lenses = tuple(lens for row in layout.lenses for lens in row)
-    if drawn is not None:
-        real_key, looks = (real_key, looks) if real_key else (drawn.real_key, dict(drawn.looks))
-        flashes, lenses = flashes or dict(drawn.flashes), lenses or drawn.lenses
-
-    if mask_of(looks) != keys | decoys or any(looks[cell] == real_key for cell in members(decoys)):
-        raise UsageError(
-            f"{field} needs a real_key, and for each decoy, decoy_features that differ from it."
-        )
-    if flashes.keys() != {plan.step for plan in recipe.flashes} or any(
-        shown & decoys for shown in flashes.values()
-    ):
-        raise UsageError(
-            f"{field}.flashes must have the same steps as the option flashes, and show no decoy."
-        )
-    choices = LENSES.get(recipe.signal, ())
-    if len(lenses) != (grid.size if choices else 0) or not set(lenses) <= set(choices):
-        raise UsageError(
-            f"{field}.lenses does not fit the option signal, which is {recipe.signal}. "
-            "Use the signal that the board was made with."
-        )
-    board = Board(hazards, opened, keys, decoys, real_key, looks, flashes, lenses, par=layout.par)
-    return board.with_signals(recipe)
 
 
 def dump_board(board: Board, grid: Grid) -> dict[str, Any]:
@@ -176,7 +168,7 @@ _SMALL = 128
 _CROWDED = 0.4
 """The density of hazards round a flash. Only a crowd makes cells that no signal decides."""
 
-Places = tuple[int, int, int, int]
+Places = Sequence[int]
 """The hazards, open cells, keys and decoys."""
 
 
@@ -184,11 +176,11 @@ def generate(recipe: Recipe, budget: int, rng: Random, kind: type[Certifier] = C
     certifier, faults = kind(recipe, budget, fail_fast=recipe.grid.size <= _SMALL), Counter[Fault]()
     board = None
     for tries in range(1, _MAX_TRIES + 1):
-        if certifier.exhausted:
+        if certifier.effort > EFFORT_LIMIT:
             break
         try:
             board = board or _draw_details(recipe, _draw_places(recipe, rng), rng)
-            return _finished(board, recipe, budget, certifier)
+            return certifier.finished(board)
         except Rejected as rejection:
             faults[rejection.fault] += 1
             board = (
@@ -203,31 +195,25 @@ def generate(recipe: Recipe, budget: int, rng: Random, kind: type[Certifier] = C
 
 def fixed_board(recipe: Recipe, budget: int, layout: StoredBoard) -> Board:
     """The one board of a layout. Lenses and flashes that it lacks are drawn until it passes."""
-    hazards, opened, keys, decoys = layout.masks(recipe, "layout")
-    left_open = (recipe.signal in LENSES and not layout.lenses) or (
-        recipe.flashes and not layout.flashes
-    )
+    places = layout.masks(recipe, "layout")
+    lacks_lenses = recipe.signal in LENSES and not layout.lenses
     certifier, rng = Certifier(recipe, budget), Random("layout")
-    for _ in range(_MAX_TRIES if left_open else 1):
-        drawn = _draw_details(recipe, (hazards, opened, keys, decoys), rng)
+    for _ in range(_MAX_TRIES if lacks_lenses or (recipe.flashes and not layout.flashes) else 1):
+        drawn = _draw_details(recipe, places, rng)
         try:
-            return _finished(board_from(layout, recipe, "layout", drawn), recipe, budget, certifier)
+            return certifier.finished(layout.board(recipe, "layout", drawn))
         except Rejected as rejection:
             fault = rejection.fault
-        if certifier.exhausted:
+        if certifier.effort > EFFORT_LIMIT:
             break
     raise UsageError(f"This layout {fault}. Change it, or set no_guess to false.")
 
 
-def _finished(board: Board, recipe: Recipe, budget: int, certifier: Certifier) -> Board:
-    if recipe.no_guess:
-        return certifier.certified(board)
-    return board.with_signals(recipe)._replace(par=max(1, budget // 2))
-
-
 def _draw_places(recipe: Recipe, rng: Random) -> Places:
-    grid = recipe.grid
-    opened = _draw_open(recipe, rng)
+    grid, window = recipe.grid, recipe.window(recipe.centre)
+    opened = 0 if recipe.patch else sample_of(rng, window, recipe.open)
+    while opened.bit_count() < recipe.open:
+        opened |= 1 << pick(rng, members(grid.grow_by_edges(opened) & window & ~opened or window))
     hazards = sample_of(rng, grid.all & ~opened, recipe.hazards)
     if not recipe.keys:
         return hazards, opened, 0, 0
@@ -238,17 +224,6 @@ def _draw_places(recipe: Recipe, rng: Random) -> Places:
     if len(items) < recipe.keys + recipe.decoys:
         raise Rejected(Fault.NO_ROOM)
     return hazards, opened, mask_of(items[: recipe.keys]), mask_of(items[recipe.keys :])
-
-
-def _draw_open(recipe: Recipe, rng: Random) -> int:
-    window = recipe.first_window
-    if not recipe.patch:
-        return sample_of(rng, window, recipe.open)
-    patch = 0
-    for _ in range(recipe.open):
-        beside = recipe.grid.grow_by_edges(patch) & window & ~patch
-        patch |= 1 << pick(rng, members(beside or window))
-    return patch
 
 
 def _draw_details(recipe: Recipe, places: Places, rng: Random) -> Board:
@@ -263,7 +238,7 @@ def _draw_details(recipe: Recipe, places: Places, rng: Random) -> Board:
             pick(rng, COLOURS) if decoys else "gold", pick(rng, SHAPES), pick(rng, TEETH)
         )
         looks = dict.fromkeys(members(keys), real_key)
-        looks |= {cell: _look_alike(real_key, rng) for cell in members(decoys)}
+        looks |= {cell: pick(rng, real_key.look_alikes()) for cell in members(decoys)}
     flashes = {}
     if recipe.flashes:
         plain = members(grid.all & ~(opened | keys | decoys))
@@ -273,15 +248,6 @@ def _draw_details(recipe: Recipe, places: Places, rng: Random) -> Board:
             flashes[plan.step] = mask_of(cells[: plan.cells] + key_cells[: plan.keys])
             del cells[: plan.cells], key_cells[: plan.keys]
     return Board(hazards, opened, keys, decoys, real_key, looks, flashes, lenses)
-
-
-def _look_alike(key: Features, rng: Random) -> Features:
-    return pick(
-        rng,
-        [key._replace(colour=colour) for colour in COLOURS if colour != key.colour]
-        + [key._replace(shape=shape) for shape in SHAPES if shape != key.shape]
-        + [key._replace(teeth=teeth) for teeth in TEETH if teeth != key.teeth],
-    )
 
 
 def repaired(recipe: Recipe, board: Board, rejection: Rejected, rng: Random) -> Board | None:

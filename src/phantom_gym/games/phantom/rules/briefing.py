@@ -1,12 +1,13 @@
 """The rules and the 18 tools, as the player is told about them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from phantom_gym.core.scenario import FREE_CALLS, SESSION_TOOLS
 from phantom_gym.core.tools import COL, ROW, Param, Tool, integer, whole_number
-from phantom_gym.games.phantom.rules.state import Setting
+from phantom_gym.games.phantom.rules.options import Recipe
+from phantom_gym.games.phantom.rules.state import Features
 
 _SIDES = (
     "A side is three neighbours: N is the three in the row above, S the three in the row below, "
@@ -58,23 +59,27 @@ _GOALS = {
         "Name every covered cell that is safe. End the game with submit_solution, giving them as "
         f"safe_positions. The covered cells that you leave out count as named hazards. {_SCORE}"
     ),
+    "keys": (
+        "Uncover all {keys} keys with reveal_cell. Keys lie on safe cells, and the last one wins "
+        "the game. Your score is the share of keys that you uncover, halved unless you get them "
+        "all. Do not call submit_solution: it gives the game up."
+    ),
 }
 
 
-def briefing(setting: Setting, certified: bool, picture: bool = False) -> str:
-    grid = setting.grid
+def briefing(setting: Recipe, real_key: Features | None, certified: bool, picture: bool) -> str:
     lives = "1 life" if setting.lives == 1 else f"{setting.lives} lives"
     free = ", ".join(tool.name for tool in SESSION_TOOLS)
     parts = [
-        f"You are playing Phantom Grid. A board of {grid.rows} rows and {grid.cols} columns hides "
-        f"{setting.hazards} hazards. A cell is written (row,col), counting from 0 at the top left. "
-        "reveal_cell uncovers one cell. A safe cell shows a signal; a hazard costs a life. "
-        f"You have {lives} and {setting.max_steps} steps. Each call costs a step, even a refused "
+        f"You are playing Phantom Grid. A board of {setting.rows} rows and {setting.cols} columns "
+        f"hides {setting.hazards} hazards. A cell is written (row,col), counting from 0 at the top "
+        "left. reveal_cell uncovers one cell. A safe cell shows a signal; a hazard costs a life. "
+        f"You have {lives} and {setting.budget} steps. Each call costs a step, even a refused "
         f"one, except for your first {FREE_CALLS} calls to these: {free}. The board is shown after "
         "each of your replies.",
-        f"Goal: {_GOALS.get(setting.goal) or _keys_goal(setting)}",
+        f"Goal: {_GOALS[setting.goal].format(keys=setting.keys)}",
         explain_signals(setting.signal, picture, "Signals: a"),
-        *_special_rules(setting, "the shape of a key" if picture else "*"),
+        *_special_rules(setting, real_key, "the shape of a key" if picture else "*"),
         f"On the board: {_legend(setting, picture)}.",
     ]
     if certified:
@@ -82,25 +87,16 @@ def briefing(setting: Setting, certified: bool, picture: bool = False) -> str:
     return "\n\n".join(parts)
 
 
-def _keys_goal(setting: Setting) -> str:
-    return (
-        f"Uncover all {setting.keys} keys with reveal_cell. Keys lie on safe cells, and the last "
-        "one wins the game. Your score is the share of keys that you uncover, halved unless you "
-        "get them all. Do not call submit_solution: it gives the game up."
-    )
-
-
-def _special_rules(setting: Setting, item_mark: str) -> list[str]:
-    rules = []
-    if setting.keys_show or setting.decoys:
-        item = "item" if setting.keys_show else "decoy"
-        rules.append(
+def _special_rules(setting: Recipe, real_key: Features | None, item_mark: str) -> Iterator[str]:
+    if setting.items_show:
+        item = "decoy" if setting.flashes else "item"
+        yield (
             f"Items: a covered {item} shows as {item_mark} once one of its eight neighbours is "
             "uncovered, with its colour, shape and teeth. An item is never on a hazard. A real key "
-            f"is: {setting.real_key}."
+            f"is: {real_key}."
         )
     if setting.decoys:
-        rules.append(
+        yield (
             f"Decoys: {setting.decoys} items are decoys, which differ from a key in one feature. "
             "Uncovering one costs a life. A cell with no uncovered neighbour may hide one."
         )
@@ -109,7 +105,7 @@ def _special_rules(setting: Setting, item_mark: str) -> list[str]:
         keys = " Keys show only in flashes." if setting.keys else ""
         fog = ", even in the fog" if setting.fog_radius else ""
         key = '"key", ' if setting.keys else ""
-        rules.append(
+        yield (
             f"Flashes: at steps {steps} (0 is the start), some covered cells show what they hold"
             f"{fog}. They stay covered, the flash ends with your next step, and no tool repeats it."
             f'{keys} The call that reaches such a step lists them in its result, under "flashes": '
@@ -117,24 +113,23 @@ def _special_rules(setting: Setting, item_mark: str) -> list[str]:
             "a flash, wait for it with get_status."
         )
     if setting.connected:
-        rules.append(
+        yield (
             "Digging: you can uncover only a cell that shares an edge with an uncovered safe cell."
         )
     if setting.fog_radius:
-        rules.append(
+        yield (
             f"Fog: you see, and can uncover, only the cells within {setting.fog_radius} rows and "
             "columns of the window's centre. move_viewport centres the window on a cell inside "
             "it. Flags and answers may name cells in the fog too."
         )
-    return rules
 
 
-def _legend(setting: Setting, picture: bool) -> str:
+def _legend(setting: Recipe, picture: bool) -> str:
     marks = [  # Whether the board has the mark, and its words for the text and for the picture.
         (True, "? is covered", "a dark cell is covered"),
         (True, "F is flagged", "a cell with a flag is flagged"),
         (True, "X is a hazard that you uncovered", "a skull on red is a hazard that you uncovered"),
-        (setting.keys_show or setting.decoys, "* is a covered item", "a key on dark is an item"),
+        (setting.items_show, "* is a covered item", "a key on dark is an item"),
         (setting.flash_steps, "", "a yellow cell is covered and shows a flash"),
         (setting.fog_radius, "~ is fog", "~ is fog, and the blue frame is your window"),
     ]

@@ -1,6 +1,6 @@
 """Geometry. A cell is `row * cols + col`, and a set of cells is an int with those bits set."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import compress, count
 from random import Random
@@ -19,7 +19,10 @@ class Grid:
         self._not_west = self.box(0, 1, rows, cols)
         self._not_east = self.box(0, 0, rows, cols - 2)
         self.around = tuple(self.grow(1 << cell) ^ 1 << cell for cell in range(self.size))
-        self.sides = tuple(self._sides(*self.place(cell)) for cell in range(self.size))
+        self.sides = tuple(
+            (self.widen(north), self.heighten(east), self.widen(south), self.heighten(west))
+            for north, east, south, west in (self.shifted(*[1 << c] * 4) for c in range(self.size))
+        )
 
     def place(self, cell: int) -> tuple[int, int]:
         return divmod(cell, self.cols)
@@ -33,7 +36,7 @@ class Grid:
     def pairs(self, mask: int) -> list[list[int]]:
         return [list(self.place(cell)) for cell in members(mask)]
 
-    def in_rows(self, tokens: tuple[str, ...]) -> list[list[str]]:
+    def in_rows(self, tokens: Sequence[str]) -> list[list[str]]:
         return [list(tokens[start : start + self.cols]) for start in range(0, self.size, self.cols)]
 
     def holds(self, row: int, col: int) -> bool:
@@ -58,14 +61,7 @@ class Grid:
 
     def grow_by_edges(self, mask: int) -> int:
         """The cells and those that share an edge with one."""
-        wide = mask | (mask & self._not_east) << 1 | (mask & self._not_west) >> 1
-        return (wide | mask << self.cols | mask >> self.cols) & self.all
-
-    def flood(self, mask: int, through: int) -> int:
-        """The cells, and all that they reach by way of a set."""
-        while news := self.grow(mask) & through & ~mask:
-            mask |= news
-        return mask
+        return self.widen(mask) | self.heighten(mask)
 
     def widen(self, mask: int) -> int:
         """The cells and those to their east and west."""
@@ -95,15 +91,6 @@ class Grid:
         for digit in self.count_around(mask):
             cells = cells & digit or cells
         return (cells & -cells).bit_length() - 1
-
-    def _sides(self, row: int, col: int) -> tuple[int, int, int, int]:
-        north, east, south, west = row - 1, col + 1, row + 1, col - 1
-        return (
-            self.box(north, west, north, east),
-            self.box(north, east, south, east),
-            self.box(south, west, south, east),
-            self.box(north, west, south, west),
-        )
 
 
 grid_of = lru_cache(maxsize=64)(Grid)

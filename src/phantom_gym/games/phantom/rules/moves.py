@@ -5,12 +5,12 @@ from typing import Any
 
 from phantom_gym.core.errors import Refusal
 from phantom_gym.core.facts import Fact
-from phantom_gym.core.game import Ending
 from phantom_gym.core.results import Result
 from phantom_gym.core.tools import Arguments
 from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
-from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, HIT, Progress, Setting, State
-from phantom_gym.games.phantom.rules.view import flashes_now, observe
+from phantom_gym.games.phantom.rules.options import Recipe
+from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, HIT, State
+from phantom_gym.games.phantom.rules.view import observe
 
 MAX_HISTORY = 200
 """`get_action_history` lists this many steps at most. No built-in scenario allows as many."""
@@ -18,11 +18,9 @@ MAX_HISTORY = 200
 SAFE_REVEAL = 0.15
 _REVEAL_REWARDS = {"safe": SAFE_REVEAL, "key": SAFE_REVEAL, "hazard": -1.3, "decoy": -1.3}
 _STAKE = 0.2
-"""The least that a lost life costs for each harmless cell that was covered, per harmful one. It is
-more than a safe reveal pays, so a blind dig loses on average however few the hazards are. It
-raises the usual charge only on boards that are sparser than the built-in ones."""
+"""A lost life costs at least this, times the odds that a covered cell was harmless. So a blind dig
+loses on average even on a board with far fewer hazards than the built-in ones."""
 
-Effect = tuple[Progress, Result, Ending | None]
 Transition = tuple[State, Result, float]
 
 
@@ -36,138 +34,106 @@ def step_reward(result: Mapping[str, Any]) -> float:
     return _REVEAL_REWARDS.get(result.get("found", ""), 0.0)
 
 
-def step(state: State, tool: str, arguments: Arguments) -> Transition:
-    move = _MOVES.get(tool)
-    if move is not None:
-        return _spend(state, tool, arguments, *move(state, arguments))
-    if tool in _LOOKUPS:
-        # It looks after the step is spent, so that it cannot show the last flash again.
-        after, news, reward = _spend(state, tool, arguments, state.table, {}, None)
-        return after, _LOOKUPS[tool](after, arguments) | news, reward
-    if tool == "get_action_history":
-        return _list_history(*_spend(state, tool, arguments, state.table, {}, None))
-    trap = {"error": f"{tool} failed. There are no shortcuts: work from the signals.", "trap": True}
-    return _spend(state, tool, arguments, state.table, trap, None)
-
-
-def idle(state: State, result: Result, free: bool) -> Transition:
-    if free:
-        return state, result, step_reward(result)
-    return _spend(state, None, {}, state.table, result, None)
-
-
-def _spend(
-    state: State,
-    tool: str | None,
-    arguments: Arguments,
-    table: Progress,
-    result: Result,
-    end: Ending | None,
-) -> Transition:
-    board, setting, before, steps, history, _ = state
-    steps += 1
-    if end is None and steps >= setting.max_steps:
-        end = "truncated"
-    history = (tool, arguments, "error" not in result, history)
-    state = State(board, setting, table, steps, history, end)
-    if steps in board.flashes and (flashes := flashes_now(state)):
-        result["flashes"] = [flash.data(setting.grid) for flash in flashes]
-    if end is not None:
-        result |= {"status": end, "score": correctness(state)}
-        if end == "won":
-            result["unused_steps"] = setting.max_steps - steps + table.viewport_moves
-    reward = step_reward(result)
-    if table.lives < before.lives:
-        covered = setting.grid.all & ~(before.opened | before.hit)
-        harmful = (covered & (board.hazards | board.decoys)).bit_count()
+def step(before: State, tool: str, arguments: Arguments) -> Transition:
+    state = before.next()  # The step is spent first, so no lookup can show the last flash again.
+    if tool in _TOOLS:
+        result = _TOOLS[tool](state, **arguments)
+    else:
+        error = f"{tool} failed. There are no shortcuts: work from the signals."
+        result = {"error": error, "trap": True}
+    entry = {"step": state.steps, "tool": tool, "arguments": arguments, "accepted": tool in _TOOLS}
+    reward = _conclude(state, entry, result)
+    if state.lives < before.lives:
+        covered = state.setting.grid.all & ~(before.opened | before.hit)
+        harmful = (covered & (state.board.hazards | state.board.decoys)).bit_count()
         reward = min(reward, -_STAKE * (covered.bit_count() - harmful) / harmful)
     return state, result, reward
 
 
-def _reveal(state: State, arguments: Arguments) -> Effect:
-    board, setting, table, _, _, _ = state
-    row, col = arguments["row"], arguments["col"]
+def idle(before: State, result: Result, free: bool) -> Transition:
+    if free:
+        return before, result, step_reward(result)
+    state = before.next()
+    entry = {"step": state.steps, "accepted": "error" not in result}
+    return state, result, _conclude(state, entry, result)
+
+
+def _conclude(state: State, entry: Result, result: Result) -> float:
+    """Logs a step, adds any flash and ending to its result, and gives its reward."""
+    state.history = entry, state.history
+    if state.steps in state.board.flashes and state.flashes:
+        result["flashes"] = [flash.data(state.setting.grid) for flash in state.flashes]
+    if state.end is None and state.steps >= state.setting.budget:
+        state.end = "truncated"
+    if state.end is not None:
+        result |= {"status": state.end, "score": state.score}
+        if state.end == "won":
+            result["unused_steps"] = state.setting.budget - state.steps + state.viewport_moves
+    return step_reward(result)
+
+
+def _reveal(state: State, row: int, col: int) -> Result:
+    board, setting = state.board, state.setting
     cell = cell_at(setting.grid, row, col)
-    cells, _, opened, hit, flags, lives, viewport, moves, _ = table
     bit = 1 << cell
-    if setting.fog_radius and not bit & setting.window(viewport):
+    if setting.fog_radius and not bit & setting.window(state.viewport):
         raise Refusal(f"({row},{col}) is in the fog. Bring it into view with move_viewport.")
-    if cells[cell] != COVERED:
-        why = "flagged. Use unflag_cell first" if bit & flags else "already uncovered"
+    if state.cells[cell] != COVERED:
+        why = "flagged. Use unflag_cell first" if bit & state.flags else "already uncovered"
         raise Refusal(f"({row},{col}) is {why}.")
-    if setting.connected and not bit & setting.grid.grow_by_edges(opened):
+    if setting.connected and not bit & setting.grid.grow_by_edges(state.opened):
         raise Refusal(f"({row},{col}) shares no edge with an uncovered safe cell. Dig towards it.")
-
-    result: Result
-    end: Ending | None = None
+    result: Result = {"row": row, "col": col, "found": "hazard"}
     if bit & board.hazards:
-        token, hit, lives = HIT, hit | bit, lives - 1
-        result = {"row": row, "col": col, "found": "hazard", "lives": lives}
+        state.hit |= bit
     else:
-        token, opened = board.signals[cell], opened | bit
-        result = {"row": row, "col": col, "found": "safe", "signal": token}
-        if bit & board.decoys:
-            lives -= 1
-            result |= {"found": "decoy", "lives": lives}
-        elif bit & board.keys:
-            result["found"] = "key"
-            end = None if board.keys & ~opened else "won"
-    cells, grid_text = _put(state, cell, token)
-    table = Progress(cells, grid_text, opened, hit, flags, lives, viewport, moves)
-    return table, result, end if lives else "lost"
+        state.opened |= bit
+        result["found"] = "key" if bit & board.keys else "decoy" if bit & board.decoys else "safe"
+        result["signal"] = board.signals[cell]
+    state.put(cell, result.get("signal", HIT))
+    if bit & (board.hazards | board.decoys):
+        result["lives"] = state.lives = state.lives - 1
+        state.end = None if state.lives else "lost"
+    elif board.keys and not board.keys & ~state.opened:
+        state.end = "won"
+    return result
 
 
-def _flag(state: State, arguments: Arguments) -> Effect:
-    table, cell = state.table, cell_at(state.setting.grid, **arguments)
-    if table.cells[cell] != COVERED:
-        why = "flagged" if table.flags >> cell & 1 else "uncovered"
-        raise Refusal(f"{state.setting.grid.name(cell)} is already {why}.")
-    cells, grid_text = _put(state, cell, FLAGGED)
-    table = table._replace(cells=cells, grid_text=grid_text, flags=table.flags | 1 << cell)
-    return table, arguments | {"flagged": True}, None
+def _flag(state: State, row: int, col: int) -> Result:
+    cell = cell_at(state.setting.grid, row, col)
+    if state.cells[cell] != COVERED:
+        why = "flagged" if state.flags >> cell & 1 else "uncovered"
+        raise Refusal(f"({row},{col}) is already {why}.")
+    state.put(cell, FLAGGED)
+    state.flags |= 1 << cell
+    return {"row": row, "col": col, "flagged": True}
 
 
-def _unflag(state: State, arguments: Arguments) -> Effect:
-    table, cell = state.table, cell_at(state.setting.grid, **arguments)
-    if not table.flags >> cell & 1:
-        raise Refusal(f"{state.setting.grid.name(cell)} has no flag.")
-    cells, grid_text = _put(state, cell, COVERED)
-    table = table._replace(cells=cells, grid_text=grid_text, flags=table.flags ^ 1 << cell)
-    return table, arguments | {"flagged": False}, None
+def _unflag(state: State, row: int, col: int) -> Result:
+    cell = cell_at(state.setting.grid, row, col)
+    if not state.flags >> cell & 1:
+        raise Refusal(f"({row},{col}) has no flag.")
+    state.put(cell, COVERED)
+    state.flags ^= 1 << cell
+    return {"row": row, "col": col, "flagged": False}
 
 
-def _move_viewport(state: State, arguments: Arguments) -> Effect:
-    setting, table = state.setting, state.table
-    if setting.fog_radius is None:
+def _move_viewport(state: State, row: int, col: int) -> Result:
+    if state.setting.fog_radius is None:
         raise Refusal("This board has no fog, so there is no viewport to move.")
-    cell = cell_at(setting.grid, **arguments)
-    if not setting.window(table.viewport) >> cell & 1:
-        raise Refusal(f"{setting.grid.name(cell)} is in the fog. Name a cell inside the window.")
-    table = table._replace(viewport=cell, viewport_moves=table.viewport_moves + 1)
-    return table, {"viewport": list(setting.grid.place(cell))}, None
+    cell = cell_at(state.setting.grid, row, col)
+    if not state.setting.window(state.viewport) >> cell & 1:
+        raise Refusal(f"({row},{col}) is in the fog. Name a cell inside the window.")
+    state.viewport = cell
+    state.viewport_moves += 1
+    return {"viewport": [row, col]}
 
 
-def _submit(state: State, arguments: Arguments) -> Effect:
-    board, setting, table = state[:3]
-    table = table._replace(answer=named_hazards(setting, arguments, table.opened, table.flags))
-    covered = board.hazards & ~table.hit  # With none left to name, the answer is worth nothing.
-    won = setting.goal != "keys" and covered and answer_of(table) == covered
-    return table, {"submitted": True}, "won" if won else "lost"
-
-
-def _put(state: State, cell: int, token: str) -> tuple[tuple[str, ...], str]:
-    cells = list(state.table.cells)
-    cells[cell] = token
-    return tuple(cells), state.setting.text_grid.changed(state.table.grid_text, cell, token)
-
-
-_MOVES: dict[str, Callable[[State, Arguments], Effect]] = {
-    "reveal_cell": _reveal,
-    "flag_cell": _flag,
-    "unflag_cell": _unflag,
-    "move_viewport": _move_viewport,
-    "submit_solution": _submit,
-}
+def _submit(state: State, **lists: Any) -> Result:
+    state.answer = named_hazards(state.setting, lists, state.opened, state.flags)
+    covered = state.board.hazards & ~state.hit  # With none left to name, an answer is worthless.
+    state.end = "won" if not state.setting.keys and covered and state.named == covered else "lost"
+    return {"submitted": True}
 
 
 def cell_at(grid: Grid, row: int, col: int) -> int:
@@ -179,7 +145,7 @@ def cell_at(grid: Grid, row: int, col: int) -> int:
     )
 
 
-def named_hazards(setting: Setting, arguments: Arguments, opened: int, flags: int) -> int:
+def named_hazards(setting: Recipe, arguments: Arguments, opened: int, flags: int) -> int:
     """The cells that a submission names as hazards. Given two lists, the goal's own counts."""
     grid = setting.grid
     flagged, safe = (
@@ -197,37 +163,14 @@ def named_hazards(setting: Setting, arguments: Arguments, opened: int, flags: in
     return grid.all & ~(opened | safe) if by_safe_list else flagged or flags
 
 
-def answer_of(table: Progress) -> int:
-    """The submission, or else the flags. A hazard that was hit is neither right nor wrong."""
-    return (table.flags if table.answer is None else table.answer) & ~table.hit
-
-
-def correctness(state: State) -> float:
-    """The score. It is halved unless the game ended with an answer, or with every key."""
-    board, setting, table = state[:3]
-    if setting.goal == "keys":
-        share, finished = (board.keys & table.opened).bit_count() / setting.keys, state.end == "won"
-    else:
-        answer = answer_of(table)
-        right, wrong = (answer & board.hazards).bit_count(), (answer & ~board.hazards).bit_count()
-        share, finished = max(0, right - wrong) / setting.hazards, table.answer is not None
-    return share if finished else share / 2
-
-
-def _board_view(state: State, arguments: Arguments) -> Result:
-    view = observe(state)
-    return {"svg": view.svg, "text": view.text}
-
-
-def _status(state: State, arguments: Arguments) -> Result:
+def _status(state: State) -> Result:
     data = observe(state).data
     return {name: data[name] for name in ("lives", "steps_left", "hazards", "flags", "keys_found")}
 
 
-def _inspect(state: State, arguments: Arguments) -> Result:
+def _inspect(state: State, center_row: int, center_col: int, radius: int = 1) -> Result:
     grid, view = state.setting.grid, observe(state)
-    centre = cell_at(grid, arguments["center_row"], arguments["center_col"])
-    radius = arguments.get("radius", 1)
+    centre = cell_at(grid, center_row, center_col)
     if radius < 0:
         raise Refusal("radius must be 0 or more.")
     region = grid.window(centre, min(radius, grid.size))
@@ -237,33 +180,42 @@ def _inspect(state: State, arguments: Arguments) -> Result:
     }
 
 
-def _recall_log(state: State, arguments: Arguments) -> Result:
-    grid, table = state.setting.grid, state.table
-    return {
-        "signals": [
-            grid.at(cell) | {"signal": table.cells[cell]} for cell in members(table.opened)
-        ],
-        "hazards_hit": grid.pairs(table.hit),
-    }
+def _recall_log(state: State) -> Result:
+    grid = state.setting.grid
+    signals = [grid.at(cell) | {"signal": state.cells[cell]} for cell in members(state.opened)]
+    return {"signals": signals, "hazards_hit": grid.pairs(state.hit)}
 
 
-def _list_history(state: State, news: Result, reward: float) -> Transition:
-    """Answers `get_action_history`, whose own step is the state's last.
-
-    The state keeps the entries, so that the results of repeated calls share them.
-    """
+def _history(state: State) -> Result:
     entries: list[Result] = []
     history = state.history
-    while isinstance(history, tuple) and len(entries) <= MAX_HISTORY:
-        tool, given, accepted, history = history
-        call = {"tool": tool, "arguments": given} if tool else {}
-        entries.append({"step": state.steps - len(entries), **call, "accepted": accepted})
-    listed = history if isinstance(history, list) else []
-    entries = (listed + entries[::-1])[-MAX_HISTORY - 1 :]
-    result: Result = {"steps": entries[:-1]}
-    if left_out := state.steps - len(entries):
-        result["earlier_steps_left_out"] = left_out
-    return state._replace(history=entries), result | news, reward
+    while history and len(entries) < MAX_HISTORY:
+        entry, history = history
+        entries.append(entry)
+    left_out = {"earlier_steps_left_out": history[0]["step"]} if history else {}
+    return {"steps": entries[::-1], **left_out}
+
+
+_TOOLS: dict[str, Callable[..., Result]] = {
+    "reveal_cell": _reveal,
+    "flag_cell": _flag,
+    "unflag_cell": _unflag,
+    "move_viewport": _move_viewport,
+    "submit_solution": _submit,
+    # These only report, and tell nothing that the player has not been able to see.
+    "get_board_view": lambda state: {"svg": observe(state).svg, "text": observe(state).text},
+    "get_status": _status,
+    "inspect_region": _inspect,
+    "recall_log": _recall_log,
+    "get_action_history": _history,
+    "get_progress_stats": lambda state: {
+        "safe_cells_uncovered": state.opened.bit_count(),
+        "hazards_hit": state.hit.bit_count(),
+        "covered": state.setting.grid.size - (state.opened | state.hit).bit_count(),
+        "flags": state.flags.bit_count(),
+        "steps": state.steps,
+    },
+}
 
 
 def facts_recalled(result: Result, /) -> list[Fact]:
@@ -275,24 +227,3 @@ def facts_recalled(result: Result, /) -> list[Fact]:
         dug = (s["arguments"] for s in steps if s["accepted"] and s.get("tool") == "reveal_cell")
         facts += [Fact((at["row"], at["col"]), "uncovered") for at in dug]
     return facts
-
-
-def _progress(state: State, arguments: Arguments) -> Result:
-    table = state.table
-    return {
-        "safe_cells_uncovered": table.opened.bit_count(),
-        "hazards_hit": table.hit.bit_count(),
-        "covered": state.setting.grid.size - (table.opened | table.hit).bit_count(),
-        "flags": table.flags.bit_count(),
-        "steps": state.steps,
-    }
-
-
-# These only report, and tell nothing that the player has not been able to see.
-_LOOKUPS: dict[str, Callable[[State, Arguments], Result]] = {
-    "get_board_view": _board_view,
-    "get_status": _status,
-    "inspect_region": _inspect,
-    "recall_log": _recall_log,
-    "get_progress_stats": _progress,
-}

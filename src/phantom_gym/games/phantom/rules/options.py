@@ -1,6 +1,6 @@
 """Recipes, whose options are the keys of a scenario file, and the ten built-in ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
@@ -13,8 +13,6 @@ from phantom_gym.games.phantom.rules.signals import SignalMode
 MAX_SIDE = 24
 _MAX_CELLS = MAX_SIDE**2
 _MAX_FLASHES = 16
-
-Goal = Literal["flag", "safe", "keys"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Recipe(Options):
     hazards: int = option(0, "How many cells are hazards.", ge=1, le=_MAX_CELLS - 1)
     signal: SignalMode = option("count", "What a safe cell tells about its neighbours.")
     open: int = option(1, "How many safe cells start uncovered.", ge=0, le=_MAX_CELLS - 1)
-    goal: Goal = option(
+    goal: Literal["flag", "safe", "keys"] = option(
         "flag",
         "What wins: naming the hazards (`flag`) or the safe cells (`safe`), or finding the `keys`.",
     )
@@ -75,15 +73,30 @@ class Recipe(Options):
     def grid(self) -> Grid:
         return grid_of(self.rows, self.cols)
 
+    @cached_property
+    def public(self) -> "Recipe":
+        """The recipe as a view may hold it."""
+        return replace(self, layout=None)
+
+    @cached_property
+    def budget(self) -> int:
+        return self.max_steps or 2 * self.grid.size
+
+    @cached_property
+    def flash_steps(self) -> list[int]:
+        return sorted(plan.step for plan in self.flashes)
+
+    @property
+    def items_show(self) -> bool:
+        """Whether an item can show beside an uncovered cell. With flashes, only decoys do."""
+        return bool(self.decoys or (self.keys and not self.flashes))
+
     @property
     def centre(self) -> int:
         return self.rows // 2 * self.cols + self.cols // 2
 
-    @property
-    def first_window(self) -> int:
-        """The cells that show at the start."""
-        grid = self.grid
-        return grid.all if self.fog_radius is None else grid.window(self.centre, self.fog_radius)
+    def window(self, viewport: int) -> int:
+        return self.grid.window(viewport, self.fog_radius) if self.fog_radius else self.grid.all
 
     def check(self) -> None:
         for name in ("rows", "cols", "hazards"):
@@ -99,7 +112,7 @@ class Recipe(Options):
         else:
             _require(not items, f"With the goal {self.goal}, keys and decoys must be 0.")
         _require(
-            self.open <= self.first_window.bit_count(),
+            self.open <= self.window(self.centre).bit_count(),
             f"{self.open} open cells do not fit in the window. Lower open or raise fog_radius.",
         )
         _require(

@@ -2,30 +2,41 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache, reduce
-from operator import or_
-from typing import Any, NamedTuple
+from functools import cache, lru_cache, reduce
+from operator import attrgetter, or_
+from typing import Any, Literal, NamedTuple, get_args
 
+from phantom_gym.core.drawing import numbered
 from phantom_gym.core.game import Ending
-from phantom_gym.core.tools import Arguments
+from phantom_gym.core.results import Result
 from phantom_gym.games.phantom.rules.grid import Grid, members
-from phantom_gym.games.phantom.rules.options import Goal, Recipe
-from phantom_gym.games.phantom.rules.signals import TOKEN_WIDTH, SignalMode, signals
+from phantom_gym.games.phantom.rules.options import Recipe
+from phantom_gym.games.phantom.rules.signals import TOKEN_WIDTH, signals
+from phantom_gym.games.stored import TextGrid
 
-COLOURS = ("gold", "green", "purple")
-SHAPES = ("round", "square", "diamond")
-TEETH = (2, 3, 4)
+COVERED, FLAGGED, FOG, HIT, ITEM = "?", "F", "~", "X", "*"
 
 
 class Features(NamedTuple):
     """What a key or a decoy looks like."""
 
-    colour: str
-    shape: str
-    teeth: int
+    colour: Literal["gold", "green", "purple"]
+    shape: Literal["round", "square", "diamond"]
+    teeth: Literal[2, 3, 4]
 
     def __str__(self) -> str:
         return f"{self.colour}, {self.shape}, {self.teeth} teeth"
+
+    @cache  # noqa: B019 - there are only 27 looks
+    def look_alikes(self) -> list["Features"]:
+        """The looks that differ from this one in a single feature."""
+        colours = [self._replace(colour=colour) for colour in COLOURS]
+        shapes = [self._replace(shape=shape) for shape in SHAPES]
+        teeth = [self._replace(teeth=count) for count in TEETH]
+        return [look for look in colours + shapes + teeth if look != self]
+
+
+COLOURS, SHAPES, TEETH = map(get_args, Features.__annotations__.values())
 
 
 class Board(NamedTuple):
@@ -46,7 +57,6 @@ class Board(NamedTuple):
 
     @property
     def flashed(self) -> int:
-        """The cells of all flashes."""
         return reduce(or_, self.flashes.values(), 0)
 
     def with_signals(self, recipe: Recipe) -> "Board":
@@ -77,124 +87,85 @@ class Flash(NamedTuple):
 class Item(NamedTuple):
     cell: int
     features: Features
-    kind: str | None
+    kind: str | None = None
     """`key` or `decoy`, once it is uncovered."""
 
     def data(self, grid: Grid) -> dict[str, Any]:
         return grid.at(self.cell) | self.features._asdict() | {"kind": self.kind}
 
 
-COVERED, FLAGGED, FOG, HIT, ITEM = "?", "F", "~", "X", "*"
+@lru_cache(maxsize=64)
+def text_grid_of(grid: Grid, mode: str) -> TextGrid:
+    return TextGrid([f"{row}:" for row in range(grid.rows)], numbered(grid.cols), TOKEN_WIDTH[mode])
 
 
-class TextGrid:
-    """The board as text: a grid of tokens under its column numbers."""
-
-    def __init__(self, grid: Grid, mode: str) -> None:
-        self._width = max(TOKEN_WIDTH[mode], len(str(grid.cols - 1)))
-        margin, slots = len(str(grid.rows - 1)), f" %{self._width}s" * grid.cols
-        header = " " * (margin + 1) + slots % tuple(range(grid.cols))
-        lines = [header, *(f"{row:>{margin}}:{slots}" for row in range(grid.rows))]
-        self._template = "\n".join(lines)
-        marked = self.write(("#".ljust(self._width),) * grid.size)
-        self._offsets = [offset for offset, mark in enumerate(marked) if mark == "#"]
-
-    def write(self, cells: tuple[str, ...]) -> str:
-        return self._template % cells
-
-    def changed(self, text: str, cell: int, token: str) -> str:
-        """The text with one token replaced, which is far quicker than writing it again."""
-        start, width = self._offsets[cell], self._width
-        return f"{text[:start]}{token.rjust(width)}{text[start + width :]}"
+History = tuple[Result, "History"] | None
 
 
-text_grid_of = lru_cache(maxsize=64)(TextGrid)
+@dataclass(slots=True)
+class State:
+    """A position. It never changes once it is returned: a step fills in a copy."""
 
-
-@dataclass(frozen=True, slots=True)
-class Setting:
-    """What the briefing tells the player. Nothing in it is hidden."""
-
-    grid: Grid
-    text_grid: TextGrid
-    hazards: int
-    signal: SignalMode
-    goal: Goal
-    lives: int
-    max_steps: int
-    keys: int
-    decoys: int
-    real_key: Features | None
-    connected: bool
-    fog_radius: int | None
-    flash_steps: tuple[int, ...]
-
-    @property
-    def keys_show(self) -> bool:
-        """Whether a covered key shows beside an uncovered cell. If not, only flashes show it."""
-        return bool(self.keys) and not self.flash_steps
-
-    def window(self, viewport: int) -> int:
-        if self.fog_radius is None:
-            return self.grid.all
-        return self.grid.window(viewport, self.fog_radius)
-
-
-class Progress(NamedTuple):
-    """What the player's moves have done to the board."""
-
+    board: Board
+    setting: Recipe
+    """The recipe without its layout, so that nothing in it is hidden."""
     cells: tuple[str, ...]
     """Each cell's token, before fog and items. Kept up to date so that a view is cheap."""
     grid_text: str
-    """The same tokens as text."""
     opened: int
     """The uncovered safe cells."""
-    hit: int
-    flags: int
     lives: int
     viewport: int
+    hit: int = 0
+    flags: int = 0
     viewport_moves: int = 0
     answer: int | None = None
     """The cells that the submission named as hazards."""
-
-
-History = tuple[str | None, Arguments, bool, "History"] | list[dict[str, Any]] | None
-"""Each step's tool, arguments and acceptance, newest first, back to those last listed."""
-
-
-class State(NamedTuple):
-    board: Board
-    setting: Setting
-    table: Progress
     steps: int = 0
     history: History = None
+    """Each step as `get_action_history` lists it, newest first."""
     end: Ending | None = None
 
+    def next(self) -> "State":
+        """The copy that the next step fills in."""
+        state = State(*_fields_of(self))
+        state.steps += 1
+        return state
 
-def setting_of(recipe: Recipe, board: Board) -> Setting:
-    return Setting(
-        grid=recipe.grid,
-        text_grid=text_grid_of(recipe.grid, recipe.signal),
-        hazards=recipe.hazards,
-        signal=recipe.signal,
-        goal=recipe.goal,
-        lives=recipe.lives,
-        max_steps=recipe.max_steps or 2 * recipe.grid.size,
-        keys=recipe.keys,
-        decoys=recipe.decoys,
-        real_key=board.real_key,
-        connected=recipe.connected,
-        fog_radius=recipe.fog_radius,
-        flash_steps=tuple(sorted(plan.step for plan in recipe.flashes)),
-    )
+    def put(self, cell: int, token: str) -> None:
+        cells, setting = list(self.cells), self.setting
+        cells[cell] = token
+        self.cells = tuple(cells)
+        chart = text_grid_of(setting.grid, setting.signal)
+        self.grid_text = chart.changed(self.grid_text, cell, token)
+
+    @property
+    def named(self) -> int:
+        """The submission, or else the flags. A hazard that was hit is neither right nor wrong."""
+        return (self.flags if self.answer is None else self.answer) & ~self.hit
+
+    @property
+    def score(self) -> float:
+        """It is halved unless the game ended with an answer, or with every key."""
+        board, setting = self.board, self.setting
+        if setting.keys:
+            share = (board.keys & self.opened).bit_count() / setting.keys
+            return share if self.end == "won" else share / 2
+        gain = (self.named & board.hazards).bit_count() - (self.named & ~board.hazards).bit_count()
+        return max(0, gain) / setting.hazards / (2 if self.answer is None else 1)
+
+    @property
+    def flashes(self) -> tuple[Flash, ...]:
+        covered = self.board.flashes.get(self.steps, 0) & ~(self.opened | self.hit)
+        return tuple(Flash(self.steps, cell, self.board.content(cell)) for cell in members(covered))
+
+
+_fields_of = attrgetter(*State.__match_args__)  # Several times quicker than `replace`.
 
 
 def start(recipe: Recipe, board: Board) -> State:
     cells = [COVERED] * recipe.grid.size
     for cell in members(board.open):
         cells[cell] = board.signals[cell]
-    setting, tokens = setting_of(recipe, board), tuple(cells)
-    grid_text = setting.text_grid.write(tokens)
-    return State(
-        board, setting, Progress(tokens, grid_text, board.open, 0, 0, recipe.lives, recipe.centre)
-    )
+    text = text_grid_of(recipe.grid, recipe.signal).write(cells)
+    return State(board, recipe.public, tuple(cells), text, board.open, recipe.lives, recipe.centre)

@@ -3,26 +3,17 @@
 Every mark in the picture has its own shape, so none rests on colour alone.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
-from phantom_gym.core.drawing import (
-    INK,
-    Circle,
-    Drawing,
-    Label,
-    Line,
-    Polygon,
-    Rect,
-    Shape,
-    draw_board,
-    numbered,
-)
+from phantom_gym.core import drawing
+from phantom_gym.core.drawing import INK, Circle, Drawing, Label, Line, Polygon, Rect, Shape
 from phantom_gym.core.view import View
 from phantom_gym.games.phantom.rules.grid import members
-from phantom_gym.games.phantom.rules.options import GAME
+from phantom_gym.games.phantom.rules.options import GAME, Recipe
 from phantom_gym.games.phantom.rules.state import (
     COVERED,
     FOG,
@@ -31,8 +22,8 @@ from phantom_gym.games.phantom.rules.state import (
     Features,
     Flash,
     Item,
-    Setting,
     State,
+    text_grid_of,
 )
 
 CELL = 48
@@ -40,11 +31,11 @@ COVERED_FILL, _FOG_FILL, EMPTY_FILL, SIGNAL_FILL = "#475569", "#e2e8f0", "#fffff
 EDGE, _FAINT, RED, PALE_RED = "#cbd5e1", "#94a3b8", "#dc2626", "#fee2e2"
 _FLASH, _FLASH_EDGE, _WINDOW = "#fef9c3", "#ca8a04", "#2563eb"
 _KEY_COLOURS = {"gold": "#f5b70a", "green": "#22c55e", "purple": "#c084fc"}
-_PLAIN_KEY = Features("gold", "round", 2)
 
+Mark = TypeVar("Mark", Item, Flash)
+ViewT = TypeVar("ViewT", bound="PhantomView")
 
-Painter = Callable[[int, float, float], Iterator[Shape]]
-"""Gives the shapes of a cell, from its number and its centre."""
+_members_of_window = lru_cache(maxsize=1024)(members)
 
 
 @dataclass(slots=True)
@@ -53,16 +44,17 @@ class PhantomView(View):
 
     game = GAME
 
-    setting: Setting
+    setting: Recipe
+    real_key: Features | None
     cells: tuple[str, ...]
     visible: int
     opened: int
-    hit: int
-    flags: int
-    flag_count: int
-    lives: int
-    steps: int
-    viewport: int
+    hit: int = 0
+    flags: int = 0
+    flag_count: int = 0
+    lives: int = 0
+    steps: int = 0
+    viewport: int = 0
     keys_found: int = 0
     items: tuple[Item, ...] = ()
     flashes: tuple[Flash, ...] = ()
@@ -72,17 +64,16 @@ class PhantomView(View):
     @property
     def text(self) -> str:
         setting = self.setting
-        text = f"{self.status}\n{self.grid_text or setting.text_grid.write(self.cells)}"
-        if setting.fog_radius or self.items or self.flashes:
-            return "\n".join([text, *self.remarks])
-        return text
+        grid_text = self.grid_text or text_grid_of(setting.grid, setting.signal).write(self.cells)
+        remarks = self.remarks if setting.fog_radius or self.items or self.flashes else ()
+        return "\n".join((self.status, grid_text, *remarks))
 
     @property
     def status(self) -> str:
         setting = self.setting
         tally = f"Keys: {self.keys_found} of {setting.keys}" if setting.keys else None
         return (
-            f"Step {self.steps} of {setting.max_steps} | Lives: {self.lives} | "
+            f"Step {self.steps} of {setting.budget} | Lives: {self.lives} | "
             f"Hazards: {setting.hazards} | {tally or f'Flags: {self.flag_count}'}"
         )
 
@@ -109,7 +100,7 @@ class PhantomView(View):
             "hazards": setting.hazards,
             "lives": self.lives,
             "steps": self.steps,
-            "steps_left": setting.max_steps - self.steps,
+            "steps_left": setting.budget - self.steps,
             "flags": self.flag_count,
             "keys": setting.keys,
             "keys_found": self.keys_found,
@@ -122,95 +113,130 @@ class PhantomView(View):
         return self.draw([self.status, *self.remarks])
 
     def draw(self, captions: list[str]) -> Drawing:
-        grid, radius, paint = self.setting.grid, self.setting.fog_radius, self.painter()
-        drawing = draw_board(
-            numbered(grid.rows),
-            numbered(grid.cols),
-            CELL,
-            lambda row, col, x, y: paint(row * grid.cols + col, x + CELL / 2, y + CELL / 2),
-            captions,
-        )
-        if radius is None:
-            return drawing
-        row, col = grid.place(self.viewport)
-        top, left = max(0, row - radius), max(0, col - radius)
-        rows, cols = min(grid.rows, row + radius + 1) - top, min(grid.cols, col + radius + 1) - left
-        x, y = drawing.grid.x + left * CELL, drawing.grid.y + top * CELL
-        frame = Rect(x, y, cols * CELL, rows * CELL, None, _WINDOW, 6, 3)
-        return drawing._replace(shapes=(*drawing.shapes, frame))
+        grid, window = self.setting.grid, members(self.setting.window(self.viewport))
 
-    def painter(self) -> Painter:
-        items = {item.cell: item for item in self.items}
-        flashes = {flash.cell: flash.content for flash in self.flashes}
+        def paint(row: int, col: int, x: int, y: int) -> Iterator[Shape]:
+            return self.paint(row * grid.cols + col, x + CELL / 2, y + CELL / 2)
 
-        def paint(cell: int, x: float, y: float) -> Iterator[Shape]:
-            token, item = self.cells[cell], items.get(cell)
-            if token == HIT:
-                yield from (tile(x, y, PALE_RED, RED), *skull(x, y, RED, PALE_RED))
-            elif self.opened >> cell & 1:
-                yield from open_cell(x, y, token, 9 if item else 0)
-                if item:
-                    yield from key(x, y + 11, item.features, 0.7)
-                    if item.kind == "decoy":
-                        yield Line(((x - 14, y + 18), (x + 14, y + 4)), RED, 3)
-            elif cell in flashes:
-                yield from _flash(x, y, flashes[cell], self.setting.real_key)
-            elif token == FOG:
-                yield from (tile(x, y, _FOG_FILL), Label(x, y, FOG, 18, _FAINT))
+        names = drawing.numbered(grid.rows), drawing.numbered(grid.cols)
+        board = drawing.draw_board(*names, CELL, paint, captions)
+        if self.setting.fog_radius is None:
+            return board
+        (top, left), (bottom, right) = grid.place(window[0]), grid.place(window[-1])
+        corner = board.grid.x + left * CELL, board.grid.y + top * CELL
+        sides = (right - left + 1) * CELL, (bottom - top + 1) * CELL
+        return board._replace(shapes=(*board.shapes, Rect(*corner, *sides, None, _WINDOW, 6, 3)))
+
+    def paint(self, cell: int, x: float, y: float) -> Iterator[Shape]:
+        """The shapes of the cell whose centre is at `x`, `y`."""
+        token, item, flash = self.cells[cell], _on(cell, self.items), _on(cell, self.flashes)
+        if token == HIT:
+            yield from (tile(x, y, PALE_RED, RED), *skull(x, y, RED, PALE_RED))
+        elif self.opened >> cell & 1:
+            yield from open_cell(x, y, token, 9 if item else 0)
+            if item:
+                yield from key(x, y + 11, item.features, 0.7)
+                if item.kind == "decoy":
+                    yield Line(((x - 14, y + 18), (x + 14, y + 4)), RED, 3)
+        elif flash:
+            yield tile(x, y, _FLASH, _FLASH_EDGE, 3)
+            if flash.content == "hazard":
+                yield from skull(x, y, RED, _FLASH)
+            elif flash.content == "key":
+                yield from key(x, y, self.real_key or Features("gold", "round", 2))
             else:
-                yield tile(x, y, COVERED_FILL)
-                if item:
-                    yield from key(x, y, item.features)
-            if self.flags >> cell & 1:
-                crowded = item or cell in flashes
-                yield from flag(x + 14, y - 13, 0.5) if crowded else flag(x, y, 1)
+                yield signal(x, y, flash.content, INK)
+        elif token == FOG:
+            yield from (tile(x, y, _FOG_FILL), Label(x, y, FOG, 18, _FAINT))
+        else:
+            yield from (tile(x, y, COVERED_FILL), *(key(x, y, item.features) if item else ()))
+        if self.flags >> cell & 1:
+            yield from flag(x + 14, y - 13, 0.5) if item or flash else flag(x, y, 1)
 
-        return paint
+
+def _on(cell: int, marks: tuple[Mark, ...]) -> Mark | None:
+    return next((mark for mark in marks if mark.cell == cell), None) if marks else None
+
+
+def _unfogged(kind: type[ViewT], state: State) -> ViewT:
+    board, setting, flags = state.board, state.setting, state.flags
+    return kind(
+        setting, board.real_key, state.cells, setting.grid.all, state.opened, state.hit, flags,
+        flags.bit_count(), state.lives, state.steps, state.viewport,
+        (board.keys & state.opened).bit_count(),
+    )  # fmt: skip
 
 
 def observe(state: State) -> PhantomView:
-    board, setting, table, steps, _, _ = state
-    cells, grid_text, opened, hit, flags, lives, viewport, _, _ = table
-    visible, count = setting.grid.all, flags.bit_count()
-    view = PhantomView(setting, cells, visible, opened, hit, flags, count, lives, steps, viewport)
+    board, setting, view = state.board, state.setting, _unfogged(PhantomView, state)
+    if state.steps in board.flashes:
+        view.flashes = state.flashes
+    if not (setting.fog_radius or setting.keys):
+        view.grid_text = state.grid_text
+        return view
+    cells = list(state.cells)
     if setting.fog_radius:
-        _hide_in_fog(view, setting.window(viewport))
-    if setting.keys:
-        _show_items(view, state)
-    if steps in board.flashes:
-        view.flashes = flashes_now(state)
-    if view.cells is cells:
-        view.grid_text = grid_text
+        view.visible = window = setting.window(state.viewport)
+        view.opened, view.hit = state.opened & window, state.hit & window
+        view.flags, cells = state.flags & window, [FOG] * len(cells)
+        for cell in _members_of_window(window):
+            cells[cell] = state.cells[cell]
+    showing = board.decoys | (board.keys & state.opened if board.flashes else board.keys)
+    for cell in members(showing & setting.grid.grow(state.opened | state.hit) & view.visible):
+        kind = "key" if board.keys >> cell & 1 else "decoy"
+        view.items += (Item(cell, board.looks[cell], kind if state.opened >> cell & 1 else None),)
+        cells[cell] = ITEM if cells[cell] == COVERED else cells[cell]
+    view.cells = tuple(cells)
     return view
 
 
-def flashes_now(state: State) -> tuple[Flash, ...]:
-    board, table = state.board, state.table
-    covered = board.flashes.get(state.steps, 0) & ~(table.opened | table.hit)
-    return tuple(Flash(state.steps, cell, board.content(cell)) for cell in members(covered))
+@dataclass(slots=True)
+class TruthView(PhantomView):
+    risks: Mapping[int, float] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        legend = "H is a hazard, K a key and D a decoy." if self.items else "H is a hazard."
+        return f"{super(TruthView, self).text}\n{legend}"
+
+    @property
+    def data(self) -> dict[str, Any]:
+        grid = self.setting.grid
+        risks = [grid.at(cell) | {"risk": risk} for cell, risk in self.risks.items()]
+        return super(TruthView, self).data | {"risks": risks}
+
+    def drawing(self) -> Drawing:
+        legend = "Dark cells are covered." + (" A percentage is the risk." if self.risks else "")
+        decoys = [f"Struck keys are decoys. A key is {self.real_key}."]
+        return self.draw([self.status, legend, *(decoys if self.setting.decoys else [])])
+
+    def paint(self, cell: int, x: float, y: float) -> Iterator[Shape]:
+        token, covered = self.cells[cell], not (self.opened | self.hit) >> cell & 1
+        risk = self.risks.get(cell) if covered else None
+        fill = COVERED_FILL if covered else {HIT: PALE_RED, "0": EMPTY_FILL}.get(token, SIGNAL_FILL)
+        yield tile(x, y, fill, None if covered else EDGE)
+        middle = y if risk is None else y - 6
+        if token in ("H", HIT):
+            yield from skull(x, middle, "#f87171" if covered else RED, fill)
+        elif item := _on(cell, self.items):
+            yield from key(x, middle, item.features)
+            if token == "D":
+                yield Line(((x - 14, middle + 9), (x + 14, middle - 9)), "#f87171", 3)
+        else:
+            yield signal(x, middle, token, EDGE if covered else INK)
+        if risk is not None:
+            yield Label(x, y + 15, f"{risk:.0%}", 11, "#fde68a" if risk else "#86efac")
+        if self.flags >> cell & 1:
+            yield from flag(x + 15, y - 14, 0.45)
 
 
-def _hide_in_fog(view: PhantomView, window: int) -> None:
-    cells = [FOG] * len(view.cells)
-    for cell in members(window):
-        cells[cell] = view.cells[cell]
-    view.cells, view.visible = tuple(cells), window
-    view.opened &= window
-    view.hit &= window
-    view.flags &= window
-
-
-def _show_items(view: PhantomView, state: State) -> None:
-    board, setting, table = state[:3]
-    showing = board.decoys | (board.keys if setting.keys_show else board.keys & table.opened)
-    cells, items = list(view.cells), []
-    for cell in members(showing & setting.grid.grow(table.opened | table.hit) & view.visible):
-        kind = "key" if board.keys >> cell & 1 else "decoy"
-        items.append(Item(cell, board.looks[cell], kind if table.opened >> cell & 1 else None))
-        if cells[cell] == COVERED:
-            cells[cell] = ITEM
-    view.cells, view.items = tuple(cells), tuple(items)
-    view.keys_found = (board.keys & table.opened).bit_count()
+def truth(state: State, risks: Mapping[int, float]) -> TruthView:
+    board, view = state.board, _unfogged(TruthView, state)
+    marks = {"H": board.hazards, HIT: state.hit, "K": board.keys, "D": board.decoys}
+    hidden = {cell: mark for mark, cells in marks.items() for cell in members(cells)}
+    view.cells = tuple(hidden.get(cell, token) for cell, token in enumerate(board.signals))
+    view.items, view.risks = tuple(Item(*look) for look in sorted(board.looks.items())), risks
+    return view
 
 
 def open_cell(x: float, y: float, token: str, lift: int = 0) -> Iterator[Shape]:
@@ -227,16 +253,6 @@ def signal(x: float, y: float, token: str, ink: str) -> Label:
     if token[-1] in "+-":  # Beside a comma, a small minus is easy to miss.
         return Label(x, y, token.replace(",", " "), 15, ink)
     return Label(x, y, token, {1: 20, 3: 17, 5: 13}.get(len(token), 10), ink)
-
-
-def _flash(x: float, y: float, content: str, real_key: Features | None) -> Iterator[Shape]:
-    yield tile(x, y, _FLASH, _FLASH_EDGE, 3)
-    if content == "hazard":
-        yield from skull(x, y, RED, _FLASH)
-    elif content == "key":
-        yield from key(x, y, real_key or _PLAIN_KEY)
-    else:
-        yield signal(x, y, content, INK)
 
 
 def skull(x: float, y: float, bone: str, hollow: str) -> Iterator[Shape]:

@@ -100,12 +100,6 @@ class Deduction:
         """The size of the exact problem, for generators to bound their effort by."""
         return sum(frontier.work for frontier in self._frontiers)
 
-    @property
-    def is_possible(self) -> bool:
-        """Whether a layout fits the clues that are left. Only false facts can rule out all."""
-        is_broken = self.hazards.bit_count() > self.total or self.safe & self.hazards
-        return not (is_broken or self.impossible)
-
     @cached_property
     def is_settled(self) -> bool:
         """Whether only one layout fits. A small set of clues mostly shows that more do."""

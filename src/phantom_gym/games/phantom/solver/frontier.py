@@ -4,9 +4,10 @@ Cells that lie in the same clues form a group. Groups are decided one at a time,
 only the running counts of the clues that are partly decided, packed into one int.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from math import comb
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from phantom_gym.games.phantom.rules.grid import members
@@ -23,8 +24,18 @@ Edge = tuple[int, int, int]
 """From a node, with this many hazards in the group, to a node."""
 
 
+Answer = TypeVar("Answer")
+
+
 class TooHard(Exception):
     """The position needs more work than the limit allows."""
+
+
+def unless_too_hard(ask: Callable[..., Answer], *arguments: object) -> Answer | None:
+    try:
+        return ask(*arguments)
+    except TooHard:
+        return None
 
 
 class Frontier:

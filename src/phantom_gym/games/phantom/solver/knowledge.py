@@ -2,31 +2,22 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Result
 from phantom_gym.core.scenario import SESSION_TOOL_NAMES
 from phantom_gym.core.tools import Action
-from phantom_gym.games.phantom.rules.grid import mask_of, members
+from phantom_gym.games.phantom.rules.grid import Grid, mask_of, members
+from phantom_gym.games.phantom.rules.options import Recipe
 from phantom_gym.games.phantom.rules.signals import Clue, clues
-from phantom_gym.games.phantom.rules.state import (
-    COVERED,
-    FLAGGED,
-    FOG,
-    HIT,
-    ITEM,
-    TEETH,
-    Flash,
-    Item,
-)
+from phantom_gym.games.phantom.rules.state import COVERED, FLAGGED, FOG, HIT, ITEM, Flash, Item
 from phantom_gym.games.phantom.rules.view import PhantomView
 from phantom_gym.games.phantom.solver.deduction import Deduction
-from phantom_gym.games.phantom.solver.frontier import TooHard
-from phantom_gym.games.phantom.solver.notes import Noted, read_notes, write_notes
+from phantom_gym.games.phantom.solver.frontier import unless_too_hard
 
 DECOY = "decoy"
 """The content of the fact that a covered item does not look like a key."""
@@ -34,19 +25,31 @@ DECOY = "decoy"
 _SIGNAL = re.compile(r"[0-8](-[0-8])?|[NESW](,[NESW]){0,3}|[NESW][+-],[NESW][+-]")
 
 
+class Sighting(NamedTuple):
+    """What was shown of some cells."""
+
+    signals: Mapping[int, str] = {}
+    hit: int = 0
+    items: Sequence[Item] = ()
+    flashes: Sequence[Flash] = ()
+    searched: int = 0
+
+
 @dataclass(slots=True)
 class GridKnowledge(Knowledge):
     """What a player knows. It never changes once it is returned: learning fills in a copy."""
 
     view: PhantomView
+    setting: Recipe
+    grid: Grid
     deduction: Deduction
-    signals: Mapping[int, str]
+    flags: int = 0
+    signals: Mapping[int, str] = field(default_factory=dict)
     """The signals of uncovered cells."""
-    items: Mapping[int, Item]
-    flashes: Mapping[int, Flash]
+    items: Mapping[int, Item] = field(default_factory=dict)
+    flashes: Mapping[int, Flash] = field(default_factory=dict)
     opened: int = 0
     hit: int = 0
-    flags: int = 0
     keys: int = 0
     decoys: int = 0
     heard: int = 0
@@ -64,35 +67,34 @@ class GridKnowledge(Knowledge):
 
     @classmethod
     def of(cls, view: PhantomView) -> "GridKnowledge":
-        blank = Deduction(view.setting.grid.all, view.setting.hazards)
-        return cls(view, blank, {}, {}, {}).after(view, {})
+        return cls._blank(view, 0).after(view, {})
+
+    @classmethod
+    def _blank(cls, view: PhantomView, flags: int) -> "GridKnowledge":
+        setting = view.setting
+        return cls(view, setting, setting.grid, Deduction(setting.grid.all, setting.hazards), flags)
 
     def after(self, view: Any, result: Result) -> "GridKnowledge":
-        if self.to_forget or self.unverified:
-            sure = self._blank()._with(self._noted(~(self.to_forget | self.unverified)))
-            claims = [(cell, self._noted(1 << cell)) for cell in members(self.unverified)]
+        if doubtful := self.to_forget | self.unverified:
+            sure = self._blank(self.view, self.flags)._with(self._sighting(~doubtful))
+            claims = [(cell, self._sighting(1 << cell)) for cell in members(self.unverified)]
             return sure.after(view, result)._believing(claims)
-        grid = view.setting.grid
-        flags = self.flags & ~view.visible | view.flags
+        signals = {cell: view.cells[cell] for cell in members(view.opened & ~self.opened)}
+        known = self._with(Sighting(signals, view.hit, view.items, view.flashes))
+        known.view, known.pending, known.news_due = view, 0, False
+        known.flags = self.flags & ~view.visible | view.flags
         if "flagged" in result:  # A flag in the fog shows in no view.
-            bit = 1 << result["row"] * grid.cols + result["col"]
-            flags = flags | bit if result["flagged"] else flags & ~bit
-        known = GridKnowledge(
-            view, self.deduction, self.signals, self.items, self.flashes,
-            self.opened, self.hit, flags, self.keys, self.decoys, self.heard, self.searched,
-        )  # fmt: skip
-        uncovered = {cell: view.cells[cell] for cell in members(view.opened & ~self.opened)}
-        known._learn(uncovered, view.hit, view.items, view.flashes)
-        if view.setting.keys:
-            known.searched |= grid.grow(known.opened | known.hit) & view.visible
+            bit = 1 << result["row"] * self.grid.cols + result["col"]
+            known.flags = known.flags | bit if result["flagged"] else known.flags & ~bit
+        if self.setting.keys:
+            known.searched |= known.beside_uncovered & view.visible
         return known
 
     def after_unseen(self, view: Any, result: Result) -> "GridKnowledge":
         if "svg" in result:  # It holds the whole view.
             return self.after(view, result)
         # Signals and flashes come in results. A covered item does only if it was inspected.
-        listed = result.get("items", ())
-        told = [i for i in view.items if i.kind or i.data(view.setting.grid) in listed]
+        told = [i for i in view.items if i.kind or i.data(self.grid) in result.get("items", ())]
         known = self.after(replace(view, items=tuple(told)), result)
         known.searched = self.searched
         return known
@@ -101,12 +103,12 @@ class GridKnowledge(Knowledge):
         tool, arguments = action
         if tool in SESSION_TOOL_NAMES:
             return self
-        view, setting = replace(self.view, steps=self.view.steps + 1), self.view.setting
-        telling = tool == "reveal_cell" or (tool == "move_viewport" and setting.keys > 0)
-        news_due = self.news_due or telling or view.steps in setting.flash_steps
+        view = replace(self.view, steps=self.view.steps + 1)
+        telling = tool == "reveal_cell" or (tool == "move_viewport" and self.setting.keys > 0)
+        news_due = self.news_due or telling or view.steps in self.setting.flash_steps
         known = replace(self, view=view, news_due=news_due)
         if "row" in arguments:
-            cell = arguments["row"] * view.setting.grid.cols + arguments["col"]
+            cell = arguments["row"] * self.grid.cols + arguments["col"]
             if tool == "reveal_cell":
                 known.pending |= 1 << cell
             elif tool == "move_viewport":
@@ -116,44 +118,33 @@ class GridKnowledge(Knowledge):
         return known
 
     def recall(self) -> PhantomView:
-        view, grid = self.view, self.view.setting.grid
         # Beside an uncovered cell, a plain ? would say "no item here", which may not be known.
-        unsearched = grid.grow(self.opened | self.hit) & ~self.searched if view.setting.keys else 0
-        cells = [COVERED] * grid.size
-        covered_items = (self.keys | self.decoys) & ~self.opened & self.searched
-        for token, mask in ((FOG, unsearched), (ITEM, covered_items), (FLAGGED, self.flags)):
-            for cell in members(mask):
-                if token != ITEM or cell in self.items:
-                    cells[cell] = token
-        for cell, token in [*self.signals.items(), *((cell, HIT) for cell in members(self.hit))]:
+        unsearched = self.beside_uncovered & ~self.searched if self.setting.keys else 0
+        items = mask_of(self.items) & self.searched
+        marks = {FOG: unsearched, ITEM: items, FLAGGED: self.flags, HIT: self.hit}
+        tokens = {cell: mark for mark, cells in marks.items() for cell in members(cells)}
+        cells = [COVERED] * self.grid.size
+        for cell, token in {**tokens, **self.signals}.items():
             cells[cell] = token
         return replace(
-            view,
+            self.view,
             cells=tuple(cells),
-            visible=grid.all & ~unsearched,
+            visible=self.grid.all & ~unsearched,
             opened=self.opened,
             hit=self.hit,
             flags=self.flags,
-            items=tuple(self.items[cell] for cell in sorted(self.items)),
+            items=tuple(sorted(self.items.values())),
             flashes=tuple(sorted(self.flashes.values())),
         )
-
-    def notes(self) -> str:
-        in_fog = self.view.setting.fog_radius is not None
-        return write_notes(self.recall(), self.searched, whole_board=in_fog)
-
-    def with_notes(self, notes: str) -> "GridKnowledge":
-        return self._with(read_notes(notes, self.view.setting.grid))
 
     def live_facts(self) -> Sequence[Fact]:
         """Keys come first, then flashes, decoys, and the signals that border on a covered cell."""
         left, in_view, facts = self.live, self.in_view, []
         if not left:
             return ()
-        grid, covered = self.view.setting.grid, ~(self.opened | self.hit)
-        special = self.keys, self._flashed, self.decoys
-        bordering = self.opened & grid.grow(covered & grid.all)
-        for kind in (*(cells & covered for cells in special), bordering, ~covered, left):
+        covered = self.grid.all & ~(self.opened | self.hit)
+        special = self.keys & covered, self._flashed, self.decoys & covered
+        for kind in (*special, self.opened & self.grid.grow(covered), ~covered, left):
             facts += [self.fact(cell, in_view) for cell in members(left & kind)]
             left &= ~kind
         return facts
@@ -163,13 +154,12 @@ class GridKnowledge(Knowledge):
 
         Flags are the player's own marks and no facts, so they stay.
         """
-        setting = self.view.setting
-        if setting.fog_radius is None and not setting.flash_steps:
+        if not (self.setting.fog_radius or self.setting.flashes):
             return self
-        grid, shown, kept, claims = setting.grid, self.live & ~self.unverified, 0, []
-        for place, content, _ in facts:
-            if grid.holds(*place):
-                cell = place[0] * grid.cols + place[1]
+        shown, kept, claims = self.live & ~self.unverified, 0, []
+        for (row, col), content, _ in facts:
+            if self.grid.holds(row, col):
+                cell = row * self.grid.cols + col
                 if shown >> cell & 1 and content == self._content(cell):
                     kept |= 1 << cell
                 elif claim := self._claim(cell, content):
@@ -185,11 +175,9 @@ class GridKnowledge(Knowledge):
 
         In fog that is every uncovered cell: whoever forgets one cannot tell it from a covered one.
         """
-        setting = self.view.setting
-        if setting.fog_radius is None:
+        if self.setting.fog_radius is None:
             return self._flashed
-        may_hide_items = setting.keys_show or setting.decoys
-        bare = self.searched & ~self.deduction.hazards if may_hide_items else 0
+        bare = self.searched & ~self.deduction.hazards if self.setting.items_show else 0
         return self.opened | self.hit | self._flashed | self.keys | self.decoys | bare
 
     @property
@@ -199,21 +187,19 @@ class GridKnowledge(Knowledge):
         return self.view.visible & ~self._flashed | flashing
 
     def fact(self, cell: int, in_view: int = 0) -> Fact:
-        place = divmod(cell, self.view.setting.grid.cols)
-        return Fact(place, self._content(cell), bool(in_view >> cell & 1))
+        return Fact(divmod(cell, self.grid.cols), self._content(cell), bool(in_view >> cell & 1))
 
     def view_alone(self) -> "GridKnowledge":
         """The same position, with no fact that is out of view."""
-        known = self._blank().after(self.view, {})
+        known = self.of(self.view)
         known.flags, known.pending, known.news_due = self.flags, self.pending, self.news_due
         return known
 
     def with_facts_of(self, source: "GridKnowledge", cells: int) -> "GridKnowledge":
         """With what `source`, which knows the same position better, was shown of these cells."""
-        view, known = self.view, self._with(source._noted(cells))
-        if view.setting.keys:  # A ? in view rules out an item only beside an uncovered cell.
-            beside = view.setting.grid.grow(known.opened | known.hit)
-            known.searched = known.searched & ~view.visible | beside & view.visible
+        known, visible = self._with(source._sighting(cells)), self.view.visible
+        if self.setting.keys:  # A ? in view rules out an item only beside an uncovered cell.
+            known.searched = known.searched & ~visible | known.beside_uncovered & visible
         return known
 
     @property
@@ -231,22 +217,20 @@ class GridKnowledge(Knowledge):
             return DECOY if self.decoys >> cell & 1 else ITEM
         return COVERED
 
-    def _claim(self, cell: int, content: str) -> Noted | None:
+    def _claim(self, cell: int, content: str) -> Sighting | None:
         """What it would mean if the cell had shown this. None if no cell can show it."""
-        setting, bit = self.view.setting, 1 << cell
-        is_signal = _SIGNAL.fullmatch(content)
+        bit, is_signal = 1 << cell, _SIGNAL.fullmatch(content)
         if is_signal and not bit & (self.view.visible | self._flashed):
-            return Noted(uncovered={cell: content})
-        if is_signal or content == "hazard" or (content == "key" and setting.keys):
+            return Sighting({cell: content})
+        if is_signal or content == "hazard" or (content == "key" and self.setting.keys):
             step = self.flashes[cell].step if cell in self.flashes else 0
-            return Noted(flashes=[Flash(step, cell, content)])
-        if content in (ITEM, DECOY) and (looks := setting.real_key):
-            if content == DECOY:
-                looks = looks._replace(teeth=TEETH[TEETH.index(looks.teeth) - 1])
-            return Noted(items=[Item(cell, looks, None)], searched=bit)
-        return {HIT: Noted(hit=bit), COVERED: Noted(searched=bit)}.get(content)
+            return Sighting(flashes=[Flash(step, cell, content)])
+        if content in (ITEM, DECOY) and (looks := self.view.real_key):
+            features = looks if content == ITEM else looks.look_alikes()[-1]
+            return Sighting(items=[Item(cell, features)], searched=bit)
+        return {HIT: Sighting(hit=bit), COVERED: Sighting(searched=bit)}.get(content)
 
-    def _believing(self, claims: Iterable[tuple[int, Noted]]) -> "GridKnowledge":
+    def _believing(self, claims: Iterable[tuple[int, Sighting]]) -> "GridKnowledge":
         known = self
         for cell, claim in claims:
             taken = known.opened | known.hit | known._flashed | known.keys | known.decoys
@@ -259,24 +243,19 @@ class GridKnowledge(Knowledge):
 
     def _is_possible(self) -> bool:
         """Whether some board fits all of it. A position too hard to tell gets the benefit."""
-        setting, deduction = self.view.setting, self.deduction
+        setting, safe, hazards = self.setting, self.deduction.safe, self.deduction.hazards
         if self.keys.bit_count() > setting.keys or self.decoys.bit_count() > setting.decoys:
             return False
+        if safe & hazards or hazards.bit_count() > setting.hazards:
+            return False
         for cell in members(self.heard):
-            for cells, low, high in clues(setting.grid, cell, self._content(cell)):
-                least = (cells & deduction.hazards).bit_count()
-                if max(least, low) > min((cells & ~deduction.safe).bit_count(), high):
+            for cells, low, high in clues(self.grid, cell, self._content(cell)):
+                if max((cells & hazards).bit_count(), low) > min((cells & ~safe).bit_count(), high):
                     return False
-        with suppress(TooHard):
-            return deduction.is_possible
-        return True
+        return not unless_too_hard(lambda: self.deduction.impossible)
 
-    def _blank(self) -> "GridKnowledge":
-        nothing = Deduction(self.deduction.cells, self.deduction.total)
-        return GridKnowledge(self.view, nothing, {}, {}, {}, flags=self.flags)
-
-    def _noted(self, cells: int) -> Noted:
-        return Noted(
+    def _sighting(self, cells: int) -> Sighting:
+        return Sighting(
             {cell: self.signals[cell] for cell in members(self.opened & cells)},
             self.hit & cells,
             [item for cell, item in self.items.items() if cells >> cell & 1],
@@ -284,85 +263,74 @@ class GridKnowledge(Knowledge):
             self.searched & cells,
         )
 
-    def _with(self, noted: Noted) -> "GridKnowledge":
-        known = GridKnowledge(
-            self.view, self.deduction, self.signals, self.items, self.flashes, self.opened,
-            self.hit, self.flags, self.keys, self.decoys, self.heard,
-            self.searched | noted.searched, self.pending, self.news_due, self.to_forget,
-            self.unverified,
-        )  # fmt: skip
-        items = [item for item in noted.items if item.cell not in self.items]
-        known._learn(noted.uncovered, noted.hit, items, noted.flashes)
-        return known
-
-    def _learn(
-        self,
-        uncovered: Mapping[int, str],
-        hit: int,
-        items: Iterable[Item],
-        flashes: Iterable[Flash],
-    ) -> None:
-        setting = self.view.setting
-        hazards = hit
+    def _with(self, sighting: Sighting) -> "GridKnowledge":
+        signals, hazards, items, flashes, searched = sighting
+        known = GridKnowledge(*_fields_of(self))
+        known.hit |= hazards
+        known.searched |= searched
         told: list[Clue] = []
-        self.hit |= hit
-        if uncovered:
-            self.signals = {**self.signals, **uncovered}
-        for cell, token in uncovered.items():
-            self.opened |= 1 << cell
-            told += clues(setting.grid, cell, token)
-        self.heard |= self.opened
+        if signals:
+            known.signals = {**self.signals, **signals}
+        for cell, token in signals.items():
+            known.opened |= 1 << cell
+            told += clues(self.grid, cell, token)
+        known.heard |= known.opened
         for item in items:
             if self.items.get(item.cell) != item:
-                self.items = {**self.items, item.cell: item}
-                if item.features == setting.real_key:
-                    self.keys |= 1 << item.cell
+                known.items = {**known.items, item.cell: item}
+                if item.features == self.view.real_key:
+                    known.keys |= 1 << item.cell
                 else:
-                    self.decoys |= 1 << item.cell
+                    known.decoys |= 1 << item.cell
         for flash in flashes:
-            self.flashes = {**self.flashes, flash.cell: flash}
+            known.flashes = {**known.flashes, flash.cell: flash}
             if flash.content == "hazard":
                 hazards |= 1 << flash.cell
             elif flash.content == "key":
-                self.keys |= 1 << flash.cell
+                known.keys |= 1 << flash.cell
             else:
-                self.heard |= 1 << flash.cell
-                told += clues(setting.grid, flash.cell, flash.content)
-        before, safe = self.deduction, self.heard | self.keys | self.decoys
+                known.heard |= 1 << flash.cell
+                told += clues(self.grid, flash.cell, flash.content)
+        before, safe = self.deduction, known.heard | known.keys | known.decoys
         if told or safe & ~before.safe or hazards & ~before.hazards:
-            self.deduction = before.given(safe, hazards, told)
+            known.deduction = before.given(safe, hazards, told)
+        return known
 
     @property
     def covered(self) -> int:
-        return self.view.setting.grid.all & ~(self.opened | self.hit | self.pending)
+        return self.grid.all & ~(self.opened | self.hit | self.pending)
+
+    @property
+    def beside_uncovered(self) -> int:
+        """The cells on which an item shows, once the window is over them."""
+        return self.grid.grow(self.opened | self.hit)
 
     @property
     def reachable(self) -> int:
         """The cells that can be uncovered now, or once the window is over them."""
-        setting = self.view.setting
-        if setting.connected:
-            return self.covered & setting.grid.grow_by_edges(self.opened | self.pending)
+        if self.setting.connected:
+            return self.covered & self.grid.grow_by_edges(self.opened | self.pending)
         return self.covered
 
     @property
     def window(self) -> int:
-        return self.view.setting.window(self.view.viewport)
+        return self.setting.window(self.view.viewport)
 
     @property
     def maybe_decoys(self) -> int:
         """The cells where a decoy could lie unseen."""
-        if self.decoys.bit_count() == self.view.setting.decoys:
+        if self.decoys.bit_count() == self.setting.decoys:
             return 0
         return self.covered & ~(self.searched | self.heard | self.keys)
 
     @property
     def flash_is_due(self) -> bool:
-        steps = self.view.setting.flash_steps
+        steps = self.setting.flash_steps
         return bool(steps) and self.view.steps < steps[-1]
 
     @property
     def answer_is_proven(self) -> bool:
-        return self.view.setting.goal != "keys" and self.deduction.is_settled
+        return not self.setting.keys and self.deduction.is_settled
 
     def harmless(self, safe: int) -> int:
         """Those of the safe cells that are covered and hold no decoy."""
@@ -382,7 +350,10 @@ class GridKnowledge(Knowledge):
         # The unseen decoys are taken to lie evenly over the safe cells that could hide one.
         hiding = members(self.maybe_decoys)
         room = sum(1 - risks[cell] for cell in hiding)
-        unseen = self.view.setting.decoys - self.decoys.bit_count()
+        unseen = self.setting.decoys - self.decoys.bit_count()
         for cell in hiding:
             risks[cell] += (1 - risks[cell]) * unseen / max(room, unseen)
         return risks | dict.fromkeys(members(self.decoys & self.covered), 1.0)
+
+
+_fields_of = attrgetter(*GridKnowledge.__match_args__)  # Several times quicker than `replace`.
