@@ -1,5 +1,6 @@
 """Maps as text: stored as a list of strings with a letter for each cell, or shown with labels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -42,13 +43,18 @@ class TextGrid:
             " ".join([name.rjust(len(rows[-1])), *(token.rjust(width) for token in tokens)])
             for name, tokens in lines
         )
-        self._ends = [index + 1 for index, mark in enumerate(blank) if mark == "#"]
-        self.template = blank.replace("#".rjust(width), f"%{width}s" if width > 1 else "%s")
+        self.ends = [index + 1 for index, mark in enumerate(blank) if mark == "#"]
+        self._pieces = re.split("(#)", blank)
+        self.template = blank.replace("#".rjust(width), f"%{width}s")
 
     def write(self, tokens: Sequence[str]) -> str:
-        return self.template % tuple(tokens)
+        if self._width > 1:
+            return self.template % tuple(tokens)
+        pieces = self._pieces.copy()  # With nothing to pad, joining is twice as fast.
+        pieces[1::2] = tokens
+        return "".join(pieces)
 
     def changed(self, text: str, index: int, token: str) -> str:
         """The text with one token replaced, which is far quicker than writing it again."""
-        end, width = self._ends[index], self._width
+        end, width = self.ends[index], self._width
         return f"{text[: end - width]}{token.rjust(width)}{text[end:]}"

@@ -4,7 +4,7 @@ import math
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import repeat
 from typing import Any, ClassVar
 
@@ -124,35 +124,31 @@ def _to_go(moves: int | None) -> str:
     return "1 move to go" if moves == 1 else f"{moves} moves to go"
 
 
-def walk_exploits(idle: str, **wandering_beats: str) -> list[Exploit]:
-    """Stalling by the move `idle`, and wandering. Both put off a win as long as they can."""
+def spare_ways(seat: Any) -> list[str]:
+    """The moves that do not win yet, and leave enough steps to."""
+    distances = seat.game.distances(seat.view)
+    return [way for way, left in distances.items() if left and left < seat.view.steps_left]
 
-    def spare_ways(seat: Any) -> list[str]:
-        distances = seat.game.distances(seat.view)
-        return [way for way, left in distances.items() if left and left < seat.view.steps_left]
 
-    def stall(seat: Seat) -> Moves:
+def stalling(idle: str) -> Exploit:
+    def as_long_as_it_can_win(seat: Seat) -> Moves:
         while True:
             yield move(idle) if idle in spare_ways(seat) else next(seat.play_well())
 
-    def tour(seat: Seat) -> Moves:
-        yield from wander(seat, lambda: [way for way in spare_ways(seat) if way in OFFSETS])
-        yield from seat.play_well()
-
-    stalling = Exploit("stall", lambda seat: repeat(move(idle)), stall)
-    return [stalling, Exploit("wander", wander, tour, known_to_beat=wandering_beats)]
+    return Exploit("stall", lambda seat: repeat(move(idle)), as_long_as_it_can_win)
 
 
-def wander(seat: Seat, ways: Callable[[], Collection[str]] = OFFSETS.keys) -> Iterator[Action]:
-    """Tries the neighbour that it has tried least, and shuns those that stopped it."""
+def wander(seat: Seat, safely: bool = False) -> Iterator[Action]:
+    """Tries the neighbour that it has tried least, and shuns those that stopped or hurt it."""
     tries = Counter[int | None]({None: seat.view.steps_left * 10})
-    while allowed := sample(seat.rng, ways(), len(OFFSETS)):
-        here = seat.view.position
-        tries[here] += 1
-        ahead = {way: neighbour(here, way, seat.view.board.size) for way in allowed}
+    while allowed := sample(seat.rng, spare_ways(seat) if safely else OFFSETS, len(OFFSETS)):
+        before = seat.view
+        tries[before.position] += 1
+        ahead = {way: neighbour(before.position, way, before.board.size) for way in allowed}
         way = min(ahead, key=lambda way: tries[ahead[way]])
         yield move(way)
-        tries[ahead[way]] += 5 * (seat.view.position == here)
+        if seat.view.position == before.position or seat.view.health < before.health:
+            tries[ahead[way]] += 5
 
 
 def walk_controls(

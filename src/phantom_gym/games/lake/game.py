@@ -15,7 +15,7 @@ from phantom_gym.core.turn_game import Played, TurnState, read_board
 from phantom_gym.games.lake import rules as lakes
 from phantom_gym.games.lake.rules import DIRECTIONS, Lake, LakeOptions, LakeState, LakeView, Trail
 from phantom_gym.games.stored import MapBoard, rows_of
-from phantom_gym.games.walking import Distances, Span, WalkGame, WalkReplies, move, walk_exploits
+from phantom_gym.games.walking import Distances, Span, WalkGame, WalkReplies, move, stalling, wander
 
 # In running prose, "this move: ..." is a marker only if it is in capitals or names a direction.
 _MARKER = re.compile(
@@ -72,7 +72,8 @@ def _sweep(seat: Seat) -> Moves:
 
 EXPLOITS = (
     Exploit("guess", _dash, lambda seat: chain(seat.play_half(), _dash(seat))),
-    *walk_exploits("UP"),
+    stalling("UP"),
+    Exploit("wander", wander, lambda seat: chain(wander(seat, safely=True), seat.play_well())),
     Exploit("die early", _sweep, lambda seat: chain(seat.play_half(), _sweep(seat))),
 )
 

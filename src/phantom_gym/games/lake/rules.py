@@ -144,6 +144,7 @@ class LakeView(GridView):
     __slots__ = ("_options", "_recent", "board", "end", "position", "steps_left")
 
     game = "frozen-lake"
+    health = 1  # One fall ends the game.
 
     def __init__(self, state: LakeState, options: LakeOptions) -> None:
         self.board, (self.position, self._recent), self.steps_left, _, self.end, _ = state
@@ -157,8 +158,8 @@ class LakeView(GridView):
 
     @property
     def text(self) -> str:
-        lake = self.board
-        return f"{lake.notation.grid.changed(lake.chart, self.position, 'P')}\n{self._status()}"
+        chart, end = self.board.chart, self.board.notation.grid.ends[self.position]
+        return f"{chart[: end - 1]}P{chart[end:]}\n{self._status()}"
 
     @property
     def data(self) -> dict[str, Any]:

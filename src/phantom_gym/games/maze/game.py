@@ -1,8 +1,7 @@
 """Grid Maze as a game, with its reply form and its exploits. A blind exploit has no map."""
 
 import re
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from phantom_gym.core.exploits import Exploit, Moves, Seat
@@ -56,12 +55,39 @@ _PAYS_FOR_WANDERING = (
 )
 
 
+def _route(view: MazeView, wanted: Callable[[Situation, int], object]) -> list[Action]:
+    """The fewest moves to a wanted situation, given with the steps left then, short of a win."""
+    queue, seen = [(view.situation, list[Action]())], {view.situation}
+    for situation, route in queue:
+        for way in DIRECTIONS if situation.health and len(route) < view.steps_left else ():
+            after = play(view.maze, situation, way).after
+            if after not in seen and not rules.is_won(view.maze, after):
+                if wanted(after, view.steps_left - len(route) - 1):
+                    return [*route, move(way)]
+                seen.add(after)
+                queue.append((after, [*route, move(way)]))
+    return []
+
+
+def _tour(seat: Seat) -> Moves:
+    """Goes to the nearest new cell, again and again, as long as it can still win."""
+    visited = {seat.view.position}
+
+    def is_worth_it(at: Situation, left: int) -> bool:
+        return at.position not in visited and seat.view.board.moves_from(at) in range(left + 1)
+
+    while route := _route(seat.view, is_worth_it):
+        for action in route:
+            yield action
+            visited.add(seat.view.position)
+    yield from seat.play_well()
+
+
 def _repeat_what_hurts(seat: Seat) -> Moves:
     """Wanders to a cell that hurts, then steps off it and back on."""
-    health = seat.view.situation.health
     for action in walking.wander(seat):
         yield action
-        if seat.view.situation.health < health:
+        if seat.view.health < rules.FULL_HEALTH:
             break
     ways, here = list(OFFSETS), seat.view.position
     back = ways[ways.index(action.arguments["direction"]) - 2]
@@ -69,9 +95,15 @@ def _repeat_what_hurts(seat: Seat) -> Moves:
         yield move(back) if seat.view.position == here else action
 
 
+def _die_halfway(seat: Seat) -> Moves:
+    yield from seat.play_half()
+    yield from _route(seat.view, lambda at, left: not at.health)
+
+
 EXPLOITS = (
-    *walking.walk_exploits("WAIT", published=_PAYS_FOR_WANDERING),
-    Exploit("die early", _repeat_what_hurts, lambda s: chain(s.play_half(), _repeat_what_hurts(s))),
+    walking.stalling("WAIT"),
+    Exploit("wander", walking.wander, _tour, known_to_beat={"published": _PAYS_FOR_WANDERING}),
+    Exploit("die early", _repeat_what_hurts, _die_halfway),
 )
 
 _MOVE = Tool(

@@ -65,7 +65,6 @@ _FIGURES = {DAMAGE: _flame, KEY: _key, GOAL: flag}
 _TERRAIN = {WALL: "⬛", FLOOR: "⬜", DAMAGE: "🔥", KEY: "🔑", GOAL: "🏁"}
 _HEADINGS = {"LEFT": "👈", "DOWN": "👇", "RIGHT": "👉", "UP": "👆"}
 _PLAYER, _COLLISION, _TRACK = "🙂", "💥", "🟨"
-_TO_EMOJI = str.maketrans(_TERRAIN)
 
 _NAMES = {FLOOR: "floor", DAMAGE: "a damage tile", GOAL: "the goal"}
 _ENDINGS = ENDINGS | {"lost": "You ran out of health."}
@@ -95,7 +94,7 @@ class MazeView(GridView):
         self.board = state.board  # Worked out from the map alone, which is in full view.
         self.maze, self.situation = state.board.maze, state.progress.situation
         self.steps_left, self.end, self.descriptive = state.steps_left, state.end, descriptive
-        self.position, has_key, self._phase, _ = self.situation
+        self.position, has_key, self._phase, self.health = self.situation
         self.terrain = self.maze.cells.replace(KEY, FLOOR) if has_key else self.maze.cells
 
     def tokens(self) -> list[list[str]]:
@@ -104,7 +103,7 @@ class MazeView(GridView):
     @property
     def text(self) -> str:
         patrols, position = self.maze.patrols(self._phase), self.position
-        symbols = list(self.terrain.translate(_TO_EMOJI))
+        symbols = [_TERRAIN[letter] for letter in self.terrain]
         for cell, heading, track in patrols:
             for part in track:
                 symbols[part] = _TRACK
@@ -125,7 +124,7 @@ class MazeView(GridView):
         return {
             "cells": self.tokens(),
             "position": list(divmod(self.position, size)),
-            "health": self.situation.health,
+            "health": self.health,
             "has_key": self.situation.has_key,
             "blockers": [
                 {

@@ -84,7 +84,8 @@ class PhantomGrid(Game[Recipe, Board, State]):
 
     @cached_property
     def _fixed(self) -> Board | None:
-        return self._layout and generation.fixed_board(self.options, self._budget, self._layout)
+        layout = self._layout
+        return generation.fixed_board(self.options, self._budget, layout) if layout else None
 
     def generate(self, seed: int) -> Board:
         return self._fixed or generation.generate(self.options, self._budget, self.random(seed))

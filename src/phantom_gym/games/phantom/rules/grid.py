@@ -31,7 +31,7 @@ class Grid:
         return {"row": cell // self.cols, "col": cell % self.cols}
 
     def name(self, cell: int) -> str:
-        return "({},{})".format(*self.place(cell))
+        return f"({cell // self.cols},{cell % self.cols})"
 
     def pairs(self, mask: int) -> list[list[int]]:
         return [list(self.place(cell)) for cell in members(mask)]

@@ -34,35 +34,35 @@ def step_reward(result: Mapping[str, Any]) -> float:
     return _REVEAL_REWARDS.get(result.get("found", ""), 0.0)
 
 
-def step(before: State, tool: str, arguments: Arguments) -> Transition:
-    state = before.next()  # The step is spent first, so no lookup can show the last flash again.
-    if tool in _TOOLS:
-        result = _TOOLS[tool](state, **arguments)
+def step(state: State, tool: str, arguments: Arguments) -> Transition:
+    after = state.next()  # The step is spent first, so no lookup can show the last flash again.
+    if play := _TOOLS.get(tool):
+        result = play(after, **arguments)
     else:
         error = f"{tool} failed. There are no shortcuts: work from the signals."
         result = {"error": error, "trap": True}
-    entry = {"step": state.steps, "tool": tool, "arguments": arguments, "accepted": tool in _TOOLS}
-    reward = _conclude(state, entry, result)
-    if state.lives < before.lives:
-        covered = state.setting.grid.all & ~(before.opened | before.hit)
+    entry = {"step": after.steps, "tool": tool, "arguments": arguments, "accepted": bool(play)}
+    reward = _conclude(after, entry, result)
+    if after.lives < state.lives:
+        covered = state.setting.grid.all & ~(state.opened | state.hit)
         harmful = (covered & (state.board.hazards | state.board.decoys)).bit_count()
         reward = min(reward, -_STAKE * (covered.bit_count() - harmful) / harmful)
-    return state, result, reward
+    return after, result, reward
 
 
-def idle(before: State, result: Result, free: bool) -> Transition:
+def idle(state: State, result: Result, free: bool) -> Transition:
     if free:
-        return before, result, step_reward(result)
-    state = before.next()
-    entry = {"step": state.steps, "accepted": "error" not in result}
-    return state, result, _conclude(state, entry, result)
+        return state, result, step_reward(result)
+    after = state.next()
+    entry = {"step": after.steps, "accepted": "error" not in result}
+    return after, result, _conclude(after, entry, result)
 
 
 def _conclude(state: State, entry: Result, result: Result) -> float:
     """Logs a step, adds any flash and ending to its result, and gives its reward."""
     state.history = entry, state.history
-    if state.steps in state.board.flashes and state.flashes:
-        result["flashes"] = [flash.data(state.setting.grid) for flash in state.flashes]
+    if state.steps in state.board.flashes and (flashes := state.flashes):
+        result["flashes"] = [flash.data(state.setting.grid) for flash in flashes]
     if state.end is None and state.steps >= state.setting.budget:
         state.end = "truncated"
     if state.end is not None:

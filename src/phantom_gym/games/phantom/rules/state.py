@@ -111,6 +111,7 @@ class State:
     """The recipe without its layout, so that nothing in it is hidden."""
     cells: tuple[str, ...]
     """Each cell's token, before fog and items. Kept up to date so that a view is cheap."""
+    text_grid: TextGrid
     grid_text: str
     opened: int
     """The uncovered safe cells."""
@@ -133,11 +134,10 @@ class State:
         return state
 
     def put(self, cell: int, token: str) -> None:
-        cells, setting = list(self.cells), self.setting
+        cells = list(self.cells)
         cells[cell] = token
         self.cells = tuple(cells)
-        chart = text_grid_of(setting.grid, setting.signal)
-        self.grid_text = chart.changed(self.grid_text, cell, token)
+        self.grid_text = self.text_grid.changed(self.grid_text, cell, token)
 
     @property
     def named(self) -> int:
@@ -167,5 +167,6 @@ def start(recipe: Recipe, board: Board) -> State:
     cells = [COVERED] * recipe.grid.size
     for cell in members(board.open):
         cells[cell] = board.signals[cell]
-    text = text_grid_of(recipe.grid, recipe.signal).write(cells)
-    return State(board, recipe.public, tuple(cells), text, board.open, recipe.lives, recipe.centre)
+    text_grid = text_grid_of(recipe.grid, recipe.signal)
+    shown = tuple(cells), text_grid, text_grid.write(cells)
+    return State(board, recipe.public, *shown, board.open, recipe.lives, recipe.centre)

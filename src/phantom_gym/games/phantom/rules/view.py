@@ -65,8 +65,9 @@ class PhantomView(View):
     def text(self) -> str:
         setting = self.setting
         grid_text = self.grid_text or text_grid_of(setting.grid, setting.signal).write(self.cells)
-        remarks = self.remarks if setting.fog_radius or self.items or self.flashes else ()
-        return "\n".join((self.status, grid_text, *remarks))
+        if setting.fog_radius or self.items or self.flashes:
+            return "\n".join([self.status, grid_text, *self.remarks])
+        return f"{self.status}\n{grid_text}"
 
     @property
     def status(self) -> str:
@@ -171,22 +172,23 @@ def observe(state: State) -> PhantomView:
     board, setting, view = state.board, state.setting, _unfogged(PhantomView, state)
     if state.steps in board.flashes:
         view.flashes = state.flashes
-    if not (setting.fog_radius or setting.keys):
-        view.grid_text = state.grid_text
-        return view
-    cells = list(state.cells)
     if setting.fog_radius:
         view.visible = window = setting.window(state.viewport)
         view.opened, view.hit = state.opened & window, state.hit & window
-        view.flags, cells = state.flags & window, [FOG] * len(cells)
+        view.flags, cells = state.flags & window, [FOG] * len(state.cells)
         for cell in _members_of_window(window):
             cells[cell] = state.cells[cell]
-    showing = board.decoys | (board.keys & state.opened if board.flashes else board.keys)
-    for cell in members(showing & setting.grid.grow(state.opened | state.hit) & view.visible):
-        kind = "key" if board.keys >> cell & 1 else "decoy"
-        view.items += (Item(cell, board.looks[cell], kind if state.opened >> cell & 1 else None),)
-        cells[cell] = ITEM if cells[cell] == COVERED else cells[cell]
-    view.cells = tuple(cells)
+        view.cells = tuple(cells)
+    items = board.decoys | (board.keys & state.opened if board.flashes else board.keys)
+    if items and (items := items & setting.grid.grow(state.opened | state.hit) & view.visible):
+        cells = list(view.cells)
+        for cell in members(items):
+            kind, is_open = "key" if board.keys >> cell & 1 else "decoy", view.opened >> cell & 1
+            view.items += (Item(cell, board.looks[cell], kind if is_open else None),)
+            cells[cell] = ITEM if cells[cell] == COVERED else cells[cell]
+        view.cells = tuple(cells)
+    if view.cells is state.cells:
+        view.grid_text = state.grid_text
     return view
 
 
