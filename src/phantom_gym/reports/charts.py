@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from phantom_gym.core.drawing import Point
+from phantom_gym.core.drawing import Vertex
 from phantom_gym.core.memory import read_memory
 from phantom_gym.core.text import terminal_text
 from phantom_gym.reports.players import StoredPlayer
@@ -51,9 +51,9 @@ class Series(NamedTuple):
     label: str
     place: int
     dots: Sequence[Dot]
-    line: Sequence[Point] = ()
-    cloud: Sequence[Point] = ()
-    crossing: Sequence[Point] = ()
+    line: Sequence[Vertex] = ()
+    cloud: Sequence[Vertex] = ()
+    crossing: Sequence[Vertex] = ()
     """The ends of the interval in which the line crosses one half."""
 
 
@@ -62,7 +62,7 @@ class Chart(NamedTuple):
     across: Scale
     up: Scale
     series: Sequence[Series]
-    guide: Sequence[Point] = ()
+    guide: Sequence[Vertex] = ()
     """A dashed line to read the others against, between places on the scales."""
     gap: float = 0.01
     """How far apart the players' dots stand, so that none hides another."""
@@ -176,7 +176,7 @@ def recall_chart(axis: Axis, curves: Mapping[StoredPlayer, Curve]) -> Chart:
     return Chart(f"By {axis}", _categories(AXES[axis], labels), Scale("Sound moves"), series)
 
 
-def odds_chart(player: StoredPlayer, scenario: str, cloud: Sequence[Point]) -> Chart:
+def odds_chart(player: StoredPlayer, scenario: str, cloud: Sequence[Vertex]) -> Chart:
     """The chances that a player stated, against the true ones."""
     bins = defaultdict(list)
     for true, stated in sorted(cloud):
@@ -207,7 +207,7 @@ def _recall(player: StoredPlayer, x: float, card: Card, what: str, missed: str |
     return _dot(player, x, card, f"{what}: recall", missed=missed if card["mean"] < 1 else None)
 
 
-def _through(dots: Iterable[Dot]) -> list[Point]:
+def _through(dots: Iterable[Dot]) -> list[Vertex]:
     return [(dot.x, dot.y.mean) for dot in dots]
 
 

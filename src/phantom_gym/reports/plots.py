@@ -15,7 +15,7 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from phantom_gym.core.drawing import FAINT_INK, INK, Point
+from phantom_gym.core.drawing import FAINT_INK, INK, Vertex
 from phantom_gym.core.files import replacing
 from phantom_gym.core.text import one_line
 from phantom_gym.reports.charts import (
@@ -114,7 +114,7 @@ def write_charts(charts: Sequence[Chart], note: str, path: Path) -> Path:
 def _draw_chart(axes: Axes, chart: Chart) -> None:
     across, up = chart.across, chart.up
 
-    def placed(points: Sequence[Point], shift: float = 0) -> tuple[list[float], list[float]]:
+    def placed(points: Sequence[Vertex], shift: float = 0) -> tuple[list[float], list[float]]:
         return [across.place(x) + shift for x, _ in points], [up.place(y) for _, y in points]
 
     axes.set(title=_label(chart.title), xlabel=across.title, ylabel=up.title)
