@@ -103,6 +103,18 @@ def test_a_note_that_was_cut_short_gives_no_false_fact(desk):
     assert desk.knowledge(episode.view()).with_notes("gem=AA;cog=BA").known == {(0, 0): "gem"}
 
 
+def test_the_default_notes_keep_every_fact_about_a_cell():
+    class Listed(gym.FullSight):
+        def live_facts(self):
+            return self.view
+
+        def with_only(self, facts):
+            return Listed(facts)
+
+    facts = [gym.Fact((0, 39), "owl"), gym.Fact((0, 39), "no match for (1,2)")]
+    assert Listed([]).with_notes(Listed(facts).notes()).live_facts() == facts
+
+
 def test_the_exploits_on_facts_are_tried_where_they_fit(desk):
     def tried(name, **options):
         names = {entry.policy for entry in policies(phantom_gym.make(name, **options))}

@@ -52,7 +52,7 @@ class Knowledge(ABC):
 
     def with_notes(self, notes: str) -> Self:
         """Returns this knowledge, joined with the `notes` that `notes()` wrote a turn earlier."""
-        noted = [Fact(cell, content) for cell, content in _read_notes(notes).items()]
+        noted = [Fact(cell, content) for cell, content in _read_notes(notes)]
         return self.with_only([*noted, *(self.live_facts() or ())]) if noted else self
 
     def live_facts(self) -> Sequence[Fact] | None:
@@ -144,12 +144,13 @@ class FactStore(Knowledge, Generic[ViewT]):
         return type(self)(self.view, {cell: content for cell, content, _ in facts})
 
     def with_notes(self, notes: str) -> Self:
-        return type(self)(self.view, {**self.updated(_read_notes(notes), self.view), **self.held})
+        noted = self.updated(dict(_read_notes(notes)), self.view)
+        return type(self)(self.view, {**noted, **self.held})
 
 
-def _read_notes(notes: str) -> dict[Cell, str]:
-    return {
-        (ord(row) - ord("A"), ord(col) - ord("A")): content
+def _read_notes(notes: str) -> list[tuple[Cell, str]]:
+    return [
+        ((ord(row) - ord("A"), ord(col) - ord("A")), content)
         for content, letters in re.findall("(?:^|(?<=;))([^;=]+)=([^;]+);", notes)
         for row, col in re.findall("(.)(.)", letters)
-    }
+    ]

@@ -31,7 +31,7 @@ _BUILT_IN = {
     "dark-lake": "phantom_gym.games.dark_lake.game:DarkLake",
     "fading-signals": "phantom_gym.games.fading_signals.game:FadingSignals",
     "hazard-odds": "phantom_gym.games.hazard_odds.game:HazardOdds",
-    "night-depot": "phantom_gym.games.night_depot:NightDepot",
+    "night-depot": "phantom_gym.games.night_depot.game:NightDepot",
 }
 
 _REFEREED = "phantom_gym.judging.credit:RefereedEpisode"
