@@ -1,4 +1,4 @@
-"""Makes docs/media/: a GIF and screenshots of the pages, played by the built-in players.
+"""Makes docs/media/: two figures, a GIF and screenshots of the pages, from built-in players.
 
 It needs Playwright, and Chromium on PATH or named by CHROMIUM.
 """
@@ -15,12 +15,48 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 import phantom_gym
+from phantom_gym.reports.charts import horizon_charts, ladder_charts
 from phantom_gym.reports.gifs import write_gif
+from phantom_gym.reports.players import players_of
+from phantom_gym.reports.plots import write_charts
 from phantom_gym.runs.run import Run
 
 PLAYERS = ["reference", "forgetful", "random"]
 SCENARIOS = ["delayed_recall_keys_8x8", "fog_labyrinth_10x10", "frozen-lake", "concentration"]
 WIDTH = 1200
+NOTE_WRITERS = {
+    "notes:plain": "A program with plain notes",
+    "notes:compact": "A program with compact notes",
+    "notes:dense": "A program with notes in base 94",
+}
+MEMORIES = {
+    "window:8": "The last 8 reports",
+    "summary:8000": "A flawless summary",
+    "search:5": "Keyword search, 5 lines",
+    "full": "The full history",
+}
+
+
+def make_levels(bench: Run, path: Path) -> None:
+    players = players_of([bench])
+    for player in players:
+        player.label = NOTE_WRITERS[player.name]
+    note = (
+        "Three flawless built-in programs, not models, each with 200 bytes of notes.\n"
+        "A larger dot is more games. Lines are fits, and a bar is the 95% interval of a level."
+    )
+    save(write_charts(list(ladder_charts(players)), note, path).read_bytes(), path)
+
+
+def make_horizon(horizon: Run, path: Path) -> None:
+    players = players_of([horizon])
+    for player in players:
+        player.label = MEMORIES[player.memory]
+    note = (
+        "Four memories, read by the built-in program exact, not by a model. Whiskers are 95% "
+        "intervals."
+    )
+    save(write_charts(list(horizon_charts(players)), note, path).read_bytes(), path)
 
 
 def make_gif(run: Run, path: Path) -> None:
@@ -77,7 +113,6 @@ def make_screenshots(played: Run, bench: Run, media: Path) -> None:
             shoot(page, (played.folder / "report.html").as_uri(), "#heat", media / "report.png")
             url = f"{viewer.stdout.readline().split()[-1]}/?run={bench.name}"
             shoot(page, url, "#scorecard", media / "scorecard.png")
-            save(page.locator("#scorecard .cards").screenshot(), media / "levels.png")
             page.goto("about:blank")
             shoot(page, f"{url}#episode-{latest_lapse(bench)}", ".boards", media / "viewer.png")
         finally:
@@ -94,4 +129,6 @@ if __name__ == "__main__":
         make_gif(played, media / "players.gif")
         bench = phantom_gym.bench(out=scratch, run_id="bench-of-built-in-players")
         make_screenshots(played, bench, media)
-    print(f"Wrote the GIF and the screenshots in {media}")
+        make_levels(phantom_gym.bench(list(NOTE_WRITERS), out=scratch), media / "levels.png")
+        make_horizon(phantom_gym.horizon(out=scratch), media / "horizon.png")
+    print(f"Wrote the pictures in {media}")

@@ -18,9 +18,7 @@ def command(
     run: Annotated[list[str], Argument(metavar="RUN", help=RUN_HELP)],
     episodes: Annotated[
         list[str] | None,
-        Option(
-            metavar="N...", help="The episodes to animate, numbered from 0, as in --episodes 0 1 2."
-        ),
+        Option(metavar="N...", help="The episodes to animate, from 0, as in --episodes 0 1 2."),
     ] = None,
     max_cols: Annotated[int, Option(min=1, help="The most episodes to show side by side.")] = 5,
     duration: Annotated[
@@ -33,8 +31,7 @@ def command(
         bool, Option("--truth", help="Draw what is hidden from the player in every frame.")
     ] = False,
     out: Annotated[
-        Path | None,
-        Option(help="The folder to write to. The default is gifs in the run's folder."),
+        Path | None, Option(help="The folder to write to. The default is gifs in the run's folder.")
     ] = None,
 ) -> None:
     """Animate episodes as GIFs. Episodes on the same board are shown side by side."""
@@ -57,9 +54,7 @@ def command(
 
 def _run_and_episodes(arguments: list[str], episodes: list[str]) -> tuple[Path, list[int]]:
     """An option takes one value, so the rest of `--episodes 0 1 2` arrives among the arguments."""
-    source = next((word for word in arguments if not _NUMBERS.fullmatch(word)), arguments[0])
-    rest = list(arguments)
-    rest.remove(source)
+    source, *rest = sorted(arguments, key=lambda word: bool(_NUMBERS.fullmatch(word)))
     if rest and not episodes:
         raise UsageError(
             f"gif takes one run, but got {quote(rest[0])} too. Episode numbers follow --episodes."

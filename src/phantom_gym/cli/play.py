@@ -45,10 +45,8 @@ def command(
 
         names = ",".join(scenario) if scenario else all_scenarios()
         with open_lobby(names, given, out, run_id, save) as lobby:
-            folder = lobby.store.folder
-            saving = f"First tries are saved in {folder}." if save else "Nothing is saved."
-            greeting = f"Play at {address(listener)}\n{saving} Ctrl+C stops."
-            print(terminal_text(greeting), flush=True)
+            saving = f"First tries are saved in {lobby.folder}." if save else "Nothing is saved."
+            print(terminal_text(f"Play at {address(listener)}\n{saving} Ctrl+C stops."), flush=True)
             with suppress(KeyboardInterrupt):
                 serve(create_app(lobby, host), listener)
             if save and (count := sum(not game.is_practice for game in lobby.unfinished())):

@@ -32,8 +32,7 @@ def command(
             f"Port {port} is taken or not allowed. Choose another --port, or 0 for any free one."
         ) from None
     with listener, suppress(KeyboardInterrupt):
-        from phantom_gym.browser.view.app import create_app
-        from phantom_gym.browser.view.library import Library
+        from phantom_gym.browser.view.app import Library, create_app
         from phantom_gym.browser.web import serve
 
         reading = terminal_text(f"It reads {root}, and changes nothing. Ctrl+C stops.")

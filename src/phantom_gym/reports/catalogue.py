@@ -17,7 +17,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import numpy as np
 
@@ -69,16 +68,16 @@ class TableCell:
         """The scenario's label without its level."""
         return self.scenario.removesuffix(f"@{self.sample.level}")
 
-    def episodes(self, clause: str = "1") -> Iterator["Listing"]:
+    def episodes(self, clause: str = "1") -> Iterator["EpisodeRow"]:
         return self.run.catalogue.select(f"cell = {self.id} AND {clause} ORDER BY seed, rollout")
 
-    def costliest(self) -> "Listing":
+    def costliest(self) -> "EpisodeRow":
         """The episode with the costliest mistake, or else the lowest score."""
         order = "failed, cost DESC, score, seed, rollout"
         return next(self.run.catalogue.select(f"cell = {self.id} ORDER BY {order} LIMIT 1"))
 
 
-class Listing(NamedTuple):
+class EpisodeRow(NamedTuple):
     """What the index keeps of an episode."""
 
     rowid: int
@@ -106,17 +105,15 @@ class Catalogue:
         self.cells: dict[int, TableCell] = {}
         self.database = sqlite3.connect("", check_same_thread=False)
         self.database.executescript(_SCHEMA)
-        self.database.create_function(
-            "regexp", 2, lambda sought, text: bool(re.search(sought, text))
-        )
+        self.database.create_function("regexp", 2, lambda *given: bool(re.search(*given)))
 
-    def select(self, clause: str, *values: Any) -> Iterator[Listing]:
+    def select(self, clause: str, *values: Any) -> Iterator[EpisodeRow]:
         """The episodes that an SQL condition picks."""
         query = f"SELECT rowid, id, cell, listing FROM episodes WHERE {clause}"
         for rowid, id_, cell, listing in self.database.execute(query, values):
-            yield Listing(rowid, id_, self.cells[cell], *pickle.loads(listing))
+            yield EpisodeRow(rowid, id_, self.cells[cell], *pickle.loads(listing))
 
-    def find(self, id_: str) -> Listing | None:
+    def find(self, id_: str) -> EpisodeRow | None:
         return next(self.select("id = ?", id_), None)
 
     def shared_boards(self, players: Iterable[Sequence[TableCell]]) -> tuple[str, int]:
@@ -168,12 +165,9 @@ class IndexedRun(Index):
         return True
 
     def clear(self) -> None:
-        own, database = (
-            f"FROM episodes WHERE {in_cells(self.cells.values())}",
-            self.catalogue.database,
-        )
-        database.execute(f"DELETE FROM replies WHERE episode IN (SELECT rowid {own})")
-        database.execute(f"DELETE {own}")
+        own = f"FROM episodes WHERE {in_cells(self.cells.values())}"
+        script = f"DELETE FROM replies WHERE episode IN (SELECT rowid {own}); DELETE {own}"
+        self.catalogue.database.executescript(script)
         for cell in self.cells.values():
             del self.catalogue.cells[cell.id]
         self.cells, self.follower = {}, Follower(self.path)
@@ -206,10 +200,9 @@ class IndexedRun(Index):
             cell = TableCell(max(catalogue.cells, default=0) + 1, self, episode)
             self.cells[episode.key[:2]] = catalogue.cells[cell.id] = cell
         if earlier := catalogue.find(id_):
-            tries = Index()  # It knows how the usage of an episode's tries adds up.
-            tries.entries[episode.key] = Entry(earlier.digest, earlier.offset)
-            tries.add(episode, offset, record)
-            episode = tries.entries[episode.key].digest
+            self.entries[episode.key] = Entry(earlier.digest, earlier.offset)
+            super().add(episode, offset, record)  # It knows how the usage of tries adds up.
+            episode = self.entries.pop(episode.key).digest
             cell.tags -= Counter(earlier.tags)
         cell.count += earlier is None
         cell.tags.update(tags := _tags(episode, cause))
@@ -219,7 +212,7 @@ class IndexedRun(Index):
             *(id_, cell.id, seed, episode.rollout, board),
             _hash([label, seed, board.hex(), episode.rules_version], 7),
             *(episode.status == "error", _mistake_cost(record, cause), episode.score),
-            "".join(map(tag_text, tags)),
+            json.dumps(tags),
             pickle.dumps((lean, offset, tags, len(record["turns"]))),
         )
         query = "INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -231,11 +224,6 @@ class IndexedRun(Index):
 
 def in_cells(cells: Iterable[TableCell]) -> str:
     return f"cell IN ({', '.join(str(cell.id) for cell in cells)})"
-
-
-def tag_text(tag: Tag) -> str:
-    """A tag as the column `tags` holds it. No tag's text is a part of another's."""
-    return "<{}={}>".format(*(quote(part, errors="replace") for part in tag))
 
 
 def _hash(value: object, size: int) -> str:

@@ -151,9 +151,8 @@ def _by_score(players: _Players) -> Comparison:
     def means(boards: str, picks: Callable[[Digest], bool]) -> Table:
         totals = [(p, s) for p in players for s in summarise(filter(picks, p.digests), False)]
         rows = [[p.label, str(s.boards), str(s.errors), shown(s.score)] for p, s in totals]
-        return Table(
-            f"Each player, on {boards}", ["Player", "Boards", "Errors", "Score (95%)"], rows
-        )
+        header = ["Player", "Boards", "Errors", "Score (95%)"]
+        return Table(f"Each player, on {boards}", header, rows)
 
     tables, notes = [means("all its boards", lambda episode: True)], []
     scored = [{e.board for e in p.digests if e.status != "error"} for p in players]
@@ -163,10 +162,8 @@ def _by_score(players: _Players) -> Comparison:
         tables.insert(0, means("the shared boards", lambda episode: episode.board in shared))
         notes.append(uneven_boards(errors=True, shared=len(shared)))
     gaps = [row for pair in combinations(players, 2) for row in _memory_gaps(*pair)]
-    tables.append(_pairs(players, paired_difference))
-    tables.append(
-        Table("Memory gap", ["Player", "Memory", "Against", "Boards", *_GAP_HEADER], gaps)
-    )
+    header = ["Player", "Memory", "Against", "Boards", *_GAP_HEADER]
+    tables += [_pairs(players, paired_difference), Table("Memory gap", header, gaps)]
     method = (
         "Means with 95% intervals, clustered by board. A difference is the first player's score "
         "less the second's, on the boards that both played. Episodes that ended in errors are "
@@ -300,9 +297,7 @@ def _level_gaps(first: StoredPlayer, second: StoredPlayer) -> Iterator[list[str]
     """The difference in the mean over the ladders that both played, and on each of them."""
     top, ours, theirs = first.scorecard()["top"], first.card["ladders"], second.card["ladders"]
     shared = [name for name, own in ours.items() if own and theirs.get(name)]
-    fits = [
-        {name: level_card.ladder_fit(own[name], top) for name in shared} for own in (ours, theirs)
-    ]
+    fits = [{n: level_card.ladder_fit(own[n], top) for n in shared} for own in (ours, theirs)]
     is_whole = set(shared) == ours.keys() == theirs.keys()
     mean = {"Memory level" if is_whole else "Mean of the shared ladders": shared}
     for title, names in ((mean if len(shared) > 1 else {}) | {n: [n] for n in shared}).items():

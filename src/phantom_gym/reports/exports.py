@@ -51,12 +51,10 @@ def write_tables(runs: Sequence[Run], report: Path) -> list[Path]:
     for ending, table in tables.items():
         if rows := [{"run": run.name, **row} for run in runs for row in table(run)]:
             paths.append(path := report.with_name(f"{report.stem}{ending}.csv"))
+            columns = list(dict.fromkeys(name for row in rows for name in row))
+            lines: list[Any] = [columns, *(map(row.get, columns) for row in rows)]
             with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-                writer = csv.DictWriter(
-                    file, [*dict.fromkeys(name for row in rows for name in row)]
-                )
-                for row in ({name: name for name in writer.fieldnames}, *rows):
-                    writer.writerow({name: csv_cell(value) for name, value in row.items()})
+                csv.writer(file).writerows(map(csv_cell, line) for line in lines)
     return paths
 
 

@@ -83,21 +83,18 @@ def write_gif(
     panels = [list(_stills(record, stride, truth)) for record in records]
     boards = [still.board for own in panels for still in own]
     width, height = max(b.width for b in boards), max(b.height for b in boards) + _HEADER
-    sheet = Image.new(
-        "RGB", (cols * (width + _GAP) + _GAP, rows * (height + _GAP) + _GAP), _BACKDROP
-    )
+    size = cols * (width + _GAP) + _GAP, rows * (height + _GAP) + _GAP
+    sheet = Image.new("RGB", size, _BACKDROP)
     count, palette = max(map(len, panels)), _palette(boards)
 
     def frame(number: int) -> Image.Image:
         for index, (record, own) in enumerate(zip(records, panels, strict=True)):
             if number < len(own):
                 board, (row, col) = own[number].board, divmod(index, cols)
-                header = Drawing(
-                    width, _HEADER, (*_header(record, own[number], width),), board.grid
-                )
+                header = tuple(_header(record, own[number], width))
                 x, y = _GAP + col * (width + _GAP), _GAP + row * (height + _GAP)
                 sheet.paste(PAPER, (x, y, x + width, y + height))
-                sheet.paste(to_image(header), (x, y))
+                sheet.paste(to_image(Drawing(width, _HEADER, header, board.grid)), (x, y))
                 sheet.paste(to_image(board), (x + (width - board.width) // 2, y + _HEADER))
         return sheet.quantize(palette=palette, dither=Image.Dither.NONE)
 
@@ -169,15 +166,10 @@ def _palette(boards: Sequence[Drawing]) -> Image.Image:
     for shape in {shape for board in boards for shape in board.shapes}:
         names.update(filter(None, (getattr(shape, part, None) for part in ("fill", "stroke"))))
     colours = np.array([ImageColor.getrgb(name)[:3] for name in sorted(names)])
-    edges = [np.array(ImageColor.getrgb(other)) for other in (_WHITE, INK)]
-    blends = [
-        colours + (edge - colours) * share for edge in edges for share in (0.2, 0.4, 0.6, 0.8)
-    ]
+    ends = [np.array(ImageColor.getrgb(other)) for other in (_WHITE, INK)]
+    blends = np.concatenate([np.linspace(colours, end, 6)[1:-1] for end in ends]).astype(np.uint8)
     exact = Image.fromarray(np.array([colours], np.uint8)).quantize(160).getpalette() or []
-    rest = (
-        Image.fromarray(np.array(blends, np.uint8)).quantize(255 - len(exact) // 3).getpalette()
-        or []
-    )
+    rest = Image.fromarray(blends).quantize(255 - len(exact) // 3).getpalette() or []
     palette = Image.new("P", (1, 1))
     palette.putpalette([*exact, *rest])
     return palette

@@ -26,25 +26,39 @@ _SHORTEST_MATCH = 3
 _LINES_AT_AN_END = 300
 """Between its ends, a long context shows only the lines that are marked."""
 
+_Json = dict[str, Any]
 _Diff = list[tuple[str, str]]
 """Stretches of text, each with its mark: `same`, `dropped`, `added` or `cut`."""
 
 
 class MemoryViews:
-    """What one episode's memory gave at some `turns`. `reports` has each turn's report, if any.
+    """What one episode's memory gave. Contexts repeat, so a view gives numbers among `lines`."""
 
-    Contexts repeat each other, so a view gives the numbers of its lines among `lines`.
-    """
-
-    def __init__(self, contexts: Contexts, reports: Sequence[int], turns: Collection[int]) -> None:
+    def __init__(
+        self, contexts: Contexts, orders: Mapping[int, Sequence[Order]], limit: int
+    ) -> None:
         self.lines: dict[str, int] = {}
-        self._contexts, self._reports = contexts, reports
-        self._given = {n: own for n, own in enumerate(contexts.lines(), 1) if n in turns}
+        self._contexts, self._orders, self._limit = contexts, orders, limit
+        self._reports = list(contexts.reports.values()) if orders else []
 
-    def at(
-        self, turn: int, orders: Sequence[Order], lost: Mapping[str, Loss], limit: int
-    ) -> dict[str, Any]:
+    def at(self, turns: Collection[int], findings: Sequence[Any]) -> Iterator[tuple[int, _Json]]:
+        """Each turn's view, with the writes that `diagnose` blamed for its mistake or orders."""
+        own = [finding for finding in findings if finding["turn"] in turns]
+        lost = {finding["order"]["line"]: finding for finding in own if "order" in finding}
+        writes = {
+            f["turn"]: f["lost_at"]
+            for f in own
+            if f["cause"] and f.get("lost_by") == "context" and 0 < (f["lost_at"] or 0) < f["turn"]
+        }
+        before = [*writes.values(), *(x["write"]["before"] for x in lost.values() if x["write"])]
+        wanted = {*turns, *before, *(turn + 1 for turn in before)}
+        self._given = {n: lines for n, lines in enumerate(self._contexts.lines(), 1) if n in wanted}
+        for n in turns:
+            yield n, self._view(n, lost) | {"write": n in writes and self._write(writes[n])}
+
+    def _view(self, turn: int, lost: Mapping[str, Loss]) -> _Json:
         """The orders say where in the prompt each of their needed lines stood, word for word."""
+        orders = self._orders.get(turn, ())
         found = ["\n".join(own) for own in self._contexts.found(turn)]
         parts = {
             "in this turn": [self._contexts.record["turns"][turn - 1]["shown"]],
@@ -53,7 +67,7 @@ class MemoryViews:
         }
         texts = {where: " ".join(" ".join(own).split()) for where, own in parts.items() if orders}
 
-        def needed(each: NeededLine) -> dict[str, Any]:
+        def needed(each: NeededLine) -> _Json:
             where = next((where for where, text in texts.items() if each["line"] in text), None)
             where = where or ("in the prompt" if each["report"] in self._held(turn) else None)
             return {
@@ -63,14 +77,14 @@ class MemoryViews:
                 "where": where or ("unknown" if self._contexts.is_hidden else "missing"),
             }
 
-        def loss_of(loss: Loss) -> dict[str, Any]:
-            write = loss["write"] and self.write(loss["write"]["before"], loss["line"])
+        def loss_of(loss: Loss) -> _Json:
+            write = loss["write"] and self._write(loss["write"]["before"], loss["line"])
             told = terminal_text(story(loss))
             return {"by": loser(loss), "story": told, "line": loss["line"], "write": write}
 
         return {
             "context": self._context(turn, [each["line"] for o in orders for each in o["needed"]]),
-            "found": [shorten(terminal_text(text), limit) for text in found],
+            "found": [shorten(terminal_text(text), self._limit) for text in found],
             "orders": [
                 {**order, "needed": list(map(needed, order["needed"]))}
                 | ({"loss": loss_of(lost[order["line"]])} if order["line"] in lost else {})
@@ -78,14 +92,14 @@ class MemoryViews:
             ],
         }
 
-    def write(self, turn: int, line: str | None = None) -> dict[str, Any]:
+    def _write(self, turn: int, line: str | None = None) -> _Json:
         """The contexts around the write after a turn. It marks `line`, or else all that went."""
         kept = set(self._given[turn + 1])
         gone = [each for each in self._given[turn] if each.strip() and each not in kept]
         before = self._context(turn, [line] if line else gone[:_LINES_AT_AN_END])
         return {"turn": turn, "before": before, "after": self._context(turn + 1)}
 
-    def _context(self, turn: int, marked: Sequence[str] = ()) -> dict[str, Any]:
+    def _context(self, turn: int, marked: Sequence[str] = ()) -> _Json:
         lines = self._given[turn]
         if len(lines) > 2 * _LINES_AT_AN_END:
             middle = lines[_LINES_AT_AN_END:-_LINES_AT_AN_END]
@@ -94,11 +108,8 @@ class MemoryViews:
             lines = [*lines[:_LINES_AT_AN_END], gap, *kept, *lines[-_LINES_AT_AN_END:]]
         texts = (f"[{line[1:]}]" if line.startswith("\n") else line for line in lines)
         numbers = [self.lines.setdefault(text, len(self.lines)) for text in texts]
-        return {
-            "about": self._about(turn),
-            "lines": numbers,
-            "marked": [*map(terminal_text, marked)],
-        }
+        marks = list(map(terminal_text, marked))
+        return {"about": self._about(turn), "lines": numbers, "marked": marks}
 
     def _held(self, turn: int) -> range:
         """The earlier reports that a window, or the full history, still had."""
@@ -117,7 +128,7 @@ class MemoryViews:
         return f"{size:,.0f} tokens" if size else "The memory gave no context."
 
 
-def notepad(had: str, turn: Turn, memory: Memory, game: AnyGame | None) -> dict[str, Any]:
+def notepad(had: str, turn: Turn, memory: Memory, game: AnyGame | None) -> _Json:
     """Compares a turn's notes with those that it `had`. Without the `game`, no cut is found."""
     kept = turn["notes"] or ""
     if all(call["tool"] is None for call in turn["calls"]):

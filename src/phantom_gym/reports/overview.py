@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
-from itertools import combinations, groupby, islice
+from itertools import combinations, groupby, islice, product, starmap
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,15 +16,12 @@ from phantom_gym.core.text import terminal_text
 from phantom_gym.core.verdicts import COLOURS, MISTAKES, VERDICTS
 from phantom_gym.judging.causes import CAUSES
 from phantom_gym.reports import charts, run_group
-from phantom_gym.reports.catalogue import IndexedRun, Listing, TableCell
+from phantom_gym.reports.catalogue import EpisodeRow, IndexedRun, TableCell
 from phantom_gym.reports.comparison import Difference, paired_difference, uneven_boards
 from phantom_gym.reports.players import StoredPlayer, differences, setting_text
 from phantom_gym.reports.run_group import RunGroup, episodes_to_plot
-from phantom_gym.reports.transcript import BETTER, PLAYED
-from phantom_gym.runs import diagnoses
-from phantom_gym.runs.digest import episode_key
-from phantom_gym.runs.losses import LOSERS, story
-from phantom_gym.runs.run import Run
+from phantom_gym.reports.transcript import BETTER, PLAYED, loser
+from phantom_gym.runs import diagnoses, losses
 from phantom_gym.runs.statistics import Summary, SummaryTally
 from phantom_gym.runs.suites import HORIZON_1, PHANTOM_1, horizon, level_card, scorecard
 from phantom_gym.runs.tables import spending, tokens
@@ -42,32 +39,29 @@ class Standing(NamedTuple):
     """On the boards that were scored for every player, if they were not the same for all."""
 
 
-class Example(NamedTuple):
-    """One turn that shows a cause, or a way of losing a fact."""
-
-    listing: Listing
-    turn: int | None
-    story: str
-
-
+_Findings = dict[StoredPlayer, list[tuple[EpisodeRow, Any]]]
 _HeatMap = tuple[str, list[str], dict[str, list[tuple[TableCell, Summary] | None]]]
 """The corner's heading, the columns' headings, and the rows by theirs."""
 
 
 def overview(group: RunGroup) -> dict[str, Any]:
     """All that overview.html needs."""
-    everyone = [standing(group, player) for player in group.game_players]
-    ranked, warning = ranking(group, everyone)
+    table = standings(group, group.game_players)
     benches = [player for player in group.players if player.run.is_bench]
     horizons = [player for player in group.players if player.run.suite is HORIZON_1]
-    tags = [sum((cell.tags for cell in own.cells), Counter()) for own in everyone]
+    tags = [sum((cell.tags for cell in group.cells[p]), Counter()) for p in group.game_players]
     failures = {cause: [own["cause", cause] for own in tags] for cause in CAUSES}
+    findings: _Findings = defaultdict(list)
+    for listing in filter(None, map(group.catalogue.find, group.findings)):
+        findings[group.player_of[listing.cell]] += (
+            (listing, f) for f in group.findings[listing.id]
+        )
     curves, _, is_sample = group.recall
     return {
+        **table,
         "group": group,
         "total": sum(map(len, group.runs)),
         "open_games": sum(len(opened.open_games) for opened in group.runs.values()),
-        "unfinished": [run.key for run in group.runs if is_unfinished(run, group.runs[run])],
         "scenarios": {cell.family for cell in group.player_of},
         "one_game": len({cell.sample.game for cell in group.player_of}) == 1,
         "benches": [[*own] for _, own in groupby(benches, lambda player: player.run)],
@@ -75,25 +69,36 @@ def overview(group: RunGroup) -> dict[str, Any]:
         "ladders": [*charts.ladder_charts(benches)],
         "horizons": [[*own] for _, own in groupby(horizons, lambda player: player.run)],
         "horizon_charts": [*charts.horizon_charts(horizons)],
-        "lost": _lost_facts(group),
+        "lost": _lost_facts(findings),
         "odds": [*_odds_charts(group)],
-        "diagnosed": _diagnosed(group),
-        "everyone": everyone,
-        "ranked": ranked,
-        "warning": warning,
+        "diagnosed": _diagnosed(findings),
         "differences": differences(group.players),
-        "pairs": [*_namesakes(group, [own.player for own in ranked])],
-        "heat_maps": [*_heat_maps(everyone)],
+        "pairs": [*_namesakes(group, [own.player for own in table["ranked"]])],
+        "heat_maps": [*_heat_maps(table["everyone"])],
         "failures": {cause: row for cause, row in failures.items() if any(row)},
-        "recall": {
-            game: [charts.recall_chart(*each) for each in axes.items()]
-            for game, axes in curves.items()
-        },
+        "recall": {game: [*starmap(charts.recall_chart, curves[game].items())] for game in curves},
         "recall_is_sample": is_sample,
     }
 
 
-def standing(group: RunGroup, player: StoredPlayer, clause: str = "1") -> Standing:
+def standings(group: RunGroup, players: Sequence[StoredPlayer]) -> dict[str, Any]:
+    """Their figures, and the best first: on the shared boards, with a warning, if theirs differ."""
+    everyone = [_standing(group, player) for player in players]
+    # A bench plays each player at its own levels, so a mean score would rank nothing.
+    ranked, warning = [own for own in everyone if not own.player.run.suite], ""
+    if len(scored := [own for own in ranked if own.summary.boards]) > 1:
+        clause, count = group.catalogue.shared_boards(group.cells[own.player] for own in scored)
+        if any(own.summary.boards != count for own in scored):
+            warning = uneven_boards(any(own.summary.errors for own in scored), count)
+            for place, own in enumerate(ranked):
+                if (shared := _standing(group, own.player, clause).summary).boards:
+                    ranked[place] = own._replace(shared=shared)
+    ranked.sort(key=lambda own: -score.mean if (score := (own.shared or own.summary).score) else 1)
+    unfinished = [run.key for run in group.runs if _is_unfinished(group, run)]
+    return {"everyone": everyone, "ranked": ranked, "warning": warning, "unfinished": unfinished}
+
+
+def _standing(group: RunGroup, player: StoredPlayer, clause: str = "1") -> Standing:
     """It holds one board's episodes at a time. `clause` picks some of them."""
     total, cells, open_games = SummaryTally(), {}, player.run.open_games
     total.usages += (game.usage for key, game in open_games.items() if player.played(key))
@@ -106,32 +111,16 @@ def standing(group: RunGroup, player: StoredPlayer, clause: str = "1") -> Standi
     return Standing(player, total.summary(player.name, None, player.stored.get("kind")), cells)
 
 
-def ranking(group: RunGroup, everyone: Sequence[Standing]) -> tuple[list[Standing], str]:
-    """The best first, on the shared boards if their own differ, with a warning in that case."""
-    # A bench plays each player at its own levels, so a mean score would rank nothing.
-    ranked, warning = [own for own in everyone if not own.player.run.suite], ""
-    if len(scored := [own for own in ranked if own.summary.boards]) > 1:
-        clause, count = group.catalogue.shared_boards(group.cells[own.player] for own in scored)
-        if any(own.summary.boards != count for own in scored):
-            warning = uneven_boards(any(own.summary.errors for own in scored), count)
-            for place, own in enumerate(ranked):
-                if (shared := standing(group, own.player, clause).summary).boards:
-                    ranked[place] = own._replace(shared=shared)
-    ranked.sort(key=lambda own: -score.mean if (score := (own.shared or own.summary).score) else 1)
-    return ranked, warning
-
-
-def is_unfinished(run: IndexedRun, opened: Run) -> bool:
+def _is_unfinished(group: RunGroup, run: IndexedRun) -> bool:
     """Whether its last start has episodes left to play. A person's games have no such plan."""
-    about = opened.description
-    if opened.suite:
-        return not all(player["finished"] for player in opened.scorecard()["players"])
-    start = about.get("starts", [opened.settings | about])[-1]
+    if "bench" in (about := run.description):
+        card = next((p.scorecard() for p in group.players if p.run_name == run.key), None)
+        return card is None or not all(player["finished"] for player in card["players"])
+    start = about.get("starts", [about.get("settings", {}) | about])[-1]
     wanted = start.get("n", 0) * start.get("rollouts", 1)
     return any(
         getattr(run.cells.get((player, label)), "count", 0) < wanted
-        for label in start.get("scenarios", ())
-        for player in start.get("players", ())
+        for player, label in product(start.get("players", ()), start.get("scenarios", ()))
         if player != "human" and player in about["scenarios"][label].get("players", [player])
     )
 
@@ -146,35 +135,22 @@ def _namesakes(
             yield *pair, paired_difference(*episodes)
 
 
-def _diagnosed(group: RunGroup) -> dict[StoredPlayer, list[tuple[diagnoses.CauseShare, Example]]]:
-    """Each cause that occurs among a player's diagnosed mistakes."""
-    listings: dict[StoredPlayer, dict[Any, Listing]] = defaultdict(dict)
-    for listing in filter(None, map(group.catalogue.find, group.diagnoses)):
-        listings[group.player_of[listing.cell]][listing.digest.key] = listing
+def _diagnosed(findings: _Findings) -> _Findings:
+    """Each cause among a player's diagnosed mistakes, with the episode of its example."""
     found = defaultdict(list)
-    for player, own in listings.items():
-        mistakes = (each for listing in own.values() for each in group.diagnoses[listing.id])
-        for share in diagnoses.cause_shares(mistakes)[player.name]:
-            if best := share.example:
-                words = "" if player.has_private_boards else diagnoses.worked_example(best)
-                found[player].append((share, Example(own[episode_key(best)], best["turn"], words)))
+    for player, own in findings.items():
+        for share in diagnoses.cause_shares(f for _, f in own if f["cause"]).get(player.name, ()):
+            found[player] += [(listing, share) for listing, f in own if f is share.example]
     return found
 
 
-def _lost_facts(group: RunGroup) -> dict[StoredPlayer, dict[Any, list[Example]]]:
-    """The facts that each part of a player's memory lost, with the worst part first."""
-    found: dict[StoredPlayer, dict[Any, list[Example]]] = defaultdict(lambda: defaultdict(list))
-    for listing in filter(None, map(group.catalogue.find, group.causes)):
-        player, diagnosed = group.player_of[listing.cell], group.diagnoses.get(listing.id, ())
-        traced = [(x["lost_by"], x["turn"], story(x)) for x in group.losses.get(listing.id, ())]
-        for each in (each for each in diagnosed if each.get("lost_by")):
-            traced.append((each["lost_by"], each["turn"], diagnoses.worked_example(each)))
-        for by, turn, words in traced:
-            # A report's very words would give a private board away.
-            found[player][by].append(
-                Example(listing, turn, "" if player.has_private_boards else words)
-            )
-    return {p: dict(sorted(own.items(), key=lambda x: -len(x[1]))) for p, own in found.items()}
+def _lost_facts(findings: _Findings) -> dict[StoredPlayer, list[tuple[str, int, EpisodeRow, Any]]]:
+    """What lost a player's facts, the worst first: how many, and the first of them."""
+    found = defaultdict(list)
+    for player, own in findings.items():
+        for by, count in Counter(filter(None, (loser(f) for _, f in own))).most_common():
+            found[player].append((by, count, *next(each for each in own if loser(each[1]) == by)))
+    return found
 
 
 def _odds_charts(group: RunGroup) -> Iterator[charts.Chart]:
@@ -203,9 +179,7 @@ def _odds_charts(group: RunGroup) -> Iterator[charts.Chart]:
 
 def _heat_maps(everyone: Sequence[Standing]) -> Iterator[_HeatMap]:
     """Players by levels for each ladder that was played at several, and scenarios by players."""
-    heat = {
-        (own.player.label, c.scenario): (c, s) for own in everyone for c, s in own.cells.items()
-    }
+    heat = {(p.label, c.scenario): (c, s) for p, _, cells, _ in everyone for c, s in cells.items()}
     cells, labels = [cell for cell, _ in heat.values()], [own.player.label for own in everyone]
     levels = sorted({cell.sample.level or 0 for cell in cells if cell.family != cell.scenario})
     rows: dict[str, list[Any]] = {}
@@ -259,7 +233,7 @@ def _templates() -> Environment:
         mistakes={verdict: VERDICTS[verdict].meaning for verdict in MISTAKES},
         causes=CAUSES,
         diagnoses=diagnoses,
-        losers=LOSERS,
+        losses=losses,
         words=level_card,
         scorecard=scorecard,
         ladder_suite=PHANTOM_1,

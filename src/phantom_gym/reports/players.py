@@ -188,7 +188,7 @@ def _is_unfair(first: StoredPlayer, second: StoredPlayer) -> bool:
         return first.memory_modes != second.memory_modes
     return (
         first.name != second.name
-        and not (first.memory and second.memory)
+        and not ("memory" in first.marks and "memory" in second.marks)
         and any(mode != second.modes.get(scenario, mode) for scenario, mode in first.modes.items())
     )
 

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from phantom_gym.core.drawing import Drawing, GridBox, Shape, to_svg
@@ -17,7 +17,7 @@ from phantom_gym.evaluation.diagnosis.tracing import Contexts
 from phantom_gym.judging.causes import CAUSES, find_cause
 from phantom_gym.judging.replay import replay
 from phantom_gym.reports import transcript
-from phantom_gym.reports.catalogue import Listing
+from phantom_gym.reports.catalogue import EpisodeRow
 from phantom_gym.reports.memories import MemoryViews, notepad
 from phantom_gym.reports.players import OWN_MEMORY
 from phantom_gym.reports.run_group import RunGroup
@@ -81,33 +81,29 @@ class Playback:
         except Exception as error:  # The words are still worth reading.
             self._problem = problem_text(error)
 
-    def data(self, group: RunGroup, listing: Listing, around: int | None, limits: Limits) -> _Json:
+    def data(
+        self, group: RunGroup, listing: EpisodeRow, around: int | None, limits: Limits
+    ) -> _Json:
         """A frame for each call and one for the end, with the turns' texts. It is ready for JSON.
 
         Of a very long game, only the part near the call at `around` is whole, or else its most
         telling part. A record that cannot be replayed gets no pictures, and `problem` says why.
         """
-        record, problem, diagnosed = (
-            self._record,
-            self._problem,
-            group.diagnoses.get(listing.id, ()),
-        )
-        lost = {loss["order"]["line"]: loss for loss in group.losses.get(listing.id, ())}
+        record, problem, findings = self._record, self._problem, group.findings.get(listing.id, ())
+        lost = {finding["order"]["line"]: finding for finding in findings if "order" in finding}
         cause, decisive = (None, None) if record["status"] == "won" else find_cause(record)
         focus = self._costliest_call(decisive)
         whole = self._whole_turns(around, focus, lost, limits.turns)
         frames = [self._frame(place, whole, lost) for place in range(len(self._calls))]
         why = f"Cause: {CAUSES[cause]}. {record.get('error') or ''}" if cause else ""
         frames.append({"reason": _text(why.strip(), _RESULT_LIMIT), "needed": []})
-        for diagnosis in diagnosed:
+        for diagnosis in (finding for finding in findings if finding["cause"]):
             if (place := self._diagnosed_call(diagnosis)) is not None:
                 frames[place]["diagnosis"] = _diagnosis(diagnosis, limits.text)
         shapes: dict[Shape, int] = {}
         try:
-            boards = (
-                self._plans(whole) if self._states else self._boards(around or 0, focus, limits)
-            )
-            for place, drawings in boards:
+            plans = self._plans(whole) if self._states else None
+            for place, drawings in plans or self._boards(around or 0, focus, limits):
                 frames[place]["pictures"] = [_picture(drawing, shapes) for drawing in drawings]
         except Exception as error:
             problem = problem_text(error)
@@ -116,12 +112,14 @@ class Playback:
         has_notepad |= any(turn.get("notes") for turn in record["turns"])
         numbers = range(1, len(record["turns"]) + 1)
         turns = [self._turn(n, n in whole, has_notepad, limits.text) for n in numbers]
+        views = MemoryViews(self._contexts, self._orders, limits.text)
+        if self._states or any("memory" in turn for turn in record["turns"][:1]):
+            for number, view in views.at(whole, findings):
+                turns[number - 1]["memory"] = view
         return {
             "frames": frames,
             "turns": turns,
-            "lines": self._add_memories(
-                turns, whole, diagnosed, lost, min(limits.text, _LINE_LIMIT)
-            ),
+            "lines": [_text(line, min(limits.text, _LINE_LIMIT)) for line in views.lines],
             "decisive": decisive,
             "focus": focus,
             "reward": record["reward"],
@@ -163,7 +161,7 @@ class Playback:
         missed: list[str] = []  # What the list's filters can ask of its missed orders.
         for order in self._orders.get(turn, ()):
             missed += transcript.missed_words(order["kind"], order["band"], order["mark"])
-            missed += [transcript.loser(lost[order["line"]])] if order["line"] in lost else []
+            missed += filter(None, [transcript.loser(lost.get(order["line"], {}))])
         outline = {
             "turn": turn,
             "call": _text(call_text(call), _CALL_LIMIT),
@@ -221,32 +219,6 @@ class Playback:
         about += (f"{n:,} {words}" for key, words in _USAGE.items() if (n := usage.get(key)))
         shown = _text(turn.get("shown") or "", limit)
         return told | {"shown": shown, "about": " · ".join(about), "credit": turn.get("credit")}
-
-    def _add_memories(
-        self,
-        turns: list[_Json],
-        whole: Collection[int],
-        diagnosed: Sequence[Diagnosis],
-        lost: Mapping[str, Loss],
-        limit: int,
-    ) -> list[str]:
-        """Gives each whole turn what its memory held, and returns the contexts' lines."""
-        if not (self._states or any("memory" in turn for turn in self._record["turns"][:1])):
-            return []
-        writes = {
-            d["turn"]: at
-            for d in diagnosed
-            if d.get("lost_by") == "context" and (at := d["lost_at"]) and at < d["turn"]
-        }
-        traced = (x["write"]["before"] for x in lost.values() if x["write"] and x["turn"] in whole)
-        wanted = {*whole, *(turn + step for turn in (*writes.values(), *traced) for step in (0, 1))}
-        reports = list(self._contexts.reports.values()) if self._states else []
-        views = MemoryViews(self._contexts, reports, wanted)
-        for number in whole:
-            view = views.at(number, self._orders.get(number, ()), lost, limit)
-            write = views.write(writes[number]) if number in writes else None
-            turns[number - 1]["memory"] = view | {"write": write}
-        return [_text(line, limit) for line in views.lines]
 
 
 def _picture(drawing: Drawing, shapes: dict[Shape, int]) -> _Json:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from phantom_gym.core.files import replace_file
-from phantom_gym.reports.catalogue import Catalogue, IndexedRun, Listing
+from phantom_gym.reports.catalogue import Catalogue, EpisodeRow, IndexedRun
 from phantom_gym.reports.failures import sample
 from phantom_gym.reports.overview import overview, render, script, style
 from phantom_gym.reports.players import named_runs
@@ -77,7 +77,7 @@ def write_report(
     replace_file(path, page.encode(errors="replace"))
 
 
-def _asked_before(path: Path, run: IndexedRun) -> tuple[int | None, list[Listing]]:
+def _asked_before(path: Path, run: IndexedRun) -> tuple[int | None, list[EpisodeRow]]:
     with suppress(OSError):
         if found := _ASKED_FOR.search(path.read_bytes()):
             named = (run.catalogue.find(f"{own}-{run.id}") for own in found[2].decode().split())
@@ -85,26 +85,25 @@ def _asked_before(path: Path, run: IndexedRun) -> tuple[int | None, list[Listing
     return None, []
 
 
-def _sample(group: RunGroup, figures: dict[str, Any], count: int | None) -> list[Listing]:
+def _sample(group: RunGroup, figures: dict[str, Any], count: int | None) -> list[EpisodeRow]:
     """A spread of episodes and, unless `count` is given, those that the figures link to."""
-    costliest = [cell.costliest() for cell in group.player_of]
-    others = (
-        each for cell in group.player_of for each in islice(cell.episodes(), _MOST_CANDIDATES)
-    )
+    cells = list(group.player_of)
+    costliest = [cell.costliest() for cell in cells]
+    others = (each for cell in cells for each in islice(cell.episodes(), _MOST_CANDIDATES))
     candidates = list({each.id: each for each in (*costliest, *others)}.values())
     digests = [each.digest._replace(player=group.player_of[each.cell].label) for each in candidates]
     spread = [candidates[place] for place in sample(digests, count, range(len(costliest)))]
     if count is not None:
         return spread
-    linked = [example.listing for own in figures["diagnosed"].values() for _, example in own]
-    linked += (facts[0].listing for own in figures["lost"].values() for facts in own.values())
+    linked = [listing for own in figures["diagnosed"].values() for listing, _ in own]
+    linked += (listing for own in figures["lost"].values() for _, _, listing, _ in own)
     linked += costliest
-    linked += (each for cell in group.player_of for each in islice(cell.episodes("failed"), 1))
+    linked += (each for cell in cells for each in islice(cell.episodes("failed"), 1))
     chosen = (*spread, *linked[:_MOST_LINKED])
     return [each for each in chosen if not group.player_of[each.cell].has_private_boards]
 
 
-def _embedded(group: RunGroup, listing: Listing, limits: Limits) -> dict[str, Any]:
+def _embedded(group: RunGroup, listing: EpisodeRow, limits: Limits) -> dict[str, Any]:
     """The replay is gzipped JSON in base64, which no text inside it can break out of."""
     replay = Playback(listing.record()).data(group, listing, None, limits)
     text = json.dumps(replay, separators=(",", ":"))

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -15,14 +15,13 @@ from phantom_gym.core.record import Record
 from phantom_gym.core.text import terminal_text
 from phantom_gym.core.verdicts import MISTAKES
 from phantom_gym.judging.records import with_facts
-from phantom_gym.reports.catalogue import IndexedRun, Listing, TableCell, Tag, in_cells, tag_text
+from phantom_gym.reports.catalogue import EpisodeRow, IndexedRun, TableCell, Tag, in_cells
 from phantom_gym.reports.players import OWN_MEMORY, StoredPlayer, stored_players, verdict_counts
 from phantom_gym.reports.transcript import loser
-from phantom_gym.runs.diagnoses import Diagnosis, stored_diagnoses
+from phantom_gym.runs.diagnoses import stored_diagnoses
 from phantom_gym.runs.digest import episode_key
-from phantom_gym.runs.losses import Loss, stored_losses
+from phantom_gym.runs.losses import stored_losses
 from phantom_gym.runs.recall import Axis, Curve, recall_curves
-from phantom_gym.runs.run import Run
 from phantom_gym.runs.suites import HORIZON_1
 
 PAGE_SIZE = 25
@@ -47,43 +46,34 @@ class RunGroup:
             (run.key, opened, [cell.sample for cell in run.cells.values()])
             for run, opened in self.runs.items()
         )
-        by_key = {run.key: run.cells.values() for run in runs}
-        self.cells = {
-            p: [c for c in by_key[p.run_name] if p.played(c.sample.key)] for p in self.players
-        }
+        self.cells: dict[StoredPlayer, list[TableCell]] = {}
+        for player in self.players:
+            cells = next(run for run in runs if run.key == player.run_name).cells.values()
+            self.cells[player] = [cell for cell in cells if player.played(cell.sample.key)]
         self.player_of = {cell: player for player, own in self.cells.items() for cell in own}
         self.game_players = [p for p in self.players if p.run.suite is not HORIZON_1]
         """Those that play to win games. A horizon's scorecard says all that is said of the rest."""
 
     @cached_property
-    def losses(self) -> dict[str, list[Loss]]:
-        """By episode id: the missed orders that `diagnose` has traced."""
-        return self._by_episode(stored_losses, lambda x: (x["order"]["report"], x["order"]["line"]))
-
-    @cached_property
-    def diagnoses(self) -> dict[str, list[Diagnosis]]:
-        return self._by_episode(stored_diagnoses, lambda diagnosis: diagnosis["turn"])
-
-    def _by_episode(
-        self, read: Callable[[Run], Iterable[Any]], place: Callable[[Any], Any]
-    ) -> dict[str, list[Any]]:
-        """By episode id, in the order of the runs. A later finding replaces one in its `place`."""
-        found: dict[str, dict[Any, Any]] = defaultdict(dict)
-        for run, opened in self.runs.items():
-            for each in read(opened):
-                found[run.episode_id(episode_key(each))][place(each)] = each
+    def findings(self) -> dict[str, list[Any]]:
+        """By episode id, in the runs' order: its diagnosed mistakes and its traced orders."""
+        found: dict[str, dict[tuple[int, str], Any]] = defaultdict(dict)
+        for run, opened in self.runs.items():  # A later finding replaces one in its place.
+            for diagnosis in stored_diagnoses(opened):
+                found[run.episode_id(episode_key(diagnosis))][diagnosis["turn"], ""] = diagnosis
+            for loss in stored_losses(opened):
+                place = loss["order"]["report"], loss["order"]["line"]
+                found[run.episode_id(episode_key(loss))][place] = loss
         listings = sorted(filter(None, map(self.catalogue.find, found)), key=self.order)
-        return {each.id: [d for _, d in sorted(found[each.id].items())] for each in listings}
+        return {each.id: [f for _, f in sorted(found[each.id].items())] for each in listings}
 
     @cached_property
     def causes(self) -> dict[str, list[str]]:
         """By episode id: the causes that `diagnose` found, and what lost the facts."""
-        found: dict[str, list[Any]] = defaultdict(list)
-        for id_, own in self.diagnoses.items():
-            found[id_] += filter(None, (d.get(key) for d in own for key in ("cause", "lost_by")))
-        for id_, losses in self.losses.items():
-            found[id_] += dict.fromkeys(map(loser, losses))
-        return dict(found)
+        return {
+            id_: list(dict.fromkeys(word for f in own for word in (f["cause"], loser(f)) if word))
+            for id_, own in self.findings.items()
+        }
 
     @cached_property
     def recall(self) -> tuple[_Curves, dict[str, list[str]], bool]:
@@ -105,15 +95,15 @@ class RunGroup:
                 curves.setdefault(curve.game, {}).setdefault(curve.axis, {})[player] = curve
         return curves, points, any(cell.count > limit for cell in cells)
 
-    def order(self, listing: Listing) -> tuple[int, int]:
+    def order(self, listing: EpisodeRow) -> tuple[int, int]:
         return [*self.runs].index(listing.cell.run), listing.number
 
-    def anchor(self, listing: Listing) -> str:
+    def anchor(self, listing: EpisodeRow) -> str:
         """The start of an episode's address, such as `episode-390`."""
         place, number = self.order(listing)
         return f"{f'run-{place}-' if place else ''}episode-{number}"
 
-    def at(self, anchor: str) -> Listing:
+    def at(self, anchor: str) -> EpisodeRow:
         """The episode that an anchor, or a bare number, names. Raises UsageError if none."""
         if not (found := _ANCHOR.fullmatch(anchor.strip())):
             raise UsageError(
@@ -130,10 +120,10 @@ class RunGroup:
             )
         return next(self.catalogue.select("rowid = ?", int(run.rowids[number])))
 
-    def link(self, listing: Listing, **more: object) -> str:
+    def link(self, listing: EpisodeRow, **more: object) -> str:
         return f"#{self.anchor(listing)}?{urlencode({'id': listing.id, **more})}"
 
-    def row(self, listing: Listing) -> dict[str, Any]:
+    def row(self, listing: EpisodeRow) -> dict[str, Any]:
         """An episode as the page lists it."""
         digest, player = listing.digest, self.player_of[listing.cell]
         memory = OWN_MEMORY if player.memory_modes == OWN_MEMORY else player.memory or digest.memory
@@ -154,7 +144,7 @@ class RunGroup:
             "diagnosed": self.causes.get(listing.id, []),
         }
 
-    def tags(self, listing: Listing) -> list[Tag]:
+    def tags(self, listing: EpisodeRow) -> list[Tag]:
         """All that a filter can ask of an episode."""
         found = {"diagnosis": self.causes, "recall": self.recall[1]}
         later = [(name, value) for name, own in found.items() for value in own.get(listing.id, ())]
@@ -170,10 +160,10 @@ class RunGroup:
         menus["level"].sort(key=int)
         return menus
 
-    def search(self, filters: Mapping[str, str], text: str, start: int) -> dict[str, Any]:
-        """A page of the episodes that have these tags, and `text` in a reply."""
+    def search(self, filters: Mapping[str, str], start: int) -> dict[str, Any]:
+        """A page of the episodes that have these tags, and the text `q` in a reply."""
         cells = [cell for run in self.runs for cell in run.cells.values()]
-        conditions = [_saying(text)] if text.strip() else []
+        conditions: list[tuple[str, ...]] = []
         for name, value in filters.items():
             if name in _OF_CELLS:
                 cells = [cell for cell in cells if (name, value) in self._cell_tags(cell)]
@@ -181,21 +171,21 @@ class RunGroup:
                 tagged = self.causes if name == "diagnosis" else self.recall[1]
                 ids = json.dumps([id_ for id_, own in tagged.items() if value in own])
                 conditions.append(("id IN (SELECT value FROM json_each(?))", ids))
+            elif name == "q" and value.strip():
+                conditions.append(_saying(value))
             elif name in FILTERS:
-                conditions.append(("instr(tags, ?)", tag_text((name, value))))
+                conditions.append(("instr(tags, ?)", json.dumps([name, value])))
         clause = " AND ".join(condition[0] for condition in conditions) or "1"
         values = [value for condition in conditions for value in condition[1:]]
         query = f"SELECT cell, count(*) FROM episodes WHERE {in_cells(cells)} AND {clause}"
         counts = dict(self.catalogue.database.execute(f"{query} GROUP BY cell", values))
         page = f"cell = ? AND {clause} ORDER BY seed, rollout LIMIT ? OFFSET ?"
-        found: list[Listing] = []
+        rows: list[EpisodeRow] = []
         for cell in cells:
             if start < counts.get(cell.id, 0):
-                found += self.catalogue.select(
-                    page, cell.id, *values, PAGE_SIZE - len(found), start
-                )
+                rows += self.catalogue.select(page, cell.id, *values, PAGE_SIZE - len(rows), start)
             start = max(0, start - counts.get(cell.id, 0))
-        return {"total": sum(counts.values()), "rows": [self.row(each) for each in found]}
+        return {"total": sum(counts.values()), "rows": [self.row(each) for each in rows]}
 
     def _cell_tags(self, cell: TableCell) -> list[Tag]:
         sample = cell.sample
@@ -205,13 +195,9 @@ class RunGroup:
 
 
 def episodes_to_plot(cells: Sequence[TableCell]) -> int:
-    """How many episodes of each cell a plot reads, so that all of them come to MOST_FOR_PLOTS."""
-    left = MOST_FOR_PLOTS
-    for place, count in enumerate(sorted(cell.count for cell in cells)):
-        if count * (len(cells) - place) > left:
-            return max(1, left // (len(cells) - place))
-        left -= count
-    return MOST_FOR_PLOTS
+    """How many episodes of each cell a plot reads, to stay within MOST_FOR_PLOTS."""
+    fit = sum(cell.count for cell in cells) <= MOST_FOR_PLOTS
+    return MOST_FOR_PLOTS if fit else max(1, MOST_FOR_PLOTS // len(cells))
 
 
 def _saying(text: str) -> tuple[str, ...]:
@@ -226,7 +212,7 @@ def _saying(text: str) -> tuple[str, ...]:
     return f"EXISTS ({replies} AND text REGEXP ?)", max(parts[::2], key=len), pattern
 
 
-def _judged(listing: Listing) -> Record | None:
+def _judged(listing: EpisodeRow) -> Record | None:
     """Its record with the facts that each call needed, if its game has facts."""
     with suppress(Exception):  # A game that is missing or faulty must not cost the other figures.
         return with_facts(listing.record())

@@ -21,7 +21,6 @@ from phantom_gym.core.view import View
 from phantom_gym.dialogue.parsing import reply_text
 from phantom_gym.dialogue.reasoning import is_thought
 from phantom_gym.judging.replay import Position
-from phantom_gym.runs.losses import Loss
 from phantom_gym.runs.run import Run, load_run
 
 PLAYED, BETTER = "#c026d3", "#16a34a"
@@ -93,9 +92,9 @@ def missed_words(kind: str, band: int, mark: str) -> tuple[str, ...]:
     return () if mark == "right" else (kind, f"band {band}", mark)
 
 
-def loser(loss: Loss) -> str:
-    """A missed order's value of the tag `diagnosis`."""
-    return loss["lost_by"] or "untraced"
+def loser(finding: Mapping[str, Any]) -> str | None:
+    """What lost the fact behind a diagnosed mistake or a missed order, as a tag's value."""
+    return finding.get("lost_by") or ("untraced" if "order" in finding else None)
 
 
 def problem_text(error: Exception) -> str:

@@ -10,9 +10,8 @@ import pytest
 from starlette.testclient import TestClient
 
 import phantom_gym
-from phantom_gym.browser.view import library
-from phantom_gym.browser.view.app import create_app
-from phantom_gym.browser.view.library import Library
+from phantom_gym.browser.view import app
+from phantom_gym.browser.view.app import Library, create_app
 from phantom_gym.dialogue.contexts import contexts_of
 from phantom_gym.reports import catalogue, run_group
 from phantom_gym.reports.exports import write_tables
@@ -104,7 +103,7 @@ def test_a_growing_run_is_read_once_and_its_addresses_hold(root, monkeypatch):
 
 
 def test_a_large_run_is_read_a_part_at_a_time_and_holds_up_no_other(root, monkeypatch):
-    monkeypatch.setattr(library, "READING_SECONDS", 0)
+    monkeypatch.setattr(app, "READING_SECONDS", 0)
     stored(root / "a", [played(rollout=n) for n in range(9)])
     stored(root / "b", [played(player="quick")])
     viewer = Viewer(root)

@@ -1,7 +1,6 @@
 """The routes of the play page. The query names the game, as in the page's address."""
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,10 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from phantom_gym.browser.play.game import GameKey, HumanGame
-from phantom_gym.browser.play.lobby import Lobby
+from phantom_gym.browser.play.lobby import GameKey, HumanGame, Lobby
 from phantom_gym.browser.play.screens import menu, review, screen
 from phantom_gym.browser.web import Declined, Json, local_app
-from phantom_gym.core.errors import UsageError
+from phantom_gym.core.errors import Refusal, UsageError, unknown
 from phantom_gym.core.registry import check_seed
 from phantom_gym.core.tools import Action
 
@@ -36,15 +34,21 @@ def create_app(lobby: Lobby, host: str) -> ASGIApp:
             raise Declined(409, moved)
         return game
 
-    def move(query: _Query, body: Json, gives_up: bool = False) -> Json:
-        game = as_shown(query, body)
-        if gives_up:
-            game.play(None)
-        else:
-            action = Action(_field(body, "tool", str), _field(body, "arguments", dict, {}))
-            game.play(game.read(action), _notes(body))
+    def play(game: HumanGame, action: Action | None, notes: str = "") -> Json:
+        game.play(action, notes)
         lobby.save(game)
         return screen(lobby, game)
+
+    def move(query: _Query, body: Json) -> Json:
+        """A slip in a form is no move, so it costs no step."""
+        game, tool = as_shown(query, body), _field(body, "tool", str)
+        if tool not in (tools := game.episode.game.tools_by_name):
+            raise UsageError(unknown("tool", tool, tools))
+        try:
+            arguments = tools[tool].read(_field(body, "arguments", dict, {}))
+        except Refusal as refusal:
+            raise UsageError(str(refusal)) from None
+        return play(game, Action(tool, arguments), _notes(body))
 
     def write_notes(query: _Query, body: Json) -> Json:
         game, notes, time = as_shown(query, body), _notes(body), _field(body, "time", int)
@@ -64,7 +68,7 @@ def create_app(lobby: Lobby, host: str) -> ASGIApp:
         posts={
             "game/start": lambda query, _: screen(lobby, lobby.start(_key(lobby, query))),
             "game/move": move,
-            "game/forfeit": partial(move, gives_up=True),
+            "game/forfeit": lambda query, body: play(as_shown(query, body), None),
             "game/notes": write_notes,
         },
     )

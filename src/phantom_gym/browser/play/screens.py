@@ -3,8 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 
-from phantom_gym.browser.play.game import GameKey, HumanGame
-from phantom_gym.browser.play.lobby import Lobby, level_of, levels_of
+from phantom_gym.browser.play.lobby import GameKey, HumanGame, Lobby, level_of, levels_of
 from phantom_gym.browser.web import Json
 from phantom_gym.core.controls import Controls, Mode
 from phantom_gym.core.drawing import Drawing, Line, Shape, to_svg
@@ -31,7 +30,7 @@ def menu(lobby: Lobby) -> Json:
     """The scenarios, and the games that can be opened, newest first."""
     results: dict[GameKey, Json] = {
         GameKey(game.scenario, game.seed): {"status": game.status, "score": game.score}
-        for game in lobby.store.saved()
+        for game in lobby.saved()
         if game.scenario in lobby.entries
     }
     for key, game in lobby.games.items():
@@ -40,16 +39,14 @@ def menu(lobby: Lobby) -> Json:
             "status": game.episode.status,
             "score": game.record and game.record["score"],
         }
+    facts = ("id", "title", "family", "description")
     return {
         "scenarios": [
-            {
-                name: getattr(setup.scenario, name)
-                for name in ("id", "title", "family", "description")
-            }
-            | {"levels": list(levels_of(setup))}
+            {name: getattr(setup.scenario, name) for name in facts}
+            | {"levels": [*levels_of(setup)]}
             for setup in lobby.scenarios.values()
         ],
-        "run": lobby.store.folder and str(lobby.store.folder),
+        "run": lobby.folder and str(lobby.folder),
         "games": [{"address": _address(lobby, key)} | results[key] for key in reversed(results)],
     }
 
@@ -57,14 +54,8 @@ def menu(lobby: Lobby) -> Json:
 def screen(lobby: Lobby, game: HumanGame) -> Json:
     """A game as it stands. Before it is started, that is only its name and its rules."""
     words = game.episode.game.explanation()
-    about = {
-        "address": _address(lobby, game.key),
-        "help": {
-            "tips": list(words.tips.items()),
-            "score": words.score,
-            "giving_up": words.giving_up,
-        },
-    }
+    advice = {"tips": list(words.tips.items()), "score": words.score, "giving_up": words.giving_up}
+    about = {"address": _address(lobby, game.key), "help": advice}
     return about if game.started_at is None else about | _board(game)
 
 
@@ -91,7 +82,7 @@ def _board(game: HumanGame) -> Json:
     view, steps, is_ladder = episode.view(), episode.steps, episode.game.is_ladder
     own = episode.game.controls(view)
     controls = own or Controls()
-    legend = controls.legend
+    legend, history = controls.legend, [{"call": call_text(s._asdict()), "ok": s.ok} for s in steps]
     return {
         "position": game.position,
         "picture": _picture(controls.picture or view.drawing()),
@@ -119,7 +110,7 @@ def _board(game: HumanGame) -> Json:
         # On a ladder, only the notepad may carry anything from one view to the next.
         "notepad": _notepad(game) if is_ladder else None,
         "fleeting": [] if is_ladder else list(controls.fleeting),
-        "history": None if is_ladder else _history(steps),
+        "history": None if is_ladder else history,  # Without results, which are to be remembered.
         "save_error": game.save_error,
         "ending": game.record and _ending(episode, game.record),
     }
@@ -138,11 +129,6 @@ def _notepad(game: HumanGame) -> Json | None:
     }
 
 
-def _history(steps: Sequence[Step]) -> list[Json]:
-    """The calls so far, without their results, which the player is meant to remember."""
-    return [{"call": call_text(step._asdict()), "ok": step.ok} for step in steps]
-
-
 def _picture(drawing: Drawing) -> Json:
     size = {"width": drawing.width, "height": drawing.height}
     return {"svg": to_svg(drawing), **size, "grid": drawing.grid._asdict()}
@@ -150,19 +136,13 @@ def _picture(drawing: Drawing) -> Json:
 
 def _mode(mode: Mode, steps: Sequence[Step]) -> Json:
     played = [Action(step.tool, step.arguments) for step in reversed(steps) if step.ok]
-    clicks = {
-        f"{row},{col}": _next_of_cycle(actions, played)._asdict()
-        for (row, col), actions in mode.clicks.items()
-    }
+    clicks = {}
+    for (row, col), cycle in mode.clicks.items():
+        # A click makes the call after the one of its cycle that was played last.
+        places = (cycle.index(action) for action in played if action in cycle)
+        place = next(places, -1) + 1 if len(cycle) > 1 else 0
+        clicks[f"{row},{col}"] = cycle[place % len(cycle)]._asdict()
     return mode._asdict() | {"clicks": clicks}
-
-
-def _next_of_cycle(actions: Sequence[Action], newest_first: Sequence[Action]) -> Action:
-    """The call after the one of them that was played last."""
-    if len(actions) == 1:
-        return actions[0]
-    last = next((actions.index(action) for action in newest_first if action in actions), -1)
-    return actions[(last + 1) % len(actions)]
 
 
 def _told(controls: Controls, step: Step) -> Json:

@@ -78,7 +78,7 @@ const episodeList = {
     const link = element("a", { href: this.addressOf(row), "aria-label": `Episode ${number}` }, number);
     const tally = (tone, text) => element("span", { class: "tally", "data-tone": tone }, element("span", { class: "swatch" }), text);
     const mistakes = Object.entries(row.mistakes).map(([verdict, count]) => tally(verdict, `${count} × ${verdict}`));
-    const causes = [...new Set(row.diagnosed)].map((cause) => badge(cause));
+    const causes = row.diagnosed.map((cause) => badge(cause));
     const cause = row.cause !== row.status && row.cause;
     const cell = (kind, ...content) => element("td", { class: kind }, ...content);
     const view = element(
