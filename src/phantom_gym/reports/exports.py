@@ -117,7 +117,8 @@ def _recalls(run: Run) -> Iterator[_Row]:
             **{key: card[key] for key in ("episodes", "context_tokens", "prompt_tokens", "cost")},
         }
         parts = [("age", own["ages"], own) for own in card["by_age"]]
-        for by, value, own in (*parts, *(("kind", *each) for each in card["by_kind"].items())):
+        parts += [("kind", kind, own) for kind, own in card["by_kind"].items()]
+        for by, value, own in parts:
             part = {"by": by, "value": value, "orders": own["orders"]}
             yield who | part | _interval("recall", own)
 

@@ -137,7 +137,7 @@ def _namesakes(
 
 def _diagnosed(findings: _Findings) -> _Findings:
     """Each cause among a player's diagnosed mistakes, with the episode of its example."""
-    found = defaultdict(list)
+    found: _Findings = defaultdict(list)
     for player, own in findings.items():
         for share in diagnoses.cause_shares(f for _, f in own if f["cause"]).get(player.name, ()):
             found[player] += [(listing, share) for listing, f in own if f is share.example]
