@@ -89,21 +89,17 @@ class _LoadedGame:
 
     async def opening(self) -> Feedback:
         result = {"scenario_id": self.episode.game.scenario.id, "practice": self.is_practice}
-        return (await self._feedback(result))._replace(briefing=self.briefing)
+        return (await self._feedback(result, 0.0, None))._replace(briefing=self.briefing)
 
     async def play(self, tool: str, arguments: Arguments) -> Feedback:
         was_over, step = self.episode.done, self.episode.act(tool, **arguments)
-        result, reward, credit = step.result, step.reward, None
+        result, credit = step.result, None
         if not step.done and (excess := self._excess_after(step)):
             self.episode.stop("forfeit")
             result = result | {"error": f"The game is forfeited, because {excess}."}
         if self.credit_log and not was_over:
             credit = await self.credit(step_entry(step))
-        feedback = await self._feedback(result)
-        if credit is not None:  # Any payment before the end would give the credit away.
-            reward = feedback.outcome["reward"] if feedback.outcome else 0.0
-        reward = min(reward, 0.0) if self.is_practice else reward
-        return feedback._replace(reward=reward, credit=credit)
+        return await self._feedback(result, step.reward, credit)
 
     async def credit(self, call: Call) -> float | None:
         if self.credit_log is None:
@@ -122,7 +118,7 @@ class _LoadedGame:
             return "the results of its calls add up to over 128 MB"
         return None
 
-    async def _feedback(self, result: Result) -> Feedback:
+    async def _feedback(self, result: Result, reward: float, credit: float | None) -> Feedback:
         episode, outcome = self.episode, self.outcome
         if episode.done and outcome is None:
             scored = await self.workers.score(episode)
@@ -135,7 +131,10 @@ class _LoadedGame:
                 outcome = outcome | {"verdicts": await self.workers.judge(episode)}
                 if len(outcome["verdicts"]) <= _MAX_REPEATED_VERDICTS:
                     self.outcome = outcome
-        return Feedback(result, 0.0, episode.done, self.is_practice, episode.view(), None, outcome)
+        if credit is not None:  # Any payment before the end would give the credit away.
+            reward = outcome["reward"] if outcome else 0.0
+        reward, view = min(reward, 0.0) if self.is_practice else reward, episode.view()
+        return Feedback(result, reward, episode.done, self.is_practice, view, None, outcome, credit)
 
 
 class Session:
