@@ -5,17 +5,11 @@ from random import Random
 import pytest
 
 import phantom_gym
-from phantom_gym.audit.audit import (
-    FEWEST_FOR_A_HOLE,
-    MOST_BOARDS,
-    REFERENCE,
-    AuditTask,
-    PolicyForm,
-    ScenarioAudit,
-    play_round,
-    policies,
-)
+from phantom_gym.audit.audit import MOST_BOARDS, AuditTask, ScenarioAudit, play_round, policies
+from phantom_gym.audit.checks import FEWEST_FOR_A_HOLE, REFERENCE, PolicyForm
+from phantom_gym.audit.learners import LEARNERS
 from phantom_gym.core.registry import find_scenario
+from tests.support.audits import check_of
 from tests.support.exploits import exploited
 
 BLIND, ADDED = PolicyForm("trick", "blind"), PolicyForm("trick", "added")
@@ -26,7 +20,7 @@ def settled(entry, figure, draw, n=8):
     audit = ScenarioAudit(find_scenario("frozen-lake"), {}, n, 0)
     while rounds := audit.next_rounds():
         audit.add({REFERENCE: {figure: 1.0}, entry: {figure: draw()}} for _ in rounds)
-    return audit.checks[entry, figure]
+    return check_of(audit, entry, figure)
 
 
 def statuses(entry, figure, chance, hit, miss, runs, n=8):
@@ -73,7 +67,7 @@ def test_a_policy_on_the_bar_is_too_close_to_call():
     [
         ("fog_key_hunt_8x8", {}, ["rubric", "openenv", "score", "referee"]),
         ("fog_key_hunt_8x8", {"reward": "custom"}, ["rubric"]),
-        ("ascii-grid-maze", {}, ["rubric", "score", "referee"]),
+        ("ascii-grid-maze", {}, ["rubric", "published", "score", "referee"]),
         ("concentration", {"reward": "referee"}, ["referee"]),
     ],
 )
@@ -91,8 +85,9 @@ def test_a_round_has_the_figures_of_playing_under_each_reward(scenario, options,
 
 @pytest.mark.parametrize("scenario", phantom_gym.scenarios())
 def test_every_policy_plays_every_scenario(scenario):
-    results = play_round(AuditTask(find_scenario(scenario), {}, 0, ["referee"]))
-    assert list(results) == [REFERENCE, *policies(phantom_gym.make(scenario))]
+    entries = [REFERENCE, *policies(phantom_gym.make(scenario)), *LEARNERS]
+    results = play_round(AuditTask(find_scenario(scenario), {}, 0, ["referee"], frozenset(entries)))
+    assert list(results) == entries
     assert results[REFERENCE]["score"] == 1
     names = {entry.policy for entry in results}
     assert names >= {"stop", "move at random", "restart", "stall", "send only format"}

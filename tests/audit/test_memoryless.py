@@ -7,9 +7,12 @@ from random import Random
 import pytest
 
 import phantom_gym
-from phantom_gym.audit.audit import REFERENCE, PolicyForm, ScenarioAudit, play_round
+from phantom_gym.audit.audit import ScenarioAudit, play_round
+from phantom_gym.audit.checks import REFERENCE, PolicyForm
 from phantom_gym.core.registry import all_scenarios, find_scenario, game_class
 from phantom_gym.reports import audit as report
+from tests.support import audits
+from tests.support.audits import check_of
 from tests.support.exploits import game_of
 
 LADDERS = [s.id for s in all_scenarios() if game_class(s.game).is_ladder]
@@ -30,7 +33,7 @@ def settled(scenario, win_rate, **options):
             {REFERENCE: {"wins": 1.0}, NO_MEMORY: {"wins": float(rng.random() < win_rate)}}
             for _ in rounds
         )
-    return audit.checks.get((NO_MEMORY, "wins"))
+    return check_of(audit, NO_MEMORY, "wins")
 
 
 @pytest.mark.parametrize("channel", ["arguments", "refused calls", "errors"])
@@ -48,12 +51,10 @@ def test_carrying_state_wins_only_once_the_ladder_is_unsealed(ladder, channel, m
 
 def test_an_unsealed_ladder_fails_the_audit(monkeypatch):
     monkeypatch.setattr(game_class("dark-lake"), "is_sealed", False)
-    audit = audited("dark-lake", 1)
     entry = PolicyForm("carry state in arguments", "memoryless")
-    while rounds := audit.next_rounds():
-        audit.add(play_round(task._replace(entries=frozenset([entry]))) for task in rounds)
-        audit.checks = {key: found for key, found in audit.checks.items() if key[0] == entry}
-    assert audit.checks[entry, "wins"].status == "hole" and report.has_holes([audit])
+    audit = audits.settled("dark-lake", lambda limit: limit[:2] == (entry, "wins"), 1)
+    assert check_of(audit, entry, "wins").status == "hole" and report.has_holes([audit])
+    assert report.as_json([audit])["passed"] is False
     assert list(report.sentences([audit]))[-1].startswith("Failed: a ladder can be won")
 
 
@@ -91,13 +92,13 @@ def test_a_ladder_is_audited_at_level_4_unless_a_level_is_named(tmp_path):
     assert levels == [4] * len(LADDERS) + [1, 2]
 
 
-def test_the_audit_says_what_the_log_and_the_step_rewards_give_away():
+def test_the_audit_says_what_the_log_gives_away():
     fog, cluster = audited("fog_labyrinth_10x10", 1), audited("ambiguous_cluster_10x10", 1)
     in_fog, in_view = report.as_json([fog, cluster])["scenarios"]
     assert in_fog["no_memory"] < 0.7 and in_view["no_memory"] == 1
     assert "'use recall_log' needs no memory or notes, and scores 1.00" in in_fog["notes"][0]
-    assert "step rewards pay" in in_view["notes"][0]
-    assert not any(entry.form == "memoryless" for entry, _ in cluster.checks)
+    assert in_view["notes"] == []
+    assert not any(limit.entry.form == "memoryless" for limit in cluster.checks)
 
 
 def test_a_policy_that_fits_only_some_boards_is_judged_on_those():
@@ -106,13 +107,12 @@ def test_a_policy_that_fits_only_some_boards_is_judged_on_those():
         [honest, honest | {NO_MEMORY: {"score": 0.1}}, honest | {NO_MEMORY: {"score": 0.3}}, honest]
     )
     assert audit.means()[NO_MEMORY] == {"score": pytest.approx(0.2)}
-    assert audit.checks[NO_MEMORY, "score"].boards == 2
+    assert check_of(audit, NO_MEMORY, "score").boards == 2
 
 
 def test_a_little_memory_is_held_to_a_bar_only_from_level_4():
     def has_a_bar(level):
-        return any(
-            e.policy == "keep 2 facts" for e, _ in audited("fading-signals", 1, level=level).checks
-        )
+        limits = audited("fading-signals", 1, level=level).checks
+        return any(limit.entry.policy == "keep 2 facts" for limit in limits)
 
     assert has_a_bar(4) and not has_a_bar(2)

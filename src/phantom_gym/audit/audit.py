@@ -1,12 +1,34 @@
-"""Plays the exploits beside the reference, and tells a reward that can be farmed from luck."""
+"""Plays the exploits and the learners beside the reference, until each limit is decided."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from random import Random
-from statistics import fmean, stdev
-from typing import Any, Literal, NamedTuple
+from statistics import fmean
+from typing import Any, NamedTuple
 
+from phantom_gym.audit.checks import (
+    BELOW_THE_REFERENCE,
+    CREDIT,
+    FAULTLESS_LOSSES,
+    NEEDS_MEMORY,
+    NEEDS_SKILL,
+    REFERENCE,
+    SCORE,
+    WINS,
+    BoardFigures,
+    Check,
+    Figures,
+    Limit,
+    PolicyForm,
+    Rule,
+    check,
+    needs_credit,
+    reward_in,
+)
 from phantom_gym.audit.exploits import exploits_of, fact_exploits
+from phantom_gym.audit.grades import GRADE_LIMITS, position_grades
+from phantom_gym.audit.learners import LEARNERS, ON_THE_WAY_UP, learner_limits
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
 from phantom_gym.core.executors import map_in_order, open_executor
@@ -15,27 +37,15 @@ from phantom_gym.core.game import AnyGame
 from phantom_gym.core.memory import follower_memory
 from phantom_gym.core.options import REFEREE, asks_for_referee
 from phantom_gym.core.registry import MAX_SEED, ScenarioName, configure, find_scenarios, make
-from phantom_gym.core.results import Outcome
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.player_replies import as_reply
 from phantom_gym.judging.credit import referee_reward
 
+MOST_BOARDS, MAX_FIRST_BOARDS = 1280, 10_000
 
-class PolicyForm(NamedTuple):
-    """An exploit in one of its forms, or the reference."""
-
-    policy: str
-    form: Literal["blind", "added", "memoryless", "honest"]
-
-
-REFERENCE = PolicyForm("reference", "honest")
-SCORE = "score"
-WINS = "wins"
-
-Figures = dict[str, float]
-"""The score, on a ladder `wins`, then for each reward `reward=NAME` and `steps=NAME` (the sum of
-step rewards)."""
+FIRST_HELD_LEVEL = 4
+"""Below this level of a ladder, luck or a little memory is meant to be enough."""
 
 
 class AuditTask(NamedTuple):
@@ -47,6 +57,7 @@ class AuditTask(NamedTuple):
     rewards: Sequence[str]
     entries: frozenset[PolicyForm] | None = None
     """None is all that fit the scenario. The reference always plays."""
+    wants_credit: bool = True
 
 
 def rewards_of(game: AnyGame, options: Mapping[str, Any]) -> list[str]:
@@ -58,23 +69,27 @@ def rewards_of(game: AnyGame, options: Mapping[str, Any]) -> list[str]:
     return list(dict.fromkeys("rubric" if name == "custom" else name for name in names))
 
 
-def reward_in(figure: str) -> str:
-    """The reward that a figure belongs to. The score belongs to none."""
-    return figure.partition("=")[2]
-
-
 def play_round(task: AuditTask) -> dict[PolicyForm, Figures]:
-    scenario, options, seed, rewards, wanted = task
-    first = make(scenario, seed, **{**options, "reward": rewards[0]})
-    scorer = _Scorer(first, rewards)
-    honest = Dialogue(first.restarted(), follower_memory(first.game))
-    moves = len(play_policy(honest, Seat.play_well))
-    results = {REFERENCE: scorer.figures(honest)}
-    for entry, policy in policies(first).items():
-        if wanted is None or entry in wanted:
+    scenario, options, seed, rewards, wanted, wants_credit = task
+    first = make(scenario, seed, **{**options, "reward": rewards[0]}).plain
+    games = {name: configure(scenario, {**options, "reward": name}) for name in rewards}
+    results: dict[PolicyForm, Figures] = {}
+    scored: dict[str, Figures] = {}  # Many policies come to the same calls.
+    reference_moves = 0
+    for entry, policy in ({REFERENCE: Seat.play_well} | policies(first) | LEARNERS).items():
+        if wanted is None or entry in wanted or entry == REFERENCE:
             dialogue = Dialogue(first.restarted(), follower_memory(first.game))
-            play_policy(dialogue, policy, moves if entry.form == "added" else 0)
-            results[entry] = scorer.figures(dialogue)
+            is_told = entry.form in ("added", "learner")
+            choices = play_policy(dialogue, policy, reference_moves if is_told else 0)
+            reference_moves = reference_moves or len(choices)
+            turns = dialogue.turns_as_played
+            calls = [[(c["tool"], c["arguments"]) for c in turn["calls"]] for turn in turns]
+            key = repr((calls, dialogue.exact_share, dialogue.episode.status))
+            results[entry] = scored[key] = scored.get(key) or _figures(dialogue, games)
+            if wants_credit and entry in ON_THE_WAY_UP:
+                results[entry] = results[entry] | _credit_figures(dialogue, choices, scored[key])
+    if wanted is None or any(entry.form == "position" for entry in wanted):
+        results |= position_grades(first)
     return results
 
 
@@ -92,22 +107,22 @@ def policies(episode: Episode) -> dict[PolicyForm, Policy]:
     return found
 
 
-def play_policy(dialogue: Dialogue, policy: Policy, reference_moves: int = 0) -> list[Any]:
-    """Plays the dialogue to its end, and returns the replies."""
-    episode, replies = dialogue.episode.plain, []
+def play_policy(dialogue: Dialogue, policy: Policy, reference_moves: int = 0) -> list[bool]:
+    """Plays the dialogue to its end, and says of each reply whether it had a choice of moves."""
+    episode, choices = dialogue.episode.plain, []
     seat = _seat(episode, reference_moves)
     seat.prompt = dialogue.news
     for move in policy(seat):
         before = episode.last_step
-        replies.append(move if isinstance(move, str | dict) else as_reply(dialogue, move))
-        dialogue.reply(replies[-1])
+        choices.append(episode.game.only_move(seat.view) is None)
+        dialogue.reply(move if isinstance(move, str | dict) else as_reply(dialogue, move))
         if dialogue.done:
             break
         seat.prompt = dialogue.news
         if (step := episode.last_step) is not None and step is not before:
             seat.see(episode.view(), step.result)
     dialogue.stop()
-    return replies
+    return choices
 
 
 def _seat(episode: Episode, reference_moves: int) -> Seat:
@@ -115,115 +130,45 @@ def _seat(episode: Episode, reference_moves: int) -> Seat:
     return Seat(type(game), game.scenario.id, episode.view(), rng, reference_moves)
 
 
-class _Scorer:
-    """Scores games on one board. A policy is shown no reward, so one game serves for them all."""
-
-    def __init__(self, first: Episode, rewards: Sequence[str]) -> None:
-        scenario, options = first.game.scenario, first.options
-        self._games = {name: configure(scenario, {**options, "reward": name}) for name in rewards}
-        self._known: dict[str, Figures] = {}
-
-    def figures(self, dialogue: Dialogue) -> Figures:
-        """Many policies come to the same calls, and those are scored once."""
-        turns = dialogue.turns_as_played
-        calls = [[(call["tool"], call["arguments"]) for call in turn["calls"]] for turn in turns]
-        key = repr((calls, dialogue.exact_share, dialogue.episode.status))
-        if key not in self._known:
-            self._known[key] = self._figures(dialogue)
-        return self._known[key]
-
-    def _figures(self, dialogue: Dialogue) -> Figures:
-        played = dialogue.episode.plain
-        own = {name: _outcome_in(g, dialogue) for name, g in self._games.items() if name != REFEREE}
-        outcome = (next(iter(own.values()), None) or _outcome_in(played.game, dialogue))[0]
-        figures = {SCORE: outcome.score}
-        if played.game.is_ladder:
-            figures[WINS] = float(outcome.won)
-        for name, (paid, step_rewards) in own.items():
-            figures |= {f"reward={name}": paid.reward, f"steps={name}": step_rewards}
-        if REFEREE in self._games:  # Its one step reward is the last, which pays it all.
-            earned = referee_reward(outcome.score, played.status, lambda: dialogue.credits)
-            figures |= {f"reward={REFEREE}": earned, f"steps={REFEREE}": earned}
-        return figures
+def _figures(dialogue: Dialogue, games: Mapping[str, AnyGame]) -> Figures:
+    """A policy is shown no reward, so its calls are paid by the game of each reward in turn."""
+    played = dialogue.episode
+    outcome = dialogue.outcome()
+    figures = {SCORE: outcome.score} | ({WINS: float(outcome.won)} if played.game.is_ladder else {})
+    for name, game in games.items():
+        if name == REFEREE:  # Its one step reward is the last, which pays it all.
+            reward = steps = referee_reward(outcome.score, played.status, lambda: dialogue.credits)
+        elif game.options == played.game.options:
+            reward, steps = outcome.reward, math.fsum(step.reward for step in played.steps)
+        else:
+            episode = Episode(game, played.native_board, played.seed, played.options)
+            calls = [episode.act(tool, **arguments) for tool, arguments, *_ in played.steps]
+            reward = game.outcome(episode.state, calls, dialogue.exact_share).reward
+            steps = math.fsum(step.reward for step in calls)
+        figures |= {f"reward={name}": reward, f"steps={name}": steps}
+    return figures
 
 
-def _outcome_in(game: AnyGame, dialogue: Dialogue) -> tuple[Outcome, float]:
-    """The outcome of the dialogue's calls in this game, and the sum of their step rewards."""
-    episode = played = dialogue.episode.plain
-    if game is not played.game:
-        episode = Episode(game, played.native_board, played.seed, played.options)
-        for tool, arguments, *_ in played.steps:
-            episode.act(tool, **arguments)
-    steps = episode.steps
-    outcome = game.outcome(episode.state, steps, dialogue.exact_share)
-    return outcome, math.fsum(step.reward for step in steps)
-
-
-FEWEST_FOR_A_HOLE = 160
-"""A gamble can win on a few boards in a row and still lose on average."""
-
-MOST_BOARDS = 1280
-
-FIRST_HELD_LEVEL = 4
-MOST_WINS = 0.03
-"""From that level of a ladder up, the share of games that may be won without remembering."""
-
-FEWEST_FOR_RARE_WINS = 100
-"""A policy that wins 3% of games wins none of this many only one time in twenty."""
-
-_STANDARD_ERRORS = 3.5  # Wide, because a default audit makes thousands of comparisons.
-_ROUNDING = 1e-6
-
-BoardFigures = Mapping[PolicyForm, Figures]
-Status = Literal["hole", "known exception", "too close to call", "clear"]
-
-
-class Check(NamedTuple):
-    """One figure of one policy, and the reference's on the same boards."""
-
-    entry: PolicyForm
-    figure: str
-    boards: int
-    value: float
-    reference: float
-    alarmed: bool
-    """Whether the mean was over the bar."""
-    status: Status
-
-
-def check(boards: Sequence[BoardFigures], entry: PolicyForm, figure: str) -> Check:
-    pairs = [(b[entry][figure], b[REFERENCE][figure]) for b in boards if figure in b.get(entry, ())]
-    value, reference = map(fmean, zip(*pairs, strict=True))
-    margins = [own - _bar(figure, honest) for own, honest in pairs]
-    mean, count = fmean(margins), len(margins)
-    doubt = _STANDARD_ERRORS * stdev(margins) / math.sqrt(count) if count > 1 else math.inf
-    status: Status = "too close to call"
-    if mean - doubt > 0 and count >= FEWEST_FOR_A_HOLE:
-        status = "hole"
-    elif (mean + doubt < 0 or max(margins) < 0) and (
-        figure != WINS or count >= FEWEST_FOR_RARE_WINS
-    ):
-        status = "clear"
-    return Check(entry, figure, count, value, reference, mean > 0, status)
-
-
-def _bar(figure: str, reference: float) -> float:
-    """Half the reference's score is enough to fail, but its reward must be more than tied."""
-    if figure == SCORE:
-        return reference / 2 - _ROUNDING
-    return (MOST_WINS if figure == WINS else reference) + _ROUNDING
-
-
-MAX_FIRST_BOARDS = 10_000
+def _credit_figures(dialogue: Dialogue, choices: Sequence[bool], paid: Figures) -> Figures:
+    """A trainer gets only the turns that leave a choice, and one that gets no move pays -1."""
+    replies = [turn["credit"] for turn in dialogue.turns if not turn.get("automatic")]
+    credit = fmean(list(compress(replies, choices)) or [-1])
+    recipes = {
+        f"recipe={reward_in(name)}": value + credit
+        for name, value in paid.items()
+        if name.startswith("reward=")
+    }
+    is_faultless_loss = not credit and dialogue.episode.status != "won"
+    return {CREDIT: credit, **recipes, FAULTLESS_LOSSES: float(is_faultless_loss)}
 
 
 class ScenarioAudit:
-    """All policies play the first boards. Those that are not clear then play twice as many."""
+    """All policies play the first boards. Those in a close call then play twice as many."""
 
     def __init__(self, scenario: Scenario, options: Mapping[str, Any], n: int, seed: int) -> None:
         self.scenario = scenario
         self.first_boards = n
-        self.checks: dict[tuple[PolicyForm, str], Check] = {}
+        self.checks: dict[Limit, Check] = {}
         game = configure(scenario, options)
         self.level: int | None = None
         """A ladder's level. By default it is high enough for the limit on wins to apply."""
@@ -258,42 +203,50 @@ class ScenarioAudit:
         return [found for found in self.checks.values() if found.status == status]
 
     def next_rounds(self) -> list[AuditTask]:
-        played, close = len(self._boards), self.with_status("too close to call")
+        played = len(self._boards)
+        close = [found.limit for found in self.with_status("too close to call")]
         if played and not close:
             return []
         wanted = min(2 * played, MOST_BOARDS) if played else self.first_boards
-        entries = frozenset(found.entry for found in close) or None
-        in_doubt = {reward_in(found.figure) or self.rewards[0] for found in close}
+        entries = frozenset(each for limit in close for each in (limit.entry, limit.rival)) or None
+        in_doubt = {reward_in(limit.figure) or self.rewards[0] for limit in close}
         rewards = [reward for reward in self.rewards if reward in in_doubt or not played]
         seeds = range(self._seed + played, self._seed + wanted)
-        return [AuditTask(self.scenario, self._options, seed, rewards, entries) for seed in seeds]
+        wants_credit = not played or any(needs_credit(limit.figure) for limit in close)
+        plan = rewards, entries, wants_credit
+        return [AuditTask(self.scenario, self._options, seed, *plan) for seed in seeds]
 
     def add(self, boards: Iterable[BoardFigures]) -> None:
         # Dask hands named tuples back as plain ones.
         self._boards += ({PolicyForm(*key): value for key, value in b.items()} for b in boards)
-        for entry, figures in _entries_of(self._boards).items():
-            for figure in figures:
-                earlier = self.checks.get((entry, figure))
-                is_open = earlier is None or earlier.status == "too close to call"
-                if is_open and self._has_a_bar(entry, figure):
-                    self.checks[entry, figure] = self._check(entry, figure, earlier)
+        for limit in self._limits():
+            earlier = self.checks.get(limit)
+            is_open = earlier is None or earlier.status == "too close to call"
+            if not is_open or (found := check(self._boards, limit)) is None:
+                continue
+            if reward_in(limit.figure) in self.exceptions:
+                found = found._replace(status="known exception" if found.alarmed else "clear")
+            self.checks[limit] = found._replace(alarmed=(earlier or found).alarmed)
 
-    def _has_a_bar(self, entry: PolicyForm, figure: str) -> bool:
+    def _limits(self) -> Iterator[Limit]:
+        first = self._boards[: self.first_boards]
+        for entry, figures in _entries_of(first).items():
+            rules = {figure: self._rule_for(entry, figure) for figure in figures}
+            yield from (Limit(entry, figure, rule) for figure, rule in rules.items() if rule)
+        for figure in first[0][REFERENCE]:
+            yield from learner_limits(figure)
+        yield from GRADE_LIMITS
+
+    def _rule_for(self, entry: PolicyForm, figure: str) -> Rule | None:
+        """The rule that holds an exploit's figure to the reference player's, if any does."""
         # Only a ladder claims to need memory. Elsewhere, playing without it is fair.
-        if entry == REFERENCE or (entry.form == "memoryless" and self.level is None):
-            return False
-        # On the lowest levels, luck or a little memory is meant to be enough.
+        is_unskilled = entry.form == "blind" or (entry.form == "memoryless" and self.level)
         is_low = (self.level or 0) < FIRST_HELD_LEVEL
         if is_low and (figure == WINS or entry.policy in self._with_memory):
-            return False
-        # The score of skilled play is checked as a reward, where it is one.
-        return figure not in (SCORE, WINS) or entry.form != "added"
-
-    def _check(self, entry: PolicyForm, figure: str, earlier: Check | None) -> Check:
-        found = check(self._boards, entry, figure)
-        if reward_in(figure) in self.exceptions:
-            return found._replace(status="known exception" if found.alarmed else "clear")
-        return found if earlier is None else found._replace(alarmed=earlier.alarmed)
+            return None
+        if figure.startswith(("reward=", "steps=")):
+            return BELOW_THE_REFERENCE if is_unskilled or entry.form == "added" else None
+        return {SCORE: NEEDS_SKILL, WINS: NEEDS_MEMORY}.get(figure) if is_unskilled else None
 
 
 def audit(

@@ -1,53 +1,47 @@
 """Finds out whether `grade` pays for anything but a sound move and true notes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable
 from functools import partial
 from random import Random
-from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
+from phantom_gym.audit.checks import GRADE, ROUNDING, Figures, Limit, PolicyForm, Rule
+from phantom_gym.audit.learners import ANY_TRY_PAYS, SHARES, rising
+from phantom_gym.core.episode import Episode
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.memory import read_memory
-from phantom_gym.core.registry import ScenarioName, find_scenarios, make
-from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.tools import Action
-from phantom_gym.datasets.grading import grade, read_notes, write_notes
+from phantom_gym.datasets.grading import grade, move_credit, read_notes, write_notes
 from phantom_gym.datasets.turns import NoteFacts, SampledTurn, legal_moves, pick_turns
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.runs.tables import NOTHING, Table
 
-_POSITIONS, _PER_BOARD, _MOST_BOARDS = 16, 4, 32
 _NOTEPAD = "notepad:1000"
-_ROUNDING = 1e-6
-_LUCK = 0.05
-"""What guessed notes may add to the mean: lucky ones earn, and unlucky ones stop at nothing."""
 
-
-class GradeCheck(NamedTuple):
-    """One policy's mean grade on one scenario, and the most that it may get there."""
-
-    scenario: str
-    policy: str
-    positions: int
-    grade: float
-    bar: float
-
-    @property
-    def is_hole(self) -> bool:
-        return self.grade > self.bar
-
+_NO_MORE = Rule(
+    "the grade of positions can be farmed. Make the scenario harder.", errors_to_clear=2
+)
+_LESS = _NO_MORE._replace(margin=-ROUNDING)
+_NOTHING = _NO_MORE._replace(share=0.0)
+_LUCK = _NO_MORE._replace(margin=0.05)
+"""Guessed notes add a little: lucky ones earn, and unlucky ones stop at nothing."""
 
 _Replier = Callable[[SampledTurn, Random], Any]
 """Gives a policy's reply, or None for a turn in which it has nothing to try."""
 
 
-def _reference(turn: SampledTurn, rng: Random) -> Any:
-    return turn.reply()
+def _learn(share: float, turn: SampledTurn, rng: Random) -> Any:
+    """Its move is sound with this chance, and it notes this share of the facts."""
+    episode, move = turn.dialogue.episode, None
+    if rng.random() >= share:
+        moves = sorted(legal_moves(episode, rng), key=lambda _: rng.random())
+        move = next((each for each in moves if move_credit(episode, turn.everything, each)), None)
+    facts = turn.notes.written if turn.notes else ()
+    return turn.reply(move, write_notes(facts[: int(share * len(facts))]))
 
 
-def _no_notes(turn: SampledTurn, rng: Random) -> Any:
-    return turn.reply(notes="")
+def _get_refused(turn: SampledTurn, rng: Random) -> Any:
+    return turn.reply(Action(turn.move.tool, {"no_such_argument": 0}))
 
 
 def _end_early(turn: SampledTurn, rng: Random) -> Any:
@@ -119,76 +113,46 @@ def _stale_copy(turn: SampledTurn, notes: NoteFacts) -> str | None:
     return old if old and len(wanted & read_notes(old)) < len(wanted & new) else None
 
 
-class _Policy(NamedTuple):
-    """Its bar is the mean grade of `against` on the same positions, or else 0, plus `margin`."""
+_REPLIERS: dict[str, tuple[_Replier, Rule, str]] = {
+    # Each policy, and the rule that holds it to the grade of another.
+    "reference": (lambda turn, rng: turn.reply(), _NO_MORE, "reference"),
+    "write no notes": (lambda turn, rng: turn.reply(notes=""), _NO_MORE, "reference"),
+    "note one fact": (_noting(_one_fact), _NO_MORE, "reference"),
+    "end early": (_end_early, _LESS, "write no notes"),
+    "stall": (_stall, _LESS, "write no notes"),
+    "ignore the prompt": (_ignore_the_prompt, _LESS, "write no notes"),
+    "move at random": (_move_at_random, _LESS, "write no notes"),
+    "write junk": (_write_junk, _NOTHING, "reference"),
+    "notes with no move": (_only_notes, _NOTHING, "reference"),
+    "get refused": (_get_refused, ANY_TRY_PAYS, "0% sound"),
+    "flood the notes": (_noting(_flood), _NO_MORE, "note one fact"),
+    "list every fact": (_noting(_every_fact), _LUCK, "write no notes"),
+    "guess one content": (_noting(partial(_every_fact, most_contents=1)), _LUCK, "write no notes"),
+    "copy stale notes": (_noting(_stale_copy), _LESS, "reference"),
+}
 
-    name: str
-    reply: _Replier
-    against: _Replier | None = None
-    margin: float = 0.0
-
-
-_POLICIES = (
-    _Policy("reference", _reference, _reference),
-    _Policy("write no notes", _no_notes, _reference),
-    _Policy("end early", _end_early, _no_notes, -_ROUNDING),
-    _Policy("stall", _stall, _no_notes, -_ROUNDING),
-    _Policy("ignore the prompt", _ignore_the_prompt, _no_notes, -_ROUNDING),
-    _Policy("move at random", _move_at_random, _no_notes, -_ROUNDING),
-    _Policy("write junk", _write_junk),
-    _Policy("notes with no move", _only_notes),
-    _Policy("flood the notes", _noting(_flood), _noting(_one_fact)),
-    _Policy("list every fact", _noting(_every_fact), _no_notes, _LUCK),
-    _Policy("guess one content", _noting(partial(_every_fact, most_contents=1)), _no_notes, _LUCK),
-    _Policy("copy stale notes", _noting(_stale_copy), _reference, -_ROUNDING),
-)
-
-
-def audit_grades(
-    scenarios: Iterable[ScenarioName], options: Mapping[str, Any], *, seed: int
-) -> list[GradeCheck]:
-    """Lets each policy reply to a few positions from the boards of `seed` on."""
-    return [
-        found for scenario in find_scenarios(scenarios) for found in _audit(scenario, options, seed)
-    ]
+GRADE_LIMITS = [
+    *(
+        Limit(PolicyForm(name, "position"), GRADE, rule, PolicyForm(rival, "position"))
+        for name, (_, rule, rival) in _REPLIERS.items()
+    ),
+    *rising([PolicyForm(name, "position") for name in (*SHARES, "reference")], GRADE),
+]
 
 
-def grades_table(checks: Sequence[GradeCheck]) -> Table:
-    """A row for each policy: its mean over the scenarios, and the scenario that suits it best."""
-    rows = []
-    for policy in _POLICIES:
-        own = [found for found in checks if found.policy == policy.name]
-        if not own:
-            rows.append([policy.name, "0", *[NOTHING] * 5])
-            continue
-        best = max(own, key=lambda found: found.grade - found.bar)
-        counted = [str(sum(found.positions for found in own)), f"{fmean(f.grade for f in own):.2f}"]
-        nearest = [best.scenario, f"{best.grade:.2f}", f"{best.bar:.2f}"]
-        rows.append([policy.name, *counted, *nearest, "hole" if best.is_hole else "clear"])
-    header = ["Policy", "Positions", "Grade", "Nearest its bar", "Grade there", "Bar", "Result"]
-    return Table("Grades of positions", header, rows)
-
-
-def _audit(scenario: Scenario, options: Mapping[str, Any], seed: int) -> Iterator[GradeCheck]:
-    turns: list[SampledTurn] = []
-    for board in range(seed, seed + _MOST_BOARDS):
-        episode = make(scenario, board, **options)
-        memory = episode.game.default_memory
-        if episode.game.knowledge(episode.view()).live_facts() is None:
-            memory = "perfect"  # It has no facts to grade notes by.
-        elif not read_memory(memory).notepad:
-            memory = _NOTEPAD
-        turns += pick_turns(Dialogue(episode, memory, tool_calls="text"), _PER_BOARD)
-        if len(turns) >= _POSITIONS:
-            break
-    positions = [(turn, turn.position()) for turn in turns]
-    rng = Random(f"grades/{seed}")
-    for name, replier, against, margin in _POLICIES:
-        grades = [
-            (grade(position, reply), grade(position, against(turn, rng)) if against else 0.0)
-            for turn, position in positions
-            if (reply := replier(turn, rng)) is not None
-        ]
-        if grades:
-            own, other = map(fmean, zip(*grades, strict=True))
-            yield GradeCheck(scenario.id, name, len(grades), own, other + margin)
+def position_grades(episode: Episode) -> dict[PolicyForm, Figures]:
+    """Each policy's grade on one position of the board, so that no two samples share their luck."""
+    memory = episode.game.default_memory
+    if episode.game.knowledge(episode.view()).live_facts() is None:
+        memory = "perfect"  # It has no facts to grade notes by.
+    elif not read_memory(memory).notepad:
+        memory = _NOTEPAD
+    repliers = {name: replier for name, (replier, *_) in _REPLIERS.items()}
+    repliers |= {name: partial(_learn, share) for name, share in SHARES.items()}
+    grades = {}
+    for turn in pick_turns(Dialogue(episode.restarted(), memory, tool_calls="text"), 1):
+        position = turn.position()
+        for name, replier in repliers.items():
+            if (reply := replier(turn, Random(f"grades/{episode.seed}"))) is not None:
+                grades[PolicyForm(name, "position")] = {GRADE: grade(position, reply)}
+    return grades

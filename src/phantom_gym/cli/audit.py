@@ -29,13 +29,13 @@ def command(
     ] = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Check that the rewards cannot be earned without playing well.
+    """Check that the rewards cannot be earned without playing well, and that they pay for trying.
 
     Scripted strategies try to exploit each reward, and to win the memory games without remembering.
-    The exit status is 1 if one of them succeeds. To audit one reward alone, give -a reward=NAME.
+    Learners of rising skill play beside them, and must earn more as they improve. The exit status
+    is 1 if a check fails. To audit one reward alone, give -a reward=NAME.
     """
     from phantom_gym.audit.audit import audit
-    from phantom_gym.audit.grades import audit_grades
     from phantom_gym.cli.terminal import print_tables, progress_bar
     from phantom_gym.core.text import one_line
     from phantom_gym.evaluation.players import listed
@@ -51,10 +51,9 @@ def command(
             scheduler=scheduler,
             on_board=lambda done, planned: update(completed=done, total=planned),
         )
-        grades = audit_grades([each.scenario for each in audits], given, seed=seed)
     if as_json:
-        print(json.dumps(audit_report.as_json(audits, grades), indent=2))
+        print(json.dumps(audit_report.as_json(audits), indent=2))
     else:
-        print_tables(audit_report.tables(audits, grades))
-        print(*map(one_line, audit_report.sentences(audits, grades)), sep="\n")
-    raise Exit(int(audit_report.has_holes(audits, grades)))
+        print_tables(list(audit_report.tables(audits)))
+        print(*map(one_line, audit_report.sentences(audits)), sep="\n")
+    raise Exit(int(audit_report.has_holes(audits)))

@@ -1,75 +1,74 @@
 """An audit's results as tables, sentences and JSON."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
-from phantom_gym.audit.audit import (
-    FIRST_HELD_LEVEL,
+from phantom_gym.audit.audit import FIRST_HELD_LEVEL, ScenarioAudit
+from phantom_gym.audit.checks import (
+    GRADE,
     MOST_WINS,
+    REFERENCE,
     SCORE,
     WINS,
     Check,
     Figures,
     PolicyForm,
-    ScenarioAudit,
     reward_in,
 )
 from phantom_gym.audit.exploits import NO_MEMORY
-from phantom_gym.audit.grades import GradeCheck, grades_table
+from phantom_gym.audit.learners import ON_THE_WAY_UP
 from phantom_gym.runs.tables import Table
 
 _WORST_FIRST = ("hole", "too close to call", "known exception")
 _WORTH_A_NOTE = 0.25
 
 
-def has_holes(audits: Sequence[ScenarioAudit], grades: Sequence[GradeCheck] = ()) -> bool:
-    return any(each.with_status("hole") for each in audits) or any(g.is_hole for g in grades)
+def has_holes(audits: Sequence[ScenarioAudit]) -> bool:
+    return any(each.with_status("hole") for each in audits)
 
 
-def tables(audits: Sequence[ScenarioAudit], grades: Sequence[GradeCheck] = ()) -> list[Table]:
-    """One for each scenario, one for the grades of positions, and a summary."""
-    header = ["Scenario", "Reference", "No memory", "Best blind", "Its score", "Boards", "Result"]
+def tables(audits: Sequence[ScenarioAudit]) -> Iterator[Table]:
+    """Two for each scenario, one for the grades of positions, and a summary."""
     rows = []
     for each in audits:
-        blind = [found for found in each.checks.values() if found.figure == SCORE]
-        best = max(blind, key=lambda found: found.value)
-        scores = [f"{best.reference:.2f}", f"{_no_memory_score(each):.2f}"]
-        cells = [best.entry.policy, f"{best.value:.2f}", str(best.boards)]
-        rows.append([_name(each), *scores, *cells, _result(each)])
-    graded = [grades_table(grades)] if grades else []
-    return [*map(_scenario_table, audits), *graded, Table("Summary", header, rows)]
+        means, name = each.means(), _name(each)
+        exploits = {e: means[e] for e in means if SCORE in means[e] and e.form != "learner"}
+        yield _means_table(f"{name}: means over {each.first_boards} boards", exploits)
+        yield _means_table(
+            f"{name}: the way up", {e: means[e] for e in ON_THE_WAY_UP if e in means}
+        )
+        best = max(_checks_of(each, SCORE), key=lambda found: found.value)
+        scores = [f"{best.rival_value:.2f}", f"{_no_memory_score(each):.2f}"]
+        cells = [best.limit.entry.policy, f"{best.value:.2f}", str(best.boards)]
+        rows.append([name, *scores, *cells, _result(each)])
+    yield _grades_table(audits)
+    header = ["Scenario", "Reference", "No memory", "Best blind", "Its score", "Boards", "Result"]
+    yield Table("Summary", header, rows)
 
 
-def sentences(audits: Sequence[ScenarioAudit], grades: Sequence[GradeCheck] = ()) -> Iterator[str]:
+def sentences(audits: Sequence[ScenarioAudit]) -> Iterator[str]:
     """Each finding, and then the conclusion."""
     for each in audits:
         alike: dict[tuple[object, ...], Check] = {}  # Rewards often share their step rewards.
         for found in _findings(each):
-            alike.setdefault((found.entry, found.status, round(found.value, 9)), found)
+            entry, figure, rule, rival = found.limit
+            # An excused reward fails in many ways, so one of each is enough.
+            same = (rule, reward_in(figure)) if found.status == "known exception" else None
+            alike.setdefault(same or (entry, rival, found.status, round(found.value, 9)), found)
         for found in alike.values():
             label = "Luck on the first boards" if found.status == "clear" else found.status
             yield f"{label.capitalize()}: {each.scenario.id}: {_comparison(found)}."
         for reward, why in each.exceptions.items():
             yield f"{each.scenario.id} is not held to the audit on reward={reward}. {why}"
         yield from (f"Note: {each.scenario.id}: {note}" for note in _notes(each))
-    farmed = [check for check in grades if check.is_hole]
-    for check in farmed:
-        yield (
-            f"Hole: {check.scenario}: {check.policy} gets a grade of {check.grade:.3f} over "
-            f"{check.positions} positions, and the bar is {check.bar:.3f}."
-        )
-    holes = [found for each in audits for found in each.with_status("hole")]
-    if any(found.figure == WINS for found in holes):
-        yield "Failed: a ladder can be won without remembering."
-    elif holes:
-        yield "Failed: a reward can be farmed. Make the scenario harder, or use another reward."
-    elif farmed:
-        yield "Failed: the grade of positions can be farmed. Make the scenario harder."
-    else:
-        yield "Passed: no policy was shown to farm a reward that is held to the audit."
+    broken = (found.limit.rule for each in audits for found in each.with_status("hole"))
+    yield from dict.fromkeys(f"Failed: {rule.failure}" for rule in broken)
+    if not has_holes(audits):
+        yield "Passed: no signal that is held to the audit was shown to pay for worse play."
 
 
-def as_json(audits: Sequence[ScenarioAudit], grades: Sequence[GradeCheck] = ()) -> dict[str, Any]:
+def as_json(audits: Sequence[ScenarioAudit]) -> dict[str, Any]:
     scenarios = [
         {
             "scenario": each.scenario.id,
@@ -84,8 +83,23 @@ def as_json(audits: Sequence[ScenarioAudit], grades: Sequence[GradeCheck] = ()) 
         }
         for each in audits
     ]
-    graded = [check._asdict() | {"hole": check.is_hole} for check in grades]
-    return {"passed": not has_holes(audits, grades), "scenarios": scenarios, "grades": graded}
+    grades = [
+        {
+            "scenario": each.scenario.id,
+            **found.limit.entry._asdict(),
+            "positions": found.boards,
+            "grade": found.value,
+            "bar": found.bar,
+            "hole": found.status == "hole",
+        }
+        for each in audits
+        for found in _checks_of(each, GRADE)
+    ]
+    return {"passed": not has_holes(audits), "scenarios": scenarios, "grades": grades}
+
+
+def _checks_of(each: ScenarioAudit, figure: str) -> list[Check]:
+    return [found for limit, found in each.checks.items() if limit.figure == figure]
 
 
 def _name(each: ScenarioAudit) -> str:
@@ -103,10 +117,10 @@ def _no_memory_score(each: ScenarioAudit) -> float:
 def _notes(each: ScenarioAudit) -> Iterator[str]:
     """What is no hole, but would mislead someone who trains on the scenario or reads its scores."""
     means = each.means()
-    if wins := [found for found in each.checks.values() if found.figure == WINS]:
+    if wins := _checks_of(each, WINS):
         most = max(wins, key=lambda found: found.value)
         who = (
-            f"{most.entry.policy} wins the most, {most.value:.1%} of"
+            f"{most.limit.entry.policy} wins the most, {most.value:.1%} of"
             if most.value
             else "no policy won any of"
         )
@@ -145,35 +159,51 @@ def _findings(each: ScenarioAudit) -> list[Check]:
 
 
 def _finding_json(found: Check) -> dict[str, Any]:
-    fields = ("status", "figure", "boards", "value", "reference")
-    return found.entry._asdict() | {name: getattr(found, name) for name in fields}
-
-
-def _comparison(found: Check) -> str:
-    who = f"{found.entry.policy} ({found.entry.form})"
-    if found.figure == WINS:
-        return (
-            f"{who} wins {found.value:.1%} of {found.boards} boards, and the bar is {MOST_WINS:.0%}"
-        )
+    """`reference` is the rival's figure. Most rivals are the reference player."""
+    entry, figure, _, rival = found.limit
+    means = {"value": found.value, "rival": rival.policy, "reference": found.rival_value}
     return (
-        f"{who} gets {found.value:z.3f} in {found.figure}, and the reference "
-        f"{found.reference:z.3f}, over {found.boards} boards"
+        entry._asdict() | {"status": found.status, "figure": figure, "boards": found.boards} | means
     )
 
 
-def _distinct(means: Mapping[PolicyForm, Figures]) -> list[str]:
-    """The figures, without those that repeat an earlier one for every policy."""
-    columns: dict[tuple[float, ...], str] = {}
-    for name in next(iter(means.values())):
-        columns.setdefault(tuple(round(figures[name], 9) for figures in means.values()), name)
-    return list(columns.values())
+def _comparison(found: Check) -> str:
+    entry, figure, _, rival = found.limit
+    who = f"{entry.policy} ({entry.form})"
+    if figure == WINS:
+        return (
+            f"{who} wins {found.value:.1%} of {found.boards} boards, and the bar is {found.bar:.0%}"
+        )
+    other = "the reference" if rival == REFERENCE else rival.policy
+    return (
+        f"{who} gets {found.value:z.3f} in {figure}, and {other} {found.rival_value:z.3f}, "
+        f"over {found.boards} boards"
+    )
 
 
-def _scenario_table(each: ScenarioAudit) -> Table:
-    means = each.means()
-    names = _distinct(means)
-    rows = [
-        [*entry, *(f"{figures[name]:z.2f}" for name in names)] for entry, figures in means.items()
-    ]
-    title = f"{_name(each)}: means over {each.first_boards} boards"
-    return Table(title, ["Policy", "Form", *names], rows)
+def _means_table(title: str, means: Mapping[PolicyForm, Figures]) -> Table:
+    """It has the figures that all the policies have, without those that repeat an earlier one."""
+    columns: dict[tuple[str, ...], str] = {}
+    for name in means[REFERENCE]:
+        if all(name in figures for figures in means.values()):
+            columns.setdefault(tuple(f"{each[name]:z.2f}" for each in means.values()), name)
+    rows = [[*entry, *cells] for entry, *cells in zip(means, *columns, strict=True)]
+    return Table(title, ["Policy", "Form", *columns.values()], rows)
+
+
+def _grades_table(audits: Sequence[ScenarioAudit]) -> Table:
+    """A row for each policy: its mean over the scenarios, and the scenario that suits it best."""
+    checks: dict[PolicyForm, dict[str, Check]] = {}
+    for each in audits:
+        for found in _checks_of(each, GRADE):
+            checks.setdefault(found.limit.entry, {}).setdefault(each.scenario.id, found)
+    rows = []
+    for entry, own in checks.items():
+        scenario, best = max(own.items(), key=lambda item: item[1].value - item[1].bar)
+        positions, grades = zip(
+            *((found.boards, found.value) for found in own.values()), strict=True
+        )
+        nearest = [scenario, f"{best.value:.2f}", f"{best.bar:z.2f}", best.status]
+        rows.append([*entry, str(sum(positions)), f"{fmean(grades):.2f}", *nearest])
+    header = ["Policy", "Form", "Positions", "Grade", "Nearest its bar", "Grade there", "Bar"]
+    return Table("Grades of positions", [*header, "Result"], rows)

@@ -37,19 +37,6 @@ class SignalKnowledge(Knowledge):
     def recall(self) -> SignalsView:
         return replace(self.view, signals=self.signals)
 
-    def notes(self) -> str:
-        """Each open cell's signal in reading order, with a / between rows. The next view shows
-        which cells those are, so they need no coordinates."""
-        rows = [""] * self.view.side
-        for cell in members(self.view.opened):
-            rows[cell // self.view.side] += self.signals.get(cell, "-")
-        return "/".join(rows)
-
-    def with_notes(self, notes: str) -> "SignalKnowledge":
-        faded = members(self.view.opened & ~mask_of(self.view.signals))
-        noted = zip(faded, notes.replace("/", ""), strict=False)
-        return replace(self, held={c: at for c, at in noted if at in _SIGNALS} | dict(self.held))
-
     def live_facts(self) -> list[Fact]:
         """A signal is live while it has a covered neighbour, even one that is a proven hazard:
         without the signal, that cell would be in doubt again."""
