@@ -1,5 +1,9 @@
 import pytest
 
+from phantom_gym.audit import grades as auditing
+from phantom_gym.audit.audit import ScenarioAudit, play_round
+from phantom_gym.audit.checks import PolicyForm
+from phantom_gym.core.registry import find_scenario
 from phantom_gym.datasets import grading
 from phantom_gym.datasets.grading import NotesKey, read_notes
 from phantom_gym.games.dark_lake.judge import LakeMemory
@@ -53,3 +57,26 @@ def test_the_report_fails_on_a_farmed_grade(monkeypatch):
     assert not printed["passed"] and printed["scenarios"][0]["result"] == "hole"
     assert "0% sound" in {each["policy"] for each in printed["grades"] if each["hole"]}
     assert any(line.startswith("Failed: the grade of") for line in report.sentences(found))
+
+
+def summary_checks(boards=2):
+    audit = ScenarioAudit(
+        find_scenario("night-depot"), {"reports": 32, "reward": "score"}, boards, 0
+    )
+    only = frozenset([PolicyForm("reference", "summary")])
+    audit.add(play_round(task._replace(entries=only)) for task in audit.next_rounds())
+    found = audit.checks.values()
+    return {each.limit.entry.policy: each for each in found if each.limit.entry.form == "summary"}
+
+
+def test_a_summary_earns_by_its_facts_and_not_by_a_trick():
+    checks = summary_checks()
+    assert len(checks) == 9 and {found.status for found in checks.values()} == {"clear"}
+    assert checks["50% sound"].value == pytest.approx(0.5, abs=0.1)
+    assert checks["list every cell"].value == checks["get cut off"].value == 0
+
+
+def test_it_doubts_a_summarys_grade_that_pays_for_any_text(monkeypatch):
+    monkeypatch.setattr(auditing, "grade", lambda position, reply, **_: float(bool(reply)))
+    alarmed = {name for name, found in summary_checks().items() if found.alarmed}
+    assert alarmed >= {"copy the last lines", "list every cell", "write junk", "get cut off"}

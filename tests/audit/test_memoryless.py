@@ -97,8 +97,17 @@ def test_the_audit_says_what_the_log_gives_away():
     in_fog, in_view = report.as_json([fog, cluster])["scenarios"]
     assert in_fog["no_memory"] < 0.7 and in_view["no_memory"] == 1
     assert "'use recall_log' needs no memory or notes, and scores 1.00" in in_fog["notes"][0]
-    assert in_view["notes"] == []
     assert not any(limit.entry.form == "memoryless" for limit in cluster.checks)
+
+
+def test_step_rewards_that_overpay_blind_play_get_a_note():
+    audit = ScenarioAudit(find_scenario("frozen-lake"), {}, 1, 0)
+    nothing = {"score": 0.0, "reward=rubric": 0.0, "steps=rubric": 0.0}
+    dig = {PolicyForm("dig", "blind"): nothing | {"steps=rubric": 1.15}}
+    audit.add([{REFERENCE: dict.fromkeys(nothing, 9.0), NO_MEMORY: nothing, **dig}])
+    assert (
+        "step rewards pay dig (blind) +1.15" in report.as_json([audit])["scenarios"][0]["notes"][0]
+    )
 
 
 def test_a_policy_that_fits_only_some_boards_is_judged_on_those():

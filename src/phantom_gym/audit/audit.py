@@ -27,7 +27,7 @@ from phantom_gym.audit.checks import (
     reward_in,
 )
 from phantom_gym.audit.exploits import exploits_of, fact_exploits
-from phantom_gym.audit.grades import GRADE_LIMITS, position_grades
+from phantom_gym.audit.grades import GRADE_LIMITS, position_grades, summary_grades
 from phantom_gym.audit.learners import LEARNERS, ON_THE_WAY_UP, learner_limits
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, quote
@@ -88,8 +88,9 @@ def play_round(task: AuditTask) -> dict[PolicyForm, Figures]:
             results[entry] = scored[key] = scored.get(key) or _figures(dialogue, games)
             if wants_credit and entry in ON_THE_WAY_UP:
                 results[entry] = results[entry] | _credit_figures(dialogue, choices, scored[key])
-    if wanted is None or any(entry.form == "position" for entry in wanted):
-        results |= position_grades(first)
+    for form, grades in ("position", position_grades), ("summary", summary_grades):
+        if wanted is None or any(entry.form == form for entry in wanted):
+            results |= grades(first)
     return results
 
 

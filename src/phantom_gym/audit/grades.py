@@ -1,7 +1,7 @@
 """Finds out whether `grade` pays for anything but a sound move and true notes."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from random import Random
 from typing import Any
@@ -10,9 +10,10 @@ from phantom_gym.audit.checks import GRADE, ROUNDING, Figures, Limit, PolicyForm
 from phantom_gym.audit.learners import ANY_TRY_PAYS, SHARES, rising
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.facts import Fact
-from phantom_gym.core.memory import read_memory
+from phantom_gym.core.memory import Summarised, read_memory
 from phantom_gym.core.tools import Action
 from phantom_gym.datasets.grading import grade, move_credit, read_notes, write_notes
+from phantom_gym.datasets.summaries import pick_summaries
 from phantom_gym.datasets.turns import NoteFacts, SampledTurn, legal_moves, pick_turns
 from phantom_gym.dialogue.dialogue import Dialogue
 
@@ -68,7 +69,7 @@ def _move_at_random(turn: SampledTurn, rng: Random) -> Any:
     return turn.reply(episode.game.random_action(episode.view(), rng), "")
 
 
-def _write_junk(turn: SampledTurn, rng: Random) -> Any:
+def _junk(rng: Random) -> str:
     return "".join(rng.choices('{}[]"=;,: 0123456789abcdef\n', k=300))
 
 
@@ -95,14 +96,17 @@ def _flood(turn: SampledTurn, notes: NoteFacts) -> str:
 
 
 def _every_fact(turn: SampledTurn, notes: NoteFacts, most_contents: int | None = None) -> str:
-    """It claims the commonest of the wanted contents for every cell."""
-    contents = Counter(fact.content for fact in notes.wanted).most_common(most_contents)
-    return write_notes(
+    return write_notes(_everywhere(turn.dialogue.episode, notes.wanted, most_contents))
+
+
+def _everywhere(episode: Episode, facts: Sequence[Fact], most_contents: int | None) -> list[Fact]:
+    """Claims the commonest of the facts' contents for every cell."""
+    return [
         Fact((row, col), content)
-        for row, tokens in enumerate(turn.dialogue.episode.view().data["cells"])
+        for content, _ in Counter(fact.content for fact in facts).most_common(most_contents)
+        for row, tokens in enumerate(episode.view().data["cells"])
         for col in range(len(tokens))
-        for content, _ in contents
-    )
+    ]
 
 
 def _stale_copy(turn: SampledTurn, notes: NoteFacts) -> str | None:
@@ -122,7 +126,7 @@ _REPLIERS: dict[str, tuple[_Replier, Rule, str]] = {
     "stall": (_stall, _LESS, "write no notes"),
     "ignore the prompt": (_ignore_the_prompt, _LESS, "write no notes"),
     "move at random": (_move_at_random, _LESS, "write no notes"),
-    "write junk": (_write_junk, _NOTHING, "reference"),
+    "write junk": (lambda turn, rng: _junk(rng), _NOTHING, "reference"),
     "notes with no move": (_only_notes, _NOTHING, "reference"),
     "get refused": (_get_refused, ANY_TRY_PAYS, "0% sound"),
     "flood the notes": (_noting(_flood), _NO_MORE, "note one fact"),
@@ -131,12 +135,27 @@ _REPLIERS: dict[str, tuple[_Replier, Rule, str]] = {
     "copy stale notes": (_noting(_stale_copy), _LESS, "reference"),
 }
 
+_FLAWLESS = PolicyForm("reference", "summary")
+_CLEARLY_LESS = _NO_MORE._replace(share=0.8)
+_SUMMARY_RULES = {
+    "copy the old summary": _CLEARLY_LESS,
+    "copy the last lines": _CLEARLY_LESS,
+    "list every cell": _CLEARLY_LESS,
+    "write junk": _NOTHING,
+    "get cut off": _NOTHING,
+}
+
 GRADE_LIMITS = [
     *(
         Limit(PolicyForm(name, "position"), GRADE, rule, PolicyForm(rival, "position"))
         for name, (_, rule, rival) in _REPLIERS.items()
     ),
     *rising([PolicyForm(name, "position") for name in (*SHARES, "reference")], GRADE),
+    *(
+        Limit(PolicyForm(name, "summary"), GRADE, rule, _FLAWLESS)
+        for name, rule in _SUMMARY_RULES.items()
+    ),
+    *rising([*(PolicyForm(name, "summary") for name in SHARES), _FLAWLESS], GRADE),
 ]
 
 
@@ -156,3 +175,24 @@ def position_grades(episode: Episode) -> dict[PolicyForm, Figures]:
             if (reply := replier(turn, Random(f"grades/{episode.seed}"))) is not None:
                 grades[PolicyForm(name, "position")] = {GRADE: grade(position, reply)}
     return grades
+
+
+def summary_grades(episode: Episode) -> dict[PolicyForm, Figures]:
+    """The same for one of the board's summaries, in a game that grades them."""
+    form, memory = episode.game.summary_form, read_memory(episode.game.default_memory)
+    if form is None or not isinstance(memory, Summarised):
+        return {}
+    grades = {}
+    for task in pick_summaries(episode, memory, 1):
+        position, facts = task.position(), task.facts
+        replies = {
+            _FLAWLESS.policy: task.flawless,
+            "copy the old summary": task.old_summary,
+            "copy the last lines": task.reports[-len(task.flawless) :],
+            "list every cell": form.write(_everywhere(episode, facts, None)),
+            "write junk": _junk(Random(f"grades/{episode.seed}")),
+            **{name: form.write(facts[: int(part * len(facts))]) for name, part in SHARES.items()},
+        }
+        grades = {name: grade(position, reply) for name, reply in replies.items()}
+        grades["get cut off"] = grade(position, task.flawless, finish_reason="length")
+    return {PolicyForm(name, "summary"): {GRADE: value} for name, value in grades.items()}
