@@ -142,7 +142,7 @@ def test_wrong_use_gives_one_message_and_status_2(cli, flags, words):
 
 def test_help_loads_nothing_heavy():
     code = (
-        "import sys, phantom_gym.cli.eval, phantom_gym.cli.compare\n"
+        "import sys, phantom_gym.cli.run_commands, phantom_gym.cli.compare\n"
         "print({'litellm', 'scipy', 'distributed', 'matplotlib'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,3 +1,4 @@
+import json
 from xml.etree import ElementTree
 
 import pytest
@@ -5,6 +6,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from PIL import Image
 
 import phantom_gym
+from phantom_gym.cli import main
 from phantom_gym.core import errors
 from tests.support.showing import cli  # noqa: F401
 
@@ -75,3 +77,11 @@ def test_without_pygame_the_picture_names_the_extra(cli, monkeypatch):
 def test_wrong_use_names_its_cause(cli, tmp_path, arguments, cause):
     (tmp_path / "file").touch()
     assert cause in cli("show", *arguments, status=2)
+
+
+def test_list_puts_the_games_that_need_memory_first(capsys):
+    with pytest.raises(SystemExit):
+        main(["list", "--json"])
+    games = [scenario["game"] for scenario in json.loads(capsys.readouterr().out)]
+    ladders = {"shifting-pairs", "dark-lake", "fading-signals"}
+    assert set(games[:5]) == {*ladders, "concentration", "night-depot"}

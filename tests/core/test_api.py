@@ -21,7 +21,7 @@ def test_there_are_18_scenarios(capsys):
         main(["list", "--json"])
     assert exit_.value.code == 0
     listed = [scenario["id"] for scenario in json.loads(capsys.readouterr().out)]
-    assert listed == phantom_gym.scenarios()
+    assert sorted(listed) == sorted(phantom_gym.scenarios())
     assert len(listed) == 18
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from phantom_gym import bench, evaluate, load_run
+from phantom_gym import bench, evaluate, load_run, verify
+from phantom_gym.cli import plot
 from tests.support.quick import cli, quick_runs  # noqa: F401
 from tests.support.runs import LAKE, clean_workplace, timeless, walk, walker  # noqa: F401
 from tests.support.scripted_server import failure, scripted_server
@@ -151,6 +152,43 @@ def test_the_examples_run(play, name, count):
     assert len(play(EXAMPLES / f"{name}.toml", "-m", "random", "-n", 1).summary()) == count
 
 
+def test_a_bench_over_notepad_sizes_is_a_run_for_each_and_one_plot(cli):
+    flags = "--config", EXAMPLES / "bench_sizes.toml", "--ladders", "dark-lake", "-n", 4
+    status, out, _ = cli("bench", *flags, "-m", "notes:plain", "--run-id", "s", "--json")
+    sizes = ["notepad:50b", "notepad:100b", "notepad:200b", "notepad:400b"]
+    cards = json.loads(out)
+    assert status == 0 and [card["memory"] for card in cards] == sizes
+    assert cards[0]["players"][0]["level"]["mean"] < cards[3]["players"][0]["level"]["mean"]
+    alone = bench("notes:plain", "dark-lake", 4)
+    part = load_run("outputs/runs/s/s-notepad_200b")
+    assert timeless(part) == timeless(alone) and verify(part)
+    assert list(Path("outputs/runs/s/plots").glob("level_by_notepad_size.*"))
+    assert cli("compare", "outputs/runs/s")[1].count("notepad:50b")
+
+
+def test_a_horizon_over_memories_is_one_run_and_one_plot(cli):
+    flags = "--config", EXAMPLES / "horizon_memories.toml", "-a", "reports=8", "-n", 1
+    status, out, _ = cli("horizon", *flags, "--run-id", "s", "--json")
+    assert status == 0 and len({card["memory"] for card in json.loads(out)["players"]}) == 6
+    assert list(Path("outputs/runs/s/plots").glob("recall*"))
+
+
+def test_a_sweep_shares_its_cost_limit_and_goes_on_under_its_own_name(cli, monkeypatch):
+    monkeypatch.setattr(plot, "command", lambda runs, out: None)
+    with scripted_server(lambda request: "Hm.") as server:  # Each game is four requests.
+        Path("e.toml").write_text(
+            'players = "m"\nladders = "dark-lake"\nn = 1\nmemory = ["notepad:9b", "perfect"]\n'
+            f'base_url = "{server.url}"\n'
+            "model_args = { input_cost_per_token = 1e-4, output_cost_per_token = 0 }"  # A cent.
+        )
+        command = "bench", "--config", "e.toml", "--run-id", "s"
+        assert cli(*command, "--dry-run")[1].count("Likely:") == 2
+        for _ in range(2):
+            status, _, err = cli(*command, "--max-cost", 0.055)
+            assert (status, len(server.requests)) == (1, 6) and "--run-id s\n" in err
+        assert (cli(*command)[0], len(server.requests)) == (0, 8)
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -181,7 +219,7 @@ def test_the_examples_run(play, name, count):
         ("suite = 'phantom-2'", "Unknown suite"),
         ("suite = 'phantom-1'\nladders = 'dark-lake'\nscenarios = 'dark-lake'", "not both"),
         ("options = { level = [1, 2] }", "Name one that has levels: shifting-pairs"),
-        ("suite = 'phantom-1'\nmemory = ['full']", "no sweeps"),
+        ("suite = 'phantom-1'\nobservation = ['svg']", "no sweeps"),
         ("ladders = 'dark-lake'", "belongs to a bench"),
         (
             "players = 'm'\nbase_url = 'http://127.0.0.1:1/v1?key=HIDDEN'",

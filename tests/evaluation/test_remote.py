@@ -10,7 +10,8 @@ import phantom_gym
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.registry import find_scenario, registered_scenario
 from phantom_gym.core.scenario import Scenario
-from phantom_gym.evaluation.remote import RemoteError, RemoteMirror, check_server
+from phantom_gym.evaluation.remote import check_server, mirrored
+from phantom_gym.models.errors import ProviderFault
 from tests.support.ports import free_port
 from tests.support.server import reference_calls, shared_server
 
@@ -33,11 +34,11 @@ def answering(*replies):
 
 def mirror(url, episode, *replies):
     async def play():
-        async with RemoteMirror(url, episode) as remote:
+        async with mirrored(url, episode) as follow:
             for calls in replies:
                 for tool, arguments in calls:
                     episode.act(tool, **arguments)
-                await remote.follow()
+                await follow()
 
     asyncio.run(play())
 
@@ -57,13 +58,13 @@ def test_a_call_named_like_the_servers_own_is_mirrored_too():
 
 def test_another_board_is_noticed_at_once():
     episode = phantom_gym.make(TRAP, 1, board=phantom_gym.make(TRAP, 2).board)
-    with pytest.raises(RemoteError, match="After 0 calls the server's view"):
+    with pytest.raises(ProviderFault, match="After 0 calls the server's view"):
         mirror(shared_server(), episode)
 
 
 def test_another_hidden_board_is_noticed_when_it_shows():
     episode = phantom_gym.make("concentration", 1, board=phantom_gym.make("concentration", 2).board)
-    with pytest.raises(RemoteError, match="After 2 calls the server's result"):
+    with pytest.raises(ProviderFault, match="After 2 calls the server's result"):
         flips = [("flip", {"row": 0, "col": 0}), ("flip", {"row": 0, "col": 1})]
         mirror(shared_server(), episode, flips)
 
@@ -72,9 +73,9 @@ def test_a_dead_link_is_an_error():
     episode = phantom_gym.make("frozen-lake")
     seen = {"briefing": episode.briefing, "board": episode.view().text}
     opening = json.dumps({"type": "observation", "data": {"observation": seen}})
-    with answering(opening) as url, pytest.raises(RemoteError, match="was lost"):
+    with answering(opening) as url, pytest.raises(ProviderFault, match="was lost"):
         mirror(url, episode, [("move", {"direction": "UP"})])
-    with pytest.raises(RemoteError, match="Cannot connect"):
+    with pytest.raises(ProviderFault, match="Cannot connect"):
         mirror(f"http://127.0.0.1:{free_port()}", episode)
 
 

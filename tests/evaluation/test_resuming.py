@@ -251,3 +251,13 @@ def test_a_huge_run_starts_at_once():
         finally:
             p.kill()
     assert next(phantom_gym.load_run(RUN).episodes())["status"] != "error"
+
+
+def test_an_earlier_run_gains_no_episode_under_a_new_reward_formula():
+    shutil.copytree(STORED.parent / "format_1/run", "outputs/runs/r")
+    same = {"options": {"max_steps": 4}, "run_id": "r"}
+    assert len(evaluate("random", "ascii-grid-maze", 1, **same)) == 5
+    assert len(evaluate("random", LAKE, 2, **same)) == 6
+    for player, n in (("random", 2), ("reference", 1)):
+        with pytest.raises(ValueError, match="reward of ascii-grid-maze has a new formula"):
+            evaluate(player, "ascii-grid-maze", n, **same)

@@ -13,7 +13,7 @@ import pytest
 
 from phantom_gym import bench, evaluate, load_run, player
 from phantom_gym.core.players import note_writer
-from phantom_gym.evaluation.source_hash import is_edited, source_hash
+from phantom_gym.evaluation.players import is_edited, source_hash
 from phantom_gym.reports.report import write_report
 from tests.support.quick import cli, quick_runs  # noqa: F401
 from tests.support.runs import LAKE, clean_workplace, walker  # noqa: F401

@@ -3,27 +3,20 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from phantom_gym.core.text import one_line
-from phantom_gym.core.usage import Usage
-from phantom_gym.evaluation.diagnosis.driver import investigate
-from phantom_gym.evaluation.diagnosis.plan import DiagnosisPlan, plan_diagnosis, undiagnosed
+from phantom_gym.evaluation.background import run_blocking
+from phantom_gym.evaluation.diagnosis.driver import Prober
+from phantom_gym.evaluation.diagnosis.plan import DiagnosisPlan
 from phantom_gym.evaluation.diagnosis.store import ProbeStore, locked
-from phantom_gym.runs.diagnoses import Diagnosis, Finding, diagnosis_folder
+from phantom_gym.runs.diagnoses import Diagnosis, Finding
 from phantom_gym.runs.run import REPORT_FILE, Run, load_run
 from phantom_gym.runs.tables import counted
 
 __all__ = ["diagnose"]
 
 _log = logging.getLogger(__name__)
-
-
-class DiagnosisResult(NamedTuple):
-    missing: int
-    """The mistakes that are left, after errors or at the cost limit."""
-    usage: Usage
-    """What all the run's probes have used, including those of earlier diagnoses."""
 
 
 def diagnose(
@@ -77,26 +70,17 @@ def diagnose(
         ValueError: If a name or a setting is wrong, a function was edited since it played, or none
             of the players can be asked again.
     """
-    plan = plan_diagnosis(
-        run if isinstance(run, Run) else load_run(run),
-        players,
-        limit=limit,
-        repeats=repeats,
-        only=only,
-        scenarios=scenarios,
-        max_cost=max_cost,
-        concurrency=concurrency,
-        base_url=base_url,
-        model_args=model_args,
+    opened = run if isinstance(run, Run) else load_run(run)
+    settings = {"max_cost": max_cost, "concurrency": concurrency, "base_url": base_url}
+    plan = DiagnosisPlan(
+        opened, players, limit, repeats, only, scenarios, **settings, model_args=model_args
     )
     for note in plan.notes:
         _log.warning("%s", one_line(note))
     if dry_run:
         print(plan.forecast())
-        return findings(plan, with_probes)
-    result = diagnose_pending(plan, lambda: None)
-    if result.missing:
-        left = counted(result.missing, "mistake")
+    elif missing := diagnose_pending(plan, lambda: None)[0]:
+        left = counted(missing, "mistake")
         _log.warning("%s could not be diagnosed. Call again to go on.", left)
     return findings(plan, with_probes)
 
@@ -108,20 +92,21 @@ def findings(plan: DiagnosisPlan, with_probes: bool) -> list[dict[str, Any]]:
     return [each | {"lost_by": each.get("lost_by")} for each in (*moves, *orders)]
 
 
-def diagnose_pending(plan: DiagnosisPlan, on_done: Callable[[], None]) -> DiagnosisResult:
-    """Diagnoses the pending mistakes, and writes the run's report again to show them."""
+def diagnose_pending(plan: DiagnosisPlan, on_done: Callable[[], None]) -> tuple[int, float | None]:
+    """Diagnoses the pending mistakes, and writes the run's report again to show them.
+
+    Returns how many are left, and what all the run's probes have cost, the earlier ones too.
+    """
     from phantom_gym.reports.report import write_report
 
-    run, folder = plan.run, diagnosis_folder(plan.run)
     if not plan.pending:
-        return DiagnosisResult(0, ProbeStore(folder).usage)
+        return 0, ProbeStore(plan.folder).usage.cost
     for player in plan.players.values():
         if player.kind == "model":
             player.agent.check_key()
-    with locked(folder):
-        store = ProbeStore(folder)
-        investigate(plan, store, on_done)
-        missing = len(undiagnosed(plan.pending, [*plan.diagnoses(), *plan.losses()]))
+    with locked(plan.folder) as store:
+        run_blocking(Prober(plan, store, on_done).run())
+        missing = len(plan.undiagnosed(plan.pending))
         if missing < len(plan.pending):
-            write_report([run], run.folder / REPORT_FILE)
-    return DiagnosisResult(missing, store.usage)
+            write_report([plan.run], plan.run.folder / REPORT_FILE)
+    return missing, store.usage.cost

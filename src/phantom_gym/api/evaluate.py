@@ -1,10 +1,10 @@
-"""`evaluate`: what the `eval` command does, for Python."""
+"""What `eval`, `bench` and `horizon` do, for Python."""
 
 import json
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 from phantom_gym.core.errors import UsageError
 from phantom_gym.core.files import replace_file
 from phantom_gym.core.record import Record
-from phantom_gym.evaluation.driver import check_access, count_missing, play_plan
+from phantom_gym.evaluation.driver import check_access, play_plan
 from phantom_gym.evaluation.dry_run import forecast
 from phantom_gym.evaluation.plan import Plan, make_plan
 from phantom_gym.evaluation.resuming import describe_run
+from phantom_gym.evaluation.suite_plan import make_suite_plan
 from phantom_gym.reports.exports import save_results, save_trajectories
 from phantom_gym.runs.run import (
     EPISODES_FILE,
@@ -26,9 +27,10 @@ from phantom_gym.runs.run import (
     read_description,
 )
 from phantom_gym.runs.store import open_store, read_index
+from phantom_gym.runs.suites import HORIZON_1, PHANTOM_1
 from phantom_gym.runs.tables import counted
 
-__all__ = ["evaluate"]
+__all__ = ["bench", "evaluate", "horizon"]
 
 _log = logging.getLogger(__name__)
 
@@ -100,27 +102,77 @@ def evaluate(
     Raises:
         ValueError: If a name or a setting is wrong, or contradicts the run that is resumed.
     """
-    return run_plan(make_plan(**locals()))
+    return _run(make_plan(**locals()))
 
 
-def run_plan(plan: Plan) -> Run:
+def bench(
+    players: Any = None, ladders: Any = None, n: int = PHANTOM_1.episodes, **settings: Any
+) -> Run:
+    """Measures each player's memory level, stores the run, and returns it.
+
+    A ladder is a memory game with twelve levels, and a player's level on it is where it wins half
+    its games. The memory level is the mean over the three ladders. The bench also plays 100 boards
+    of `hazard-odds`, which tests the sense of risk. Together they are the suite `phantom-1`.
+
+    Args:
+        players: As for `evaluate`. The default is `LLM_MODEL`, or else the built-in players
+            `span:16`, `span:32` and `span:64`.
+        ladders: One or a list of `shifting-pairs`, `dark-lake`, `fading-signals` and
+            `hazard-odds`. The default is all four.
+        n: The most episodes that a player plays on each ladder.
+        **settings: The keywords of `evaluate`, such as `base_url`, `max_cost` and `run_id`. Here
+            `memory` defaults to `notepad:200b`, `rollouts` must be 1, and any `seed` but 0 gives a
+            private set of boards.
+
+    Returns:
+        The stored run. Its `scorecard()` gives the levels.
+
+    Raises:
+        ValueError: If a name or a setting is wrong, or contradicts the run that is resumed.
+    """
+    return _run(make_suite_plan(PHANTOM_1, players, ladders, n=n, **settings))
+
+
+def horizon(
+    players: Any = None, memory: Any = None, n: int = HORIZON_1.episodes, **settings: Any
+) -> Run:
+    """Measures how long each memory keeps a fact, stores the run, and returns it.
+
+    It plays the suite `horizon-1`: `n` episodes of `night-depot`, each of 128 reports, with every
+    memory on the same boards.
+
+    Args:
+        players: As for `evaluate`. The default is `exact`, a program that answers from the game's
+            own sentences in its prompt, and needs no key.
+        memory: A mode such as `summary:8000`, a memory system, a list of those, or a dict of them
+            by label. The default is `window:8`, `summary:8000`, `search:5` and `full` for `exact`,
+            `own` for an agent, and `summary:8000` for a model.
+        n: The number of episodes for each player and memory.
+        **settings: The keywords of `evaluate`, such as `base_url`, `max_cost` and `run_id`. Here
+            `rollouts` must be 1, and any `seed` but 0 gives a private set of boards.
+
+    Returns:
+        The stored run. Its `scorecard()` gives each memory's recall and horizon.
+
+    Raises:
+        ValueError: If a name or a setting is wrong, or contradicts the run that is resumed.
+    """
+    return _run(make_suite_plan(HORIZON_1, players, None, memory=memory, n=n, **settings))
+
+
+def _run(plan: Plan) -> Run:
     """Plays a plan or prints its dry run, and warns if the run is left unfinished."""
     if plan.settings.dry_run:
         return print_forecast(plan)
+    run_id = plan.settings.run_id
     try:
-        result = play_and_save(plan, _no_progress)
+        result = play_and_save(plan, lambda episodes: nullcontext(lambda record: None))
     except KeyboardInterrupt:
-        _log.warning(
-            "All that has been played is kept. To go on, pass run_id=%r.",
-            plan.settings.run_id,
-        )
+        _log.warning("All that has been played is kept. To go on, pass run_id=%r.", run_id)
         raise
     if result.missing:
-        _log.warning(
-            "The run still lacks %s. To go on, call again with run_id=%r.",
-            counted(result.missing, "episode"),
-            plan.settings.run_id,
-        )
+        left = counted(result.missing, "episode")
+        _log.warning("The run still lacks %s. To go on, call again with run_id=%r.", left, run_id)
     return result.run
 
 
@@ -139,11 +191,11 @@ def play_and_save(plan: Plan, progress: Progress) -> RunResult:
     check_access(plan)
     try:
         with open_store(settings.folder) as store:
-            with progress(count_missing(plan, store)) as on_episode:
+            with progress(plan.count_left(store.index)) as on_episode:
                 store.on_turn = partial(on_episode, None)
                 play_plan(plan, store, on_episode)
-            run = store.run()
-            return RunResult(run, count_missing(plan, store), store.spent, _write_files(plan, run))
+            run, left = store.run(), plan.count_left(store.index)
+            return RunResult(run, left, plan.spent(store), _write_files(plan, run))
     except OSError as error:
         raise UsageError(
             f"Cannot write {error.filename or settings.folder}: {error.strerror or error}."
@@ -168,8 +220,3 @@ def _write_files(plan: Plan, run: Run) -> list[Path]:
         files.append(save_trajectories(run, names, Path(settings.out)))
     write_report([run], run.folder / REPORT_FILE)
     return [*files, run.folder / REPORT_FILE]
-
-
-@contextmanager
-def _no_progress(episodes: int) -> Iterator[Callable[[Record | None], None]]:
-    yield lambda record: None

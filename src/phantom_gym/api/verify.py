@@ -9,14 +9,15 @@ from typing import Any
 from phantom_gym.core.errors import UsageError, describe
 from phantom_gym.core.record import Record
 from phantom_gym.core.text import one_line
-from phantom_gym.evaluation.checking import (
-    as_json,
+from phantom_gym.evaluation.conversation import is_unrewindable
+from phantom_gym.evaluation.resuming import as_json, only
+from phantom_gym.evaluation.verification import (
+    StoredPlan,
     check_calls,
     check_replies,
     difference,
-    shared_keys,
+    has_new_parts,
 )
-from phantom_gym.evaluation.stored_plan import StoredPlan, has_new_parts
 from phantom_gym.runs.digest import EpisodeKey, episode_key
 from phantom_gym.runs.record_file import all_records
 from phantom_gym.runs.run import SCORECARD_FILE, SETTINGS_FILE, Run, load_run, read_description
@@ -119,7 +120,7 @@ def check_run(run: Run, on_episode: Callable[[], None]) -> Verification:
 def _check(record: Record, plan: StoredPlan, found: Verification) -> str | None:
     player, label, seed, _ = episode_key(record)
     try:
-        setup, is_asked = plan.setups[label], plan.is_asked(player)
+        setup, is_asked = plan.setups[label], plan.players[player].reads_prompts
         if plan.was_begun_earlier(player, label) and not has_new_parts(record):
             found.earlier += 1
             memory = setup.chat["memory"] if is_asked else None
@@ -139,14 +140,15 @@ def _second_tries(run: Run, plan: StoredPlan) -> Iterator[str]:
     for record in all_records(run.path):
         key = episode_key(record)
         before, now = replies.pop(key, []), [turn["reply"] for turn in record["turns"]]
-        goes_on = now[: len(before)] == before and not (before and plan.is_agent(*key[:2]))
+        must_restart = before and is_unrewindable(plan.players[key[0]], plan.setups[key[1]])
+        goes_on = now[: len(before)] == before and not must_restart
         if key in finished:
             yield f"{_name(key)}: it has another line after its result"
         elif not (goes_on or record.get("restarted")):
             yield f"{_name(key)}: it was started again after an error, and does not say so"
         if record["status"] != "error":
             finished.add(key)
-        elif plan.is_asked(key[0]) and not plan.was_begun_earlier(*key[:2]):
+        elif plan.players[key[0]].reads_prompts and not plan.was_begun_earlier(*key[:2]):
             replies[key] = now if record["usage"].get("requests") else []
 
 
@@ -167,9 +169,9 @@ def _check_scorecard(run: Run, card: dict[str, Any], plan: StoredPlan, found: Ve
         return
     due, text = as_json(run.scorecard()), (run.folder / SCORECARD_FILE).with_suffix(".md")
     if plan.is_earlier:
-        due = shared_keys(due, card.keys() - {"marks"} | {"standard", "players"})
+        due = only(due, card.keys() - {"marks"} | {"standard", "players"})
         for each in (card, due):
-            each["players"] = [shared_keys(player, _FIGURES) for player in each["players"]]
+            each["players"] = [only(player, _FIGURES) for player in each["players"]]
     elif text.exists():
         problem = difference(text.read_text("utf-8-sig"), run.suite.markdown(card), "the text")
         found.differences += [f"{text.name}: {problem}"] if problem else []

@@ -1,8 +1,8 @@
-"""The phantom-gym command. Each subcommand is the `command` function of the file of its name."""
+"""The phantom-gym command. A subcommand is mostly the `command` of the file of its name."""
 
-import importlib
 import io
 import os
+import pkgutil
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +19,7 @@ COMMANDS = {
     "Read results": ("report", "compare", "failures", "verify", "gif", "plot"),
     "Train and serve": ("dataset", "audit", "serve", "mcp", "space"),
 }
+_RUN_COMMANDS = {name: f"run_commands:{name}_command" for name in ("eval", "bench", "horizon")}
 
 _HELP = """Grid games that test a language model's memory, spatial reasoning and sense of risk.
 
@@ -45,23 +46,19 @@ class _Command(_PlainSwitches, TyperCommand): ...
 class _Group(_PlainSwitches, TyperGroup): ...
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _version_flag(
+    version: bool = typer.Option(False, "--version", help="Show the version and exit."),
+) -> None:
+    if version:
         print(f"phantom-gym {phantom_gym.__version__}")
         raise typer.Exit
-
-
-def _version_flag(
-    version: bool = typer.Option(
-        False, "--version", callback=_print_version, help="Show the version and exit."
-    ),
-) -> None: ...
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
         cls=_Group,
         callback=_version_flag,
+        invoke_without_command=True,
         help=_HELP,
         rich_markup_mode="markdown",
         no_args_is_help=True,
@@ -70,8 +67,9 @@ def build_app() -> typer.Typer:
     )
     for heading, names in COMMANDS.items():
         for name in names:
-            module = importlib.import_module(f"{__name__}.{name}")
-            app.command(name, cls=_Command, rich_help_panel=heading)(module.command)
+            path = _RUN_COMMANDS.get(name, f"{name}:command")
+            command = pkgutil.resolve_name(f"{__name__}.{path}")
+            app.command(name, cls=_Command, rich_help_panel=heading)(command)
     return app
 
 

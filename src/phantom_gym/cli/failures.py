@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import Annotated, Any
+from typing import Any
 
 from typer import Option, secho
 
@@ -17,28 +17,20 @@ def command(
     run: RunPath,
     model: PlayerFilter = None,
     scenario: ScenarioFilter = None,
-    cause: Annotated[
-        str | None,
-        Option(
-            help="Show only these causes, comma-separated. The output without this flag explains "
-            "each."
-        ),
-    ] = None,
-    diagnosis: Annotated[
-        str | None,
-        Option(
-            help="Show only failures that `diagnose` gave these causes, such as forgotten,slip."
-        ),
-    ] = None,
-    limit: Annotated[
-        int | None,
-        Option(
-            min=0,
-            help=f"How many episodes of each cause to explain. The default is {_DEFAULT_LIMIT}, "
-            "or all with --json.",
-        ),
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the failures as a JSON list.")] = False,
+    cause: str | None = Option(
+        None,
+        help="Show only these causes, comma-separated. The output without this flag explains each.",
+    ),
+    diagnosis: str | None = Option(
+        None, help="Show only failures that `diagnose` gave these causes, such as forgotten,slip."
+    ),
+    limit: int | None = Option(
+        None,
+        min=0,
+        help=f"How many episodes of each cause to explain. The default is {_DEFAULT_LIMIT}, or all "
+        "with --json.",
+    ),
+    as_json: bool = Option(False, "--json", help="Print the failures as a JSON list."),
 ) -> None:
     """List the episodes that were not won, by cause, with the turn that decided each."""
     from phantom_gym.judging.causes import CAUSES

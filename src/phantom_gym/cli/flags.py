@@ -1,24 +1,34 @@
-"""The flags that several commands share, how their values are read, and a command written out."""
+"""The flags that several commands share, and how their values are read."""
 
 import json
-import os
 import re
-import shlex
-import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from phantom_gym.core.errors import UsageError
 
 RUN_HELP = "A run's folder, its episodes.jsonl, or the results that vf-eval saved."
 
+
+def _with_sweeps(paths: list[Path]) -> list[Path]:
+    """A folder that is no run but holds runs, as a sweep's does, stands for them all."""
+    found = []
+    for path in paths:
+        inside = sorted(file.parent for file in path.glob("*/run.json"))
+        found += [path] if (path / "run.json").exists() or not inside else inside
+    return found
+
+
 RunPath = Annotated[Path, Argument(help=RUN_HELP)]
 RunPaths = Annotated[
     list[Path],
-    Argument(help="The runs' folders, their episodes.jsonl, or results that vf-eval saved."),
+    Argument(
+        callback=_with_sweeps,
+        help="The runs' folders, a folder of runs, episodes.jsonl, or results that vf-eval saved.",
+    ),
 ]
 PlayerFilter = Annotated[
     str | None, Option("--model", "--player", "-m", help="Use only these players, comma-separated.")
@@ -32,14 +42,6 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on the Dask cluster at this address.")
 ]
 Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")]
-Config = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Read the settings from this TOML file. Flags override it."),
-]
-Verbose = Annotated[
-    bool, Option("-v", "--verbose", help="Print a line for each episode and each retry.")
-]
-
 
 _PAIR = re.compile(r"\s*([^\W\d][\w.-]*)\s*=\s*")
 _END_OF_PAIR = re.compile(rf"\s*+(?:,(?={_PAIR.pattern})|,?\s*+\Z)")
@@ -98,24 +100,3 @@ def _pairs(text: str) -> Iterator[tuple[str, Any]]:
             value = float(word) if _DECIMAL.fullmatch(word) else _WORDS.get(word.lower(), word)
         yield key, value
         text = text[end.end() :]
-
-
-def is_given(context: Context, name: str) -> bool:
-    """Whether the command line has this flag, even with its default value."""
-    source = context.get_parameter_source(name)
-    return source is not None and source.name == "COMMANDLINE"
-
-
-def command_line(context: Context, changes: dict[str, Any]) -> str:
-    """The running command, with some values changed, quoted for the shell."""
-    words = ["phantom-gym", str(context.info_name)]
-    for parameter in context.command.params:
-        name = str(parameter.name)
-        value = (context.params | changes).get(name, parameter.default)
-        flag = max(parameter.opts, key=len)
-        if value is True:
-            words.append(flag)
-        elif value is not None and (value != parameter.default or is_given(context, name)):
-            for each in value if isinstance(value, list | tuple) else [value]:
-                words += [flag, str(each)]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

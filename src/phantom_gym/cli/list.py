@@ -1,20 +1,20 @@
 """phantom-gym list"""
 
 import json
-from typing import Annotated
 
 from typer import Option
 
-from phantom_gym.core.registry import all_scenarios
+from phantom_gym.core.registry import all_scenarios, configure
 
 
 def command(
-    as_json: Annotated[
-        bool, Option("--json", help="Print JSON, which includes each scenario's options.")
-    ] = False,
+    as_json: bool = Option(
+        False, "--json", help="Print JSON, which includes each scenario's options."
+    ),
 ) -> None:
-    """List the scenarios. A scenario is a game with a chosen set of options."""
-    scenarios = list(all_scenarios())
+    """List the scenarios, with the memory games first. A scenario is a game with set options."""
+    # A game that needs memory does not give its player the full history.
+    scenarios = sorted(all_scenarios(), key=lambda s: configure(s, {}).default_memory == "full")
     if as_json:
         fields = ("id", "game", "family", "title", "description", "options")
         print(json.dumps([{f: getattr(s, f) for f in fields} for s in scenarios], indent=2))

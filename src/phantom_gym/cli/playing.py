@@ -1,155 +1,139 @@
-"""What `eval`, `bench` and `horizon` share: playing, showing results, and saying how to go on."""
+"""What `eval`, `bench` and `horizon` do: play, show the results, and say how to go on."""
 
 import gc
 import json
-import signal
+import os
+import shlex
+import subprocess
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import typer
 
-from phantom_gym.cli.flags import command_line, is_given
-from phantom_gym.cli.mcp_flags import McpFlags, McpPlayer
-from phantom_gym.cli.setting_flags import read_flags
-from phantom_gym.core.errors import UsageError
-from phantom_gym.core.text import terminal_text
-from phantom_gym.evaluation.settings import RunSettings
+from phantom_gym.api.evaluate import RunResult, play_and_save, print_forecast
+from phantom_gym.cli import plot, terminal
+from phantom_gym.cli.flags import json_object
+from phantom_gym.cli.run_commands import MCP_PORT
+from phantom_gym.core.errors import UsageError, require_extra
+from phantom_gym.core.files import text_file
+from phantom_gym.core.text import one_line, terminal_text
+from phantom_gym.evaluation.experiment_plan import plan_experiment
+from phantom_gym.evaluation.plan import Plan, make_plan
+from phantom_gym.evaluation.players import NamedPlayer
+from phantom_gym.evaluation.settings import RunSettings, flags
+from phantom_gym.evaluation.suite_plan import make_suite_plan
 from phantom_gym.models.credentials import HIDDEN, without_keys
+from phantom_gym.runs.open_games import has_open_games
+from phantom_gym.runs.run import Run
+from phantom_gym.runs.suites import SUITES
+from phantom_gym.runs.suites.scorecard import scorecard_notes
+from phantom_gym.runs.tables import counted, scenario_tables, total_tables
+from phantom_gym.server.settings import ServerSettings, address, listen
 
-if TYPE_CHECKING:
-    from phantom_gym.api.evaluate import RunResult
-    from phantom_gym.evaluation.plan import Plan
-
-INTERRUPTED = 130
-"""The exit status after Ctrl-C."""
-
-TERMINATED = 143
-"""The exit status after SIGTERM."""
-
-
-AsJson = Annotated[
-    bool,
-    typer.Option(
-        "--json", help="Print the scorecard as JSON. Other output goes to standard error."
-    ),
-]
-
-
-def players_flag(default: str) -> Any:
-    words = "The models, by their LiteLLM names, or built-in players, comma-separated."
-    return typer.Option("-m", "--model", metavar="NAMES", help=f"{words} The default is {default}.")
+_JSON_EXAMPLES = {"options": '{"max_steps": 30}', "model_args": '{"top_p": 0.9}'}
+_SET_BY_MCP = {"memory": "own", "tool_calls": "text", "concurrency": 1}
 
 
 def play_command(
     context: typer.Context,
-    config: Path | None,
     players: list[str] | None,
     scenarios: list[str] | None,
-    flags: Mapping[str, Any],
-    mcp: McpFlags,
-    verbose: bool,
     as_json: bool = False,
-) -> "RunResult":
+    fail_under: float | None = None,
+    **values: Any,
+) -> None:
     """Plans the running command from its flags and its experiment file, if any, and plays it."""
-    from phantom_gym.cli.terminal import logging_to_stderr
-    from phantom_gym.evaluation.experiments.planning import plan_experiment
-    from phantom_gym.evaluation.plan import make_plan
-    from phantom_gym.evaluation.suite_plan import make_suite_plan
-    from phantom_gym.runs.suites import SUITES
-
-    suite = next((name for name, s in SUITES.items() if s.command == context.command.name), None)
-    given = read_flags({name: value for name, value in flags.items() if is_given(context, name)})
+    if fail_under is not None and not 0 <= fail_under <= 1:
+        raise UsageError(f"--fail-under is a share from 0 to 1, such as 0.95; got {fail_under:g}.")
+    names = (name for name in RunSettings.model_fields if _is_given(context, name))
+    given = {name: _read_flag(name, values[name]) for name in names}
     lists = {"players": players, "scenarios": scenarios}
-    named = {name: ",".join(values) for name, values in lists.items() if values}
-    agent = None
-    if mcp.name is not None:
-        if players or config:
-            raise UsageError("--mcp names the run's only player. Leave out -m and --config.")
-        agent = McpPlayer(mcp, given)
-        given = agent.settings
-    elif is_given(context, "mcp_port") or is_given(context, "mcp_timeout"):
-        raise UsageError("--mcp-port and --mcp-timeout need --mcp NAME.")
-    who = agent.player if agent else named.get("players")
-    with logging_to_stderr(verbose), redirect_stdout(sys.stderr if as_json else sys.stdout):
-        if config is not None:
-            plan = plan_experiment(config, given | named, suite)
-        elif suite is not None:
-            plan = make_suite_plan(who, named.get("scenarios"), suite, **given)
+    given |= {name: ",".join(words) for name, words in lists.items() if words}
+    relay, config, results = _mcp_relay(context, values, given), values["config"], []
+    with terminal.logging_to_stderr(values["verbose"]), ExitStack() as closing:
+        closing.enter_context(redirect_stdout(sys.stderr if as_json else sys.stdout))
+        plans = _plans(str(context.command.name), config, given)
+        if plans[0].settings.dry_run:
+            runs = list(map(print_forecast, plans))
         else:
-            plan = make_plan(who, named.get("scenarios"), **given)
-        agent = None if plan.settings.dry_run else agent
-        with agent.served() if agent else nullcontext() as tell_the_end:
-            result = _play_and_show(context, plan)
-            if tell_the_end:
-                tell_the_end(not result.missing)
+            if relay:
+                closing.enter_context(_served(relay, values["mcp_port"]))
+            results = list(_play_all(context, plans))
+            runs = [result.run for result in results]
+            if relay:
+                relay.end(not results[-1].missing)
+        is_finished = bool(results) and not results[-1].missing
+        if is_finished and config and plans[0].suite and _sweeps_memories(plans[0]):
+            home = runs[0].folder.parent if plans[0].sweep else runs[0].folder
+            plot.command(runs=[run.folder for run in runs], out=home / "plots")
     if as_json:
-        print(json.dumps(result.run.scorecard(), indent=2))
-    return result
+        cards = [run.scorecard() for run in runs]
+        print(json.dumps(cards if plans[0].sweep else cards[0], indent=2))
+    if results and (not is_finished or (fail_under and _falls_short(runs[0], fail_under))):
+        raise typer.Exit(1)
 
 
-def _play_and_show(context: typer.Context, plan: "Plan") -> "RunResult":
-    """Prints the forecast of a dry run, or else plays and prints the results."""
-    from phantom_gym.api.evaluate import RunResult, play_and_save, print_forecast
-    from phantom_gym.cli.terminal import episode_progress
-    from phantom_gym.runs.open_games import has_open_games
+def _plans(command: str, config: Path | None, given: dict[str, Any]) -> list[Plan]:
+    suite = next((suite for suite in SUITES.values() if suite.command == command), None)
+    if config is not None:
+        return plan_experiment(config, given, suite)
+    make = partial(make_suite_plan, suite) if suite else make_plan
+    return [make(given.pop("players", None), given.pop("scenarios", None), **given)]
 
-    settings, played = plan.settings, Counter[str]()
-    if settings.dry_run:
-        return RunResult(print_forecast(plan), missing=0, spent=0.0, files=[])
+
+def _sweeps_memories(plan: Plan) -> bool:
+    return bool(plan.sweep) or len({setup.memory_label for setup in plan.setups} - {None}) > 1
+
+
+def _play_all(context: typer.Context, plans: list[Plan]) -> Iterator[RunResult]:
+    """Plays the runs and prints their results, up to the first that is left unfinished."""
     gc.freeze()  # LiteLLM is loaded by now, and each sweep of it would stall every episode.
-    with sigterm_as_ctrl_c() as terminated:
-        try:
-            result = play_and_save(plan, partial(episode_progress, played))
-        except KeyboardInterrupt:
-            _show_how_to_resume(f"Stopped. {_what_is_kept(settings)} To go on", context, settings)
-            raise typer.Exit(TERMINATED if terminated.is_set() else INTERRUPTED) from None
-        except UsageError:
-            if played or has_open_games(settings.folder):
-                _show_how_to_resume(f"{_what_is_kept(settings)} To go on", context, settings)
-            raise
-    _print_results(result)
-    if result.missing:
-        _show_how_to_resume(_why_missing(result, played["error"], settings), context, settings)
-    return result
+    for plan in plans:
+        settings, played = plan.settings, Counter[str]()
+        advise = partial(_show_how_to_resume, context, settings)
+        if plan.sweep:
+            terminal.print_lines([f"With the memory {settings.memory}:", ""])
+        with terminal.stoppable(partial(advise, "Stopped. {kept} To go on")):
+            try:
+                result = play_and_save(plan, partial(terminal.episode_progress, played))
+            except UsageError:
+                if played or has_open_games(settings.folder) or plan is not plans[0]:
+                    advise("{kept} To go on")
+                raise
+        _print_results(result)
+        yield result
+        if result.missing:
+            advise(_why_missing(result, played["error"], settings))
+            return
 
 
-@contextmanager
-def sigterm_as_ctrl_c() -> Iterator[threading.Event]:
-    """Makes SIGTERM raise KeyboardInterrupt, and gives an event that it sets."""
-    terminated = threading.Event()
-
-    def stop(number: int, frame: object) -> None:
-        # `timeout` sends it twice, and a second Ctrl-C would drop the replies under way.
-        if not terminated.is_set():
-            terminated.set()
-            raise KeyboardInterrupt
-
-    is_ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    )
-    if is_ours:
-        signal.signal(signal.SIGTERM, stop)
-    try:
-        yield terminated
-    finally:
-        if is_ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+def _print_results(result: RunResult) -> None:
+    run = result.run
+    if run.suite is not None:
+        card = run.scorecard()
+        terminal.print_tables(run.suite.tables(card))
+        terminal.print_lines([*run.suite.explanation(card), *scorecard_notes(card), ""])
+    else:
+        terminal.print_tables([*scenario_tables(run.summary()), *total_tables(run.summary(False))])
+    for path in result.files:
+        print(terminal_text(path))
 
 
-def exit_status(result: "RunResult") -> typer.Exit:
-    return typer.Exit(1 if result.missing else 0)
+def _falls_short(run: Run, least: float) -> bool:
+    cards = [c for c in run.scorecard()["players"] if c["recall"] and c["recall"]["mean"] < least]
+    for card in cards:
+        whose, recall = one_line(f"{card['player']} with {card['memory']}"), card["recall"]["mean"]
+        print(f"The recall of {whose} is {recall:.4g}, under {least:g}.", file=sys.stderr)
+    return bool(cards)
 
 
-def _why_missing(result: "RunResult", errors: int, settings: RunSettings) -> str:
-    from phantom_gym.runs.tables import counted
-
+def _why_missing(result: RunResult, errors: int, settings: RunSettings) -> str:
     if settings.max_cost is not None and result.spent >= settings.max_cost:
         return (
             f"The run has cost ${result.spent:.4f}, and stopped with "
@@ -160,35 +144,78 @@ def _why_missing(result: "RunResult", errors: int, settings: RunSettings) -> str
     return f"{counted(errors, 'episode')} ended in errors{waiting}. To try again, run"
 
 
-def _what_is_kept(settings: RunSettings) -> str:
-    from phantom_gym.runs.open_games import has_open_games
-
-    also = ", and so is each reply of unfinished ones" if has_open_games(settings.folder) else ""
-    return f"Finished episodes are kept{also}."
-
-
-def _print_results(result: "RunResult") -> None:
-    from phantom_gym.cli.terminal import print_lines, print_tables
-    from phantom_gym.runs.suites.scorecard import scorecard_notes
-    from phantom_gym.runs.tables import scenario_tables, total_tables
-
-    run = result.run
-    if run.suite is not None:
-        card = run.scorecard()
-        print_tables(run.suite.tables(card))
-        print_lines([*run.suite.explanation(card), *scorecard_notes(card), ""])
-    else:
-        print_tables([*scenario_tables(run.summary()), *total_tables(run.summary(False))])
-    for path in result.files:
-        print(terminal_text(path))
-
-
-def _show_how_to_resume(opening: str, context: typer.Context, settings: RunSettings) -> None:
+def _show_how_to_resume(context: typer.Context, settings: RunSettings, opening: str) -> None:
     """Prints the command that resumes this run, with its keys hidden."""
-    given = context.params
-    urls = {name: without_keys(given[name]) for name in ("base_url", "openenv_url")}
-    model_args = read_flags({"model_args": given["model_args"]})["model_args"]
-    shown = json.dumps(without_keys(model_args)) if model_args else None
-    line = command_line(context, {**urls, "model_args": shown, "run_id": settings.run_id})
+    values = dict(context.params, run_id=str(settings.run_id).partition("/")[0])
+    values |= {name: without_keys(values[name]) for name in ("base_url", "openenv_url")}
+    model_args = _read_flag("model_args", values["model_args"])
+    values["model_args"] = json.dumps(without_keys(model_args)) if model_args else None
+    words = ["phantom-gym", str(context.info_name)]
+    for parameter in context.command.params:
+        name, flag = str(parameter.name), max(parameter.opts, key=len)
+        if (value := values[name]) is True:
+            words.append(flag)
+        elif value is not None and (value != parameter.default or _is_given(context, name)):
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [flag, str(each)]
+    line = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    also = ", and so is each reply of unfinished ones" if has_open_games(settings.folder) else ""
+    opening = opening.format(kept=f"Finished episodes are kept{also}.")
     keys = f"\nPut your keys in place of {HIDDEN}." if HIDDEN in line else ""
     print(terminal_text(f"{opening}:\n  {line}{keys}"), file=sys.stderr)
+
+
+def _is_given(context: typer.Context, name: str) -> bool:
+    """Whether the command line has this flag, even with its default value."""
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
+
+
+def _read_flag(name: str, value: Any) -> Any:
+    if name in _JSON_EXAMPLES:
+        return json_object(flags(name)[0], value, _JSON_EXAMPLES[name])
+    return text_file(flags(name)[0], value).strip() if name == "system_prompt" else value
+
+
+def _mcp_relay(context: typer.Context, values: dict[str, Any], given: dict[str, Any]) -> Any:
+    """Under --mcp, puts the agent and its settings in `given`, and returns its Relay."""
+    if values["mcp"] is None:
+        if _is_given(context, "mcp_port") or _is_given(context, "mcp_timeout"):
+            raise UsageError("--mcp-port and --mcp-timeout need --mcp NAME.")
+        return None
+    if "players" in given or values["config"]:
+        raise UsageError("--mcp names the run's only player. Leave out -m and --config.")
+    require_extra("server", "mcp")
+    from phantom_gym.server.mcp_agent import Relay
+
+    name, timeout = values["mcp"].strip(), values["mcp_timeout"]
+    if not name or name.startswith("-"):
+        raise UsageError("--mcp takes a name for the agent, such as --mcp my-agent.")
+    if not 0 < timeout <= threading.TIMEOUT_MAX:
+        raise UsageError(f"--mcp-timeout is a number of seconds over 0; got {timeout:g}.")
+    for setting, value in _SET_BY_MCP.items():
+        if str(given.get(setting, value)).strip().lower() != str(value):
+            raise UsageError(f"--mcp sets {flags(setting)[-1]} to {value}. Leave that flag out.")
+    relay = Relay(timeout)
+    given.update(_SET_BY_MCP, players=NamedPlayer(name, "agent", relay.join))
+    return relay
+
+
+@contextmanager
+def _served(relay: Any, port: int | None) -> Iterator[None]:
+    from phantom_gym.server.mcp_agent import PATH, PROMPT, serving
+
+    try:
+        listener = listen(ServerSettings.host, MCP_PORT if port is None else port)
+    except UsageError:
+        if port is not None:
+            raise UsageError(f"Cannot listen on port {port}. Try another --mcp-port.") from None
+        listener = listen(ServerSettings.host, 0)
+    with listener, serving(relay, listener):
+        print(
+            "Add this MCP server (streamable HTTP) to your agent, as phantom-gym:\n\n"
+            f"  {address(listener)}{PATH}\n\nThen give the agent this prompt:\n\n"
+            f"  {PROMPT}\n\nWaiting for the agent. Ctrl-C stops the run, which can be resumed.",
+            flush=True,
+        )
+        yield

@@ -18,18 +18,13 @@ _PNG_SCALE = 2
 
 
 def command(
-    name: Annotated[
-        str, Argument(help="A scenario's name, or the path of a scenario file.")
-    ] = "frozen-lake",
-    seed: Annotated[int, Option(help="The seed that the board is made from.")] = 0,
+    name: str = Argument("frozen-lake", help="A scenario's name, or the path of a scenario file."),
+    seed: int = Option(0, help="The seed that the board is made from."),
     options: GameOptions = None,
-    truth: Annotated[
-        bool, Option("--truth", help="Also draw what is hidden from the player.")
-    ] = False,
-    gymnasium: Annotated[
-        bool,
-        Option("--gymnasium", help="Put Gymnasium's own picture of the board beside it."),
-    ] = False,
+    truth: bool = Option(False, "--truth", help="Also draw what is hidden from the player."),
+    gymnasium: bool = Option(
+        False, "--gymnasium", help="Put Gymnasium's own picture of the board beside it."
+    ),
     out: Annotated[Path | None, Option(help="Write the board to this .svg or .png file.")] = None,
 ) -> None:
     """Draw one board, in the terminal or as SVG or PNG."""

@@ -1,7 +1,9 @@
 """Tables, progress and log lines in the terminal. Text from users and models stays text."""
 
 import logging
+import signal
 import sys
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +12,7 @@ from textwrap import indent
 
 import rich.box
 import rich.table
+import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.text import Text
@@ -72,6 +75,31 @@ def logging_to_stderr(verbose: bool) -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+@contextmanager
+def stoppable(on_stop: Callable[[], None]) -> Iterator[None]:
+    """Takes SIGTERM as it does Ctrl-C. Either calls `on_stop`, and exits as a shell expects."""
+    cause = signal.SIGINT
+
+    def terminate(number: int, frame: object) -> None:
+        nonlocal cause
+        # `timeout` sends it twice, and a second Ctrl-C would drop the replies under way.
+        if cause != signal.SIGTERM:
+            cause = signal.SIGTERM
+            raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_ours := is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    except KeyboardInterrupt:
+        on_stop()
+        raise typer.Exit(128 + cause) from None
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @contextmanager

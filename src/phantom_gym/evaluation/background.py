@@ -32,7 +32,7 @@ def run_blocking(work: Coroutine[Any, Any, Answer]) -> Answer:
 
     def start() -> None:
         tasks.append(loop.create_task(work))
-        tasks[0].add_done_callback(_retrieve_error)
+        tasks[0].add_done_callback(retrieve_error)
         tasks[0].add_done_callback(lambda task: ended.set())
 
     with _starting:
@@ -55,7 +55,7 @@ async def submit(executor: Executor, task: Callable[[], Answer]) -> Answer:
     try:
         # Arguments come inside a partial, where Dask leaves them whole.
         answer = asyncio.wrap_future(executor.submit(task))
-        answer.add_done_callback(_retrieve_error)
+        answer.add_done_callback(retrieve_error)
         return await asyncio.shield(answer)
     except UsageError:
         raise
@@ -69,8 +69,8 @@ async def submit(executor: Executor, task: Callable[[], Answer]) -> Answer:
         ) from error
 
 
-def _retrieve_error(work: "asyncio.Future[Any]") -> None:
-    """A stop ends the workers, which fails their tasks. This keeps asyncio from printing that."""
+def retrieve_error(work: "asyncio.Future[Any]") -> None:
+    """After a stop nobody waits for the work, and asyncio would print its error."""
     if not work.cancelled():
         work.exception()
 

@@ -1,29 +1,24 @@
 """Plays a plan's missing episodes, many at once. Only this driver writes to the run."""
 
 import asyncio
-import inspect
-import itertools
-import math
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from functools import partial
+from itertools import chain, islice
 
-from phantom_gym.core.errors import UsageError
 from phantom_gym.core.executors import TASKS_AHEAD, open_executor
 from phantom_gym.core.record import Record
-from phantom_gym.evaluation.asking import Asker, pack
+from phantom_gym.core.registry import game_class
+from phantom_gym.evaluation import conversation
+from phantom_gym.evaluation.asking import Asker, Budget, pack
 from phantom_gym.evaluation.background import run_blocking, submit
-from phantom_gym.evaluation.budget import Budget
-from phantom_gym.evaluation.conversation import PAUSED, converse, is_unrewindable
-from phantom_gym.evaluation.experiments.writing import write_experiment
+from phantom_gym.evaluation.experiment_file import write_experiment
 from phantom_gym.evaluation.plan import Job, Plan, Track
 from phantom_gym.evaluation.players import NamedPlayer
-from phantom_gym.evaluation.playing import Finisher, play_by_views, play_on_worker
-from phantom_gym.evaluation.problems import ProblemLog
+from phantom_gym.evaluation.remote import check_server
 from phantom_gym.evaluation.resuming import describe_run
 from phantom_gym.judging.records import finish_record
-from phantom_gym.models.credentials import scrub
 from phantom_gym.runs.store import RunStore
 
 
@@ -36,16 +31,7 @@ def check_access(plan: Plan) -> None:
         elif settings.scheduler is not None and player.kind != "agent":
             pack(player)
     if settings.openenv_url is not None:
-        from phantom_gym.evaluation.remote import check_server
-
-        try:
-            check_server(settings.openenv_url, [s.scenario for s in plan.setups], settings.options)
-        except UsageError as error:
-            raise UsageError(scrub(str(error), settings.openenv_url)) from None
-
-
-def count_missing(plan: Plan, store: RunStore) -> int:
-    return sum(plan.count_missing(player, store.index).total() for player in plan.players)
+        check_server(settings.openenv_url, [s.scenario for s in plan.setups], settings.options)
 
 
 def play_plan(plan: Plan, store: RunStore, on_episode: Callable[[Record], None]) -> None:
@@ -61,52 +47,41 @@ class _Driver:
     def __init__(
         self, plan: Plan, store: RunStore, executor: Executor, on_episode: Callable[[Record], None]
     ) -> None:
-        self._plan = plan
-        self._settings = settings = plan.settings
-        self._store = store
-        self._executor = executor
-        self._on_episode = on_episode
+        self._plan, self._settings, self._store = plan, plan.settings, store
+        self._executor, self._on_episode = executor, on_episode
+        self._on_cluster = plan.settings.scheduler is not None
         self._prompted = [player for player in plan.players if player.reads_prompts]
-        self._budget = Budget(settings.max_cost, store.spent, store.digests())
-        self._asker = Asker(None if settings.scheduler is None else executor)
-        self._unjudged: dict[Finisher, None] = {}
-        self._problems = ProblemLog()
+        budget = Budget(plan.settings.max_cost, plan.spent(store), store.digests())
+        self._asker = Asker(budget, executor if self._on_cluster else None)
+        self._unjudged: dict[conversation.Finisher, None] = {}
 
     async def run(self) -> None:
+        at_once, one_by_one = asyncio.Semaphore(self._settings.parallel), asyncio.Semaphore(1)
         try:
-            async with asyncio.TaskGroup() as players:
+            async with self._asker.working(), asyncio.TaskGroup() as players:
                 self._start_workers()
                 await self._try_waiting_models()
-                at_once = asyncio.Semaphore(self._settings.parallel)
-                one_by_one = asyncio.Semaphore(1)
                 for player in self._plan.players:
                     gate = at_once if player.reads_prompts else one_by_one
                     players.create_task(self._play_all(player, gate))
-        except ExceptionGroup as group:
-            raise _first_error(group) from None
         finally:
-            try:
-                await self._asker.stop()
-            finally:
-                for finish in self._unjudged:  # Finished, so a stop must not lose them.
-                    self._store_record(finish())
+            for finish in self._unjudged:  # Finished, so a stop must not lose them.
+                self._store_record(finish())
 
     def _start_workers(self) -> None:
         """Has the workers judge an empty game, so that their start does not slow real requests."""
-        if self._prompted and self._settings.scheduler is None:
+        if self._prompted and not self._on_cluster:
             empty = self._plan.setups[0].dialogue(self._settings.seed).record()
-            task = partial(finish_record, empty)
             for _ in range(os.cpu_count() or 1):
-                self._executor.submit(task)
+                self._executor.submit(finish_record, empty)
 
     async def _try_waiting_models(self) -> None:
         """Plays the first turn of each model that must wait, so that a bad key shows at once."""
-        for player in self._prompted[self._settings.parallel :]:
-            if player.kind == "model":
-                rounds = (next(track, ()) for track in self._plan.tracks(player, self._store))
-                for job in itertools.islice(itertools.chain.from_iterable(rounds), 1):
-                    if not is_unrewindable(job):
-                        await self._converse(job, most_turns=1)  # Its lane goes on from there.
+        for player in (p for p in self._prompted[self._settings.parallel :] if p.kind == "model"):
+            rounds = (next(track, ()) for track in self._plan.tracks(player, self._store))
+            job = next(chain.from_iterable(rounds), None)
+            if job and not conversation.is_unrewindable(player, job.setup):  # Its lane goes on.
+                await conversation.converse(job, self._settings, self._store, self._asker, 1)
 
     async def _play_all(self, player: NamedPlayer, gate: asyncio.Semaphore) -> None:
         width = self._episodes_at_once(player)
@@ -115,41 +90,32 @@ class _Driver:
             for track in self._plan.tracks(player, self._store):
                 tracks.create_task(self._play_track(track, width, places))
 
+    def _episodes_at_once(self, player: NamedPlayer) -> int:
+        is_program = player.kind == "built-in" and not player.reads_prompts
+        if is_program and self._settings.openenv_url is None:  # On a server, each holds a session.
+            return TASKS_AHEAD
+        is_one_object = player.kind == "player" and not isinstance(player.agent, type)
+        return 1 if is_one_object and not self._on_cluster else player.at_once(self._settings)
+
     async def _play_track(self, track: Track, width: int, places: asyncio.Semaphore) -> None:
         for jobs in track:
             async with asyncio.TaskGroup() as tasks:  # It ends when the round is judged and stored.
-                for first in list(itertools.islice(jobs, width)):
-                    lane = itertools.chain([first], jobs)
-                    tasks.create_task(self._play_lane(lane, places, tasks))
-
-    def _episodes_at_once(self, player: NamedPlayer) -> int:
-        if (
-            player.kind == "built-in" and not player.reads_prompts
-        ):  # On a server, each holds a session.
-            return TASKS_AHEAD if self._settings.openenv_url is None else self._settings.at_once
-        shares_state = player.kind == "player" and not isinstance(player.agent, type)
-        if shares_state and not self._plays_on_workers(player):
-            return 1
-        # A plain function may keep state, which episodes side by side would mix.
-        is_plain = player.kind == "function" and not inspect.iscoroutinefunction(player.agent)
-        return (self._settings.concurrency or 1) if is_plain else self._settings.at_once
-
-    def _plays_on_workers(self, player: NamedPlayer) -> bool:
-        """Whether workers play its whole episodes. Of a conversation they only send requests."""
-        on_cluster = self._settings.scheduler is not None
-        return not player.reads_prompts and (player.kind == "built-in" or on_cluster)
+                for first in list(islice(jobs, width)):
+                    tasks.create_task(self._play_lane(chain([first], jobs), places, tasks))
 
     async def _play_lane(
         self, jobs: Iterator[Job], places: asyncio.Semaphore, tasks: asyncio.TaskGroup
     ) -> None:
+        settings = self._settings
         for job in jobs:
             async with places:
-                if self._plays_on_workers(job.player):
-                    job = job._replace(setup=job.setup._replace(factory=None))  # It has no use.
-                    self._store_record(await submit(self._executor, partial(play_on_worker, job)))
+                if job.player.reads_prompts:
+                    finish = await conversation.converse(job, settings, self._store, self._asker)
+                elif job.player.kind == "player" and not self._on_cluster:
+                    finish = await conversation.play_by_views(job, settings.openenv_url)
+                else:
+                    await self._play_on_worker(job)
                     continue
-                talks = job.player.reads_prompts
-                finish = await (self._converse(job) if talks else play_by_views(job))
             if finish is None:
                 return
             self._unjudged[finish] = None
@@ -157,20 +123,19 @@ class _Driver:
             if len(self._unjudged) > TASKS_AHEAD:  # The referee has fallen behind.
                 await judging
 
-    async def _converse(self, job: Job, most_turns: float = math.inf) -> Finisher | None:
-        return await converse(job, self._store, self._budget, self._asker, most_turns)
+    async def _play_on_worker(self, job: Job) -> None:
+        job = job._replace(setup=job.setup._replace(factory=None))  # It has no use there.
+        version, url = game_class(job.setup.scenario.game).rules_version, self._settings.openenv_url
+        task = partial(conversation.play_on_worker, job, version, url)
+        self._store_record(await submit(self._executor, task))
 
-    async def _judge(self, finish: Finisher) -> None:
+    async def _judge(self, finish: conversation.Finisher) -> None:
         self._store_record(await submit(self._executor, finish))
         del self._unjudged[finish]
 
     def _store_record(self, record: Record) -> None:
         self._store.append(record)
         problem = record.get("referee_error") or record.get("error")
-        if problem and problem != PAUSED:
-            self._problems.warn(record["player"], record["scenario"], problem)
+        if problem and problem != conversation.PAUSED:
+            self._asker.warn(record["player"], record["scenario"], problem)
         self._on_episode(record)
-
-
-def _first_error(error: BaseException) -> BaseException:
-    return _first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

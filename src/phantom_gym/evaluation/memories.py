@@ -14,16 +14,9 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import MAX_TEXT_BYTES, UsageError, describe, quote
-from phantom_gym.core.memory import (
-    Imported,
-    Memory,
-    Summarised,
-    read_memory,
-    token_count,
-)
+from phantom_gym.core.memory import Imported, Memory, Summarised, read_memory, token_count
 from phantom_gym.dialogue.parsing import Message, reply_text, utf8_safe
 from phantom_gym.dialogue.past import Cue
-from phantom_gym.evaluation.players import listed
 
 MAX_CONTEXT_BYTES = 20 * MAX_TEXT_BYTES
 """It is a little more than the longest game's whole history."""
@@ -36,29 +29,18 @@ Factory = Callable[..., Any]
 class RollingSummary:
     """Keeps the history, and has the model summarise all but the last turn when it is too long."""
 
-    def __init__(self, size: int, llm: Callable[..., str], rules: str) -> None:
-        self._size, self._llm, self._rules = size, llm, rules
+    def __init__(self, mode: Summarised, llm: Callable[..., str], rules: str) -> None:
+        self._mode, self._llm, self._rules = mode, llm, rules
         self._history: list[Message] = []
 
     def add(self, messages: list[Message]) -> None:
         earlier, self._history = self._history, [*self._history, *messages]
-        if earlier and sum(token_count(m["content"]) for m in self._history) > self._size:
-            self._history = [{"role": "user", "content": self._summary(earlier)}, *messages]
+        if earlier and sum(token_count(m["content"]) for m in self._history) > self._mode.size:
+            summary = self._llm(self._mode.request(self._rules, earlier))
+            self._history = [self._mode.message(summary), *messages]
 
     def context(self) -> list[Message]:
         return self._history
-
-    def _summary(self, earlier: list[Message]) -> str:
-        task = (
-            f"Do not play now. Summarise the turns above in at most {self._size // 2} tokens. Your "
-            "summary will take their place, so keep all that the rules may still call for."
-        )
-        turns = ("You replied: " * (m["role"] == "assistant") + m["content"] for m in earlier)
-        request = [
-            {"role": "system", "content": self._rules},
-            {"role": "user", "content": "\n\n".join([*turns, task])},
-        ]
-        return f"Your summary of the earlier turns:\n{self._llm(request)}"
 
 
 class KeywordSearch:
@@ -86,29 +68,11 @@ class KeywordSearch:
 class NamedMemory(NamedTuple):
     """A memory that a run was asked for."""
 
-    label: str
+    name: str
     mode: str
     """What the records call it."""
     factory: Factory | None = None
     """A user's own system."""
-
-
-def read_memories(given: Any) -> list[NamedMemory]:
-    """One memory, several, or a dict of them by label. Names may have commas between them."""
-    if given is None:
-        return []
-    several = listed(given) if isinstance(given, str | list | tuple) else [given]
-    labelled = given.items() if isinstance(given, Mapping) else [(None, each) for each in several]
-    found: dict[str, NamedMemory] = {}
-    for label, each in labelled:
-        memory = named_memory(each)
-        memory = memory if label is None else memory._replace(label=str(label))
-        if found.setdefault(memory.label, memory) != memory:
-            raise UsageError(
-                f"Two memories are called {memory.label!r}. Name them in a dict, such as "
-                "{'first': one, 'second': other}."
-            )
-    return list(found.values()) or [named_memory(given)]
 
 
 def named_memory(given: Any) -> NamedMemory:
@@ -119,7 +83,7 @@ def named_memory(given: Any) -> NamedMemory:
         path = re.sub(r"[^\w.:]", "_", f"{getattr(inner, '__module__', '')}:{name}")
         is_path = re.fullmatch(r"(?!(summary|search|window|notepad|full|own):)[^\W\d].*", path)
         return NamedMemory(name, path if is_path else f"_{path}", _checked(name, given))
-    if hasattr(given, "add") and not isinstance(given, set):
+    if hasattr(given, "add"):
         raise UsageError(
             "Each episode needs a memory of its own. Pass the class, or a function that makes one."
         )
@@ -138,14 +102,13 @@ def named_memory(given: Any) -> NamedMemory:
     return NamedMemory(mode.name, mode.name, _checked(mode.name, factory))
 
 
-def _checked(name: str, factory: Any) -> Factory:
+def _checked(name: str, factory: Factory) -> Factory:
     if not callable(factory) or (isinstance(factory, type) and _lacks_methods(factory)):
         raise UsageError(
             f"The memory {name} must be a class, or a function that makes an object, with `add`, "
             "and with `context`, `search` or both."
         )
-    checked: Factory = factory
-    return checked
+    return factory
 
 
 def _lacks_methods(system: object) -> bool:
@@ -154,7 +117,9 @@ def _lacks_methods(system: object) -> bool:
 
 
 def built_in_factory(mode: Memory) -> Factory:
-    return partial(RollingSummary if isinstance(mode, Summarised) else KeywordSearch, mode.size)
+    if isinstance(mode, Summarised):
+        return partial(RollingSummary, mode)
+    return partial(KeywordSearch, mode.size)
 
 
 def make_named(factory: Factory, **offered: Any) -> Any:

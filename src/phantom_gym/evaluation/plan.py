@@ -1,10 +1,11 @@
 """Turns what the user asked for into episodes to play, and refuses wrong use before any starts."""
 
-import dataclasses
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import UsageError, unknown
@@ -21,14 +22,15 @@ from phantom_gym.core.registry import (
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.core.text import one_line
 from phantom_gym.dialogue.dialogue import Dialogue
-from phantom_gym.evaluation.memories import Factory, NamedMemory, read_memories
-from phantom_gym.evaluation.players import NamedPlayer, listed, read_players
-from phantom_gym.evaluation.settings import RunSettings, check_is_no_setting
+from phantom_gym.evaluation.memories import Factory, NamedMemory, named_memory
+from phantom_gym.evaluation.players import NamedPlayer, listed, read_named, read_players
+from phantom_gym.evaluation.settings import PROMPT_SETTINGS, RunSettings, check_is_no_setting
 from phantom_gym.models.credentials import load_env_file
-from phantom_gym.runs.digest import MEMORY_MARK, EpisodeKey
+from phantom_gym.runs.digest import MEMORY_MARK, Digest, EpisodeKey
 from phantom_gym.runs.record_file import Index
-from phantom_gym.runs.store import RunStore
+from phantom_gym.runs.store import RunStore, open_store
 from phantom_gym.runs.suites import HORIZON_1, PHANTOM_1
+from phantom_gym.runs.suites.suite import Search, Suite
 
 _log = logging.getLogger(__name__)
 
@@ -44,29 +46,26 @@ class Setup(NamedTuple):
     """What it is called in results."""
     scenario: Scenario
     options: Mapping[str, Any]
-    rules_version: int
     chat: Mapping[str, Any]
     """The keywords of its Dialogue."""
-    openenv_url: str | None
     players: tuple[str, ...] | None = None
     """The names of those who play it. None is all the run's players."""
+    is_searched: bool = False
+    """Whether a suite's search picks its boards."""
     memory_label: str | None = None
     factory: Factory | None = None
     """The user's own memory system, if it plays with one."""
-    memory_timeout: float = 0.0
 
     @classmethod
     def of(cls, scenario: Scenario, options: Mapping[str, Any], settings: RunSettings) -> "Setup":
-        version, chat = game_class(scenario.game).rules_version, settings.shaping("prompts")
-        setup = cls(scenario.id, scenario, options, version, chat, settings.openenv_url)
-        return setup._replace(memory_timeout=settings.memory_timeout)
+        return cls(scenario.id, scenario, options, settings.pick(PROMPT_SETTINGS))
 
     def under(self, memory: NamedMemory, is_labelled: bool) -> "Setup":
         """This entry with that memory, which its label names if `is_labelled`."""
         return self._replace(
-            label=f"{self.label}{MEMORY_MARK}{memory.label}" if is_labelled else self.label,
+            label=f"{self.label}{MEMORY_MARK}{memory.name}" if is_labelled else self.label,
             chat={**self.chat, "memory": memory.mode},
-            memory_label=memory.label,
+            memory_label=memory.name,
             factory=memory.factory,
         )
 
@@ -103,53 +102,75 @@ Track = Iterator[Iterator[Job]]
 """Rounds of episodes. Each round is asked for only when the one before it has been stored."""
 
 
-class Forecast(NamedTuple):
-    """What a dry run needs to know of a plan."""
-
-    likely: Mapping[str, Mapping[str, float]]
-    """By player and entry: the play that is left, in games as long as the reference player's."""
-    sizes: str
-    assumptions: str = ""
-
-
 @dataclass(frozen=True)
 class Plan:
     settings: RunSettings
     players: list[NamedPlayer]
     setups: list[Setup]
-    boards: int
-    """How many boards of each scenario are played."""
+    n: int
+    suite: Suite | None = None
+    games: Sequence[str] = ()
+    """Those of the suite's games that are played."""
+    sweep: Sequence[Path] = ()
+    """If it is one of a sweep's runs, the folders of them all. They share the cost limit."""
 
-    @property
+    @cached_property
     def seeds(self) -> range:
-        return range(self.settings.seed, self.settings.seed + self.boards)
+        """The boards of each entry that is not searched."""
+        seed, suite = self.settings.seed, self.suite
+        first = suite.first_seed(seed) if suite else seed
+        return range(first, first + (suite.boards(self.n) if suite else self.n))
 
-    def bench(self, earlier: Mapping[str, Any] | None = None) -> dict[str, Any] | None:
-        """The key `bench` of run.json, if it plays a suite. `earlier` is a resumed run's."""
-        return None
+    def bench(self, earlier: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The key `bench` of run.json, or nothing without a suite. `earlier` is a resumed run's."""
+        suite = self.suite
+        return suite.describe(self.games, self.n, self.settings.seed, earlier) if suite else {}
 
     def fixed_setups(self, player: NamedPlayer) -> list[Setup]:
         """The entries that the player plays on every one of `seeds`."""
-        return [setup for setup in self.setups if setup.is_played_by(player)]
+        return [s for s in self.setups if s.is_played_by(player) and not s.is_searched]
 
     def tracks(self, player: NamedPlayer, store: RunStore) -> list[Track]:
         """The player's missing episodes. Tracks are played side by side."""
-        return [iter([self._missing(player, store)])]
+        setups = {setup.label: setup for setup in self.setups}
 
-    def count_missing(self, player: NamedPlayer, stored: Index) -> Counter[str]:
-        """By scenario, the player's episodes that have no result. It walks only what is stored."""
+        def track(search: Search) -> Track:
+            for boards in search.rounds():
+                yield (Job(player, setups[label], self.seeds[0] + n, 0) for label, n in boards)
+
+        searched = map(track, self._searches(player, store.index))
+        return [*searched, iter([self._missing(player, store)])]
+
+    def left(self, player: NamedPlayer, stored: Index, likely: bool = False) -> dict[str, float]:
+        """By entry, the episodes that have no result. It walks only what is stored.
+
+        A search may stop early, so it counts for the most that it has left, or else the `likely`.
+        """
         each = len(self.seeds) * self.settings.rollouts
-        missing = Counter({setup.label: each for setup in self.fixed_setups(player)})
-        finished = filter(stored.is_finished, stored.entries)
-        missing.subtract(job.setup.label for job in self._jobs_among(player, finished))
-        return missing
+        left: dict[str, float] = {setup.label: each for setup in self.fixed_setups(player)}
+        for job in self._jobs_among(player, filter(stored.is_finished, stored.entries)):
+            left[job.setup.label] -= 1
+        for search in self._searches(player, stored):
+            left.update(search.likely_left() if likely else search.most_left())
+        return left
 
-    def forecast(self, stored: Index) -> Forecast:
-        return Forecast(
-            {player.name: self.count_missing(player, stored) for player in self.players},
-            f"scenarios: {len(self.setups)}, boards: {self.boards:,}, "
-            f"rollouts: {self.settings.rollouts}",
-        )
+    def count_left(self, stored: Index) -> int:
+        return int(sum(sum(self.left(player, stored).values()) for player in self.players))
+
+    def spent(self, store: RunStore) -> float:
+        """All that counts against the cost limit."""
+        spent = store.spent
+        for folder in (each for each in self.sweep if each != store.folder and each.exists()):
+            with open_store(folder) as other:
+                spent += other.spent
+        return spent
+
+    def _searches(self, player: NamedPlayer, stored: Index) -> list[Search]:
+        def result(label: str, number: int) -> Digest | None:
+            key = player.name, label, self.seeds[0] + number, 0
+            return stored.entries[key].digest if stored.is_finished(key) else None
+
+        return self.suite.searches(self.bench(), result) if self.suite else []
 
     def _missing(self, player: NamedPlayer, store: RunStore) -> Iterator[Job]:
         """The games that were begun, and then the rest.
@@ -168,16 +189,15 @@ class Plan:
 
     def _jobs_among(self, player: NamedPlayer, keys: Iterable[EpisodeKey]) -> Iterator[Job]:
         """The player's jobs that have these keys, in their order."""
-        setups, seeds = {setup.label: setup for setup in self.fixed_setups(player)}, self.seeds
-        for name, scenario, seed, rollout in keys:
-            is_planned = seed in seeds and rollout < self.settings.rollouts
-            if name == player.name and scenario in setups and is_planned:
-                yield Job(player, setups[scenario], seed, rollout)
+        setups = {setup.label: setup for setup in self.fixed_setups(player)}
+        for name, label, seed, rollout in keys:
+            is_planned = seed in self.seeds and rollout < self.settings.rollouts
+            if name == player.name and label in setups and is_planned:
+                yield Job(player, setups[label], seed, rollout)
 
 
 def make_plan(players: Any, scenarios: Any, **given: Any) -> Plan:
     """Plans a run with one entry for each scenario. `given` holds the run settings."""
-    load_env_file()
     settings, memories = read_settings(given)
     chosen = read_scenarios(scenarios)
     shares = share_options([(scenario, settings.options) for scenario in chosen], settings)
@@ -186,7 +206,8 @@ def make_plan(players: Any, scenarios: Any, **given: Any) -> Plan:
     if not memories and any(player.kind == "agent" for player in players):
         if any(player.reads_prompts and player.kind != "agent" for player in players):
             raise UsageError("An agent keeps its own memory, and the others do not. Name a memory.")
-        settings, memories = read_settings(given | {"memory": Own.mode})
+        settings = settings.model_copy(update={"memory": Own.mode})
+        memories = [named_memory(Own.mode)]
     if memories:
         setups = [setup.under(each, bool(memories[1:])) for setup in setups for each in memories]
     return plan_entries(players, setups, settings)
@@ -194,7 +215,10 @@ def make_plan(players: Any, scenarios: Any, **given: Any) -> Plan:
 
 def read_settings(given: Mapping[str, Any]) -> tuple[RunSettings, list[NamedMemory]]:
     """The settings, and the memories. Only a single memory is a setting of the whole run."""
-    memories = read_memories(given.get("memory"))
+    load_env_file()
+    asked, memories = given.get("memory"), []
+    if asked is not None:  # An empty list is refused as any other wrong memory is.
+        memories = read_named(asked, named_memory, "memories") or [named_memory(asked)]
     shared = memories[0].mode if len(memories) == 1 else None
     return RunSettings.read(**{**given, "memory": shared}), memories
 
@@ -209,66 +233,37 @@ def read_scenarios(names: Any) -> list[Scenario]:
 
 def plan_entries(players: Any, setups: list[Setup], settings: RunSettings) -> Plan:
     """A run of these entries. One scenario can stand in it twice, under two labels."""
-    for label, count in Counter(setup.label for setup in setups).most_common(1):
-        if count > 1:
-            raise UsageError(
-                f"Two entries of the run are labelled {label!r}. Give each its own label."
-            )
+    label, count = Counter(setup.label for setup in setups).most_common(1)[0]
+    if count > 1:
+        raise UsageError(f"Two entries of the run are labelled {label!r}. Give each its own label.")
     for setup in setups:
         setup.dialogue(settings.seed)  # An impossible set of options or a wrong mode fails here.
-    players = checked_players(players, settings)
+    players = read_players(players, settings)
     only_built_in = all(player.kind == "built-in" for player in players)
-    boards = int(settings.n or (BUILT_IN_BOARDS if only_built_in else 1))
-    check_seed(settings.seed + boards - 1)
-    plan = Plan(settings, players, setups, boards)
-    if sum(len(plan.fixed_setups(e)) for e in players) * boards * settings.rollouts > MAX_EPISODES:
+    plan = Plan(settings, players, setups, settings.n or (BUILT_IN_BOARDS if only_built_in else 1))
+    check_seed(plan.seeds[-1])
+    if sum(len(plan.fixed_setups(p)) for p in players) * plan.n * settings.rollouts > MAX_EPISODES:
         raise UsageError(f"A run holds at most {MAX_EPISODES:,} episodes. Lower -n or -r.")
-    check_built_in_readers(players, setups)
-    warn_of_unused(players, [setup.chat for setup in setups])
-    return plan
+    return checked(plan, any(setup.chat["memory"] for setup in setups))
 
 
-def checked_players(given: Any, settings: RunSettings) -> list[NamedPlayer]:
-    """Reads the players, and refuses one whose spending a cost limit could not count."""
-    players = read_players(given, settings)
-    for player in players:
-        if player.kind == "model" and settings.max_cost is not None and not player.price:
-            raise UsageError(
-                f"--max-cost needs a price, and none is known for {player.name}. Give it in "
-                "dollars a token: --model-args "
-                """'{"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6}'."""
-            )
-        if player.kind in ("function", "agent") and settings.max_cost is not None:
-            raise UsageError(
-                f"max_cost needs a price, and the {player.kind} {player.name} has none. "
-                "Leave it out."
-            )
-    return players
-
-
-def check_built_in_readers(players: Iterable[NamedPlayer], setups: Sequence[Setup]) -> None:
-    """A built-in player that reads prompts knows only some games, and only as text."""
-    for player in (each for each in players if each.kind == "built-in" and each.reads_prompts):
+def checked(plan: Plan, names_memory: bool) -> Plan:
+    """Refuses prompts that a built-in player cannot read, and warns of those that nobody reads."""
+    for player in (p for p in plan.players if p.kind == "built-in" and p.reads_prompts):
         games = HORIZON_1.games if player.agent == EXACT else PHANTOM_1.ladders
-        for setup in (setup for setup in setups if setup.is_played_by(player)):
+        for setup in (setup for setup in plan.setups if setup.is_played_by(player)):
             memory = read_memory(setup.chat["memory"] or PHANTOM_1.memory)
-            lacks_notes = player.writes_notes and not (memory.notepad or memory.recalls)
-            if (
-                setup.scenario.game not in games
-                or setup.chat["observation"] != "text"
-                or lacks_notes
-            ):
+            is_readable = setup.scenario.game in games and setup.chat["observation"] == "text"
+            if not is_readable or (player.writes_notes and not (memory.notepad or memory.recalls)):
                 notes = ", with a notepad or perfect memory" * player.writes_notes
                 raise UsageError(
                     f"{player.name} plays only {', '.join(games)}, as text{notes}. Choose that, "
                     "or another player."
                 )
-
-
-def warn_of_unused(players: Sequence[NamedPlayer], chats: Iterable[Mapping[str, Any]]) -> None:
-    names = ", ".join(player.name for player in players if not player.reads_prompts)
-    if names and any(c["memory"] is not None or c["observation"] != "text" for c in chats):
+    names = ", ".join(player.name for player in plan.players if not player.reads_prompts)
+    if names and (names_memory or any(s.chat["observation"] != "text" for s in plan.setups)):
         _warn(f"--memory and --observation shape prompts, so they do not affect {names}.")
+    return plan
 
 
 def share_options(
@@ -282,45 +277,35 @@ def share_options(
     known: dict[str, None] = {}
     left_out: dict[str, dict[Scenario, Any]] = defaultdict(dict)
     for scenario, options in wishes:
-        names = [field.name for field in dataclasses.fields(game_class(scenario.game).options_type)]
+        names = [field.name for field in fields(game_class(scenario.game).options_type)]
         known |= dict.fromkeys(names)
-        share = {}
+        shares.append(share := {})
         for name, value in with_reward_mode(options, settings.reward_mode).items():
-            if name in names and (name != "reward" or _pays(scenario, value)):
+            if name in names and not (name == "reward" and _refusal(scenario, {name: value})):
                 share[name] = value
             else:
                 left_out[name][scenario] = value
-        shares.append(share)
-    notes = []
-    for name, values in left_out.items():
-        games = ", ".join(dict.fromkeys(scenario.game for scenario in values))
-        if name == "level" and name not in known:
+    for name in (name for name in left_out if name not in known):
+        if name == "level":
             raise UsageError(
                 "None of these scenarios has the option level. Name one that has levels: "
                 f"{', '.join(PHANTOM_1.ladders)}."
             )
-        if name not in known:
-            check_is_no_setting(name, "a game option")
-            raise UsageError(unknown("option", name, known))
-        if name != "reward":
-            notes.append(f"These games lack the option {name}, and are played without it: {games}.")
-            continue
-        for scenario, reward in values.items():
-            if not any(_pays(other, reward) for other, _ in wishes):
-                _check_options(scenario, {name: reward})  # It refuses, with the choices.
-        notes.append(f"These games lack the {reward} reward, and pay their own: {games}.")
+        check_is_no_setting(name, "a game option")
+        raise UsageError(unknown("option", name, known))
+    for scenario, reward in left_out.get("reward", {}).items():
+        if all(_refusal(other, {"reward": reward}) for other, _ in wishes):
+            raise UsageError(_refusal(scenario, {"reward": reward}))
     for (scenario, _), share in zip(wishes, shares, strict=True):
-        _check_options(scenario, share)
-    for note in notes:
-        _warn(note)
+        if refusal := _refusal(scenario, share):
+            raise UsageError(refusal)
+    for name, values in left_out.items():
+        games = ", ".join(dict.fromkeys(scenario.game for scenario in values))
+        if name == "reward":
+            _warn(f"These games lack the {reward} reward, and pay their own: {games}.")
+        else:
+            _warn(f"These games lack the option {name}, and are played without it: {games}.")
     return shares
-
-
-def _check_options(scenario: Scenario, options: Mapping[str, Any]) -> None:
-    try:
-        configure(scenario, options)
-    except UsageError as error:
-        raise UsageError(f"{scenario.id}: {error}") from None
 
 
 def with_reward_mode(options: Mapping[str, Any], mode: str) -> Mapping[str, Any]:
@@ -333,12 +318,13 @@ def with_reward_mode(options: Mapping[str, Any], mode: str) -> Mapping[str, Any]
     return {**options, "reward": mode}
 
 
-def _pays(scenario: Scenario, reward: Any) -> bool:
+def _refusal(scenario: Scenario, options: Mapping[str, Any]) -> str | None:
+    """Why the scenario does not take these options, if it does not."""
     try:
-        configure(scenario, {"reward": reward})
-    except UsageError:
-        return False
-    return True
+        configure(scenario, options)
+    except UsageError as error:
+        return f"{scenario.id}: {error}"
+    return None
 
 
 def _warn(note: str) -> None:

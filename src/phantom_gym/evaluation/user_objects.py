@@ -8,23 +8,22 @@ import queue
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import nullcontext, suppress
-from functools import partial
+from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import cache, partial
 from typing import Any
 
-from phantom_gym.core.errors import MAX_TEXT_BYTES
 from phantom_gym.core.record import MemoryReply
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message
 from phantom_gym.dialogue.past import Cue, SystemsPast
-from phantom_gym.evaluation.memories import Factory, consult, make_named
-from phantom_gym.evaluation.playing import error_text
+from phantom_gym.evaluation.asking import ChatRequest, error_text
+from phantom_gym.evaluation.memories import MAX_CONTEXT_BYTES, Factory, consult, make_named
 from phantom_gym.models.errors import ContextOverflow, ProviderFault
 
-AskModel = Callable[[list[Message], Mapping[str, Any], int, str], Awaitable[str]]
-"""Takes messages, keywords, the turn and the request's hash. It stores the reply, and gives it."""
+AskModel = Callable[[ChatRequest, int, str], Awaitable[str]]
+"""Takes a request, its turn and its hash. It stores the reply, and gives it."""
 
 
 def episode_id() -> str:
@@ -61,7 +60,7 @@ class OwnThread:
         finally:
             self.is_awaiting = False
 
-    def end(self) -> None:
+    def close(self) -> None:
         self._tasks.put(None)
 
     def _work(self) -> None:
@@ -76,23 +75,16 @@ class OwnThread:
         self._runner.close()
 
 
-class EpisodeAgent:
-    """A user's agent for one episode, as a reply function."""
+@contextmanager
+def episode_agent(factory: Factory) -> Iterator[Callable[..., Awaitable[Any]]]:
+    """Gives a user's agent for one episode, as a reply function."""
+    agent = cache(partial(make_named, factory, episode=episode_id()))
 
-    def __init__(self, factory: Factory) -> None:
-        self._make, self._agent = partial(make_named, factory, episode=episode_id()), None
-        self._thread = OwnThread()
+    async def reply(messages: list[Message], tools: list[dict[str, Any]]) -> Any:
+        return await thread.run(lambda: thread.wait(agent().reply(messages, tools)))
 
-    async def reply(self, messages: list[Message], tools: list[dict[str, Any]]) -> Any:
-        return await self._thread.run(partial(self._reply, messages, tools))
-
-    def close(self) -> None:
-        self._thread.end()
-
-    def _reply(self, messages: list[Message], tools: list[dict[str, Any]]) -> Any:
-        agent: Any = self._make() if self._agent is None else self._agent
-        self._agent = agent
-        return self._thread.wait(agent.reply(messages, tools))
+    with closing(OwnThread()) as thread:
+        yield reply
 
 
 class EpisodeMemory:
@@ -141,12 +133,14 @@ class EpisodeMemory:
                     await self._run(lambda: self._thread.wait(close()))
         finally:
             self._interruption = RuntimeError("the episode is over")  # A method may still run.
-            self._thread.end()
+            self._thread.close()
 
     def _consult(self, cue: Cue) -> tuple[list[Message], list[list[str]]]:
         if self._system is None:
             offered = {"rules": self._dialogue.episode.briefing, "episode": episode_id()}
-            made = make_named(self._factory, llm=Llm(self._request, self._thread), **offered)
+            made = make_named(
+                self._factory, llm=Llm(self._reply, self._loop, self._thread), **offered
+            )
             self._system = self._thread.wait(made)
         return consult(self._system, cue, self._thread.wait)
 
@@ -170,24 +164,21 @@ class EpisodeMemory:
             raise self._interruption
         return answer
 
-    def _request(self, messages: list[Message], keywords: Mapping[str, Any]) -> "Future[str]":
-        return asyncio.run_coroutine_threadsafe(self._reply(messages, keywords), self._loop)
-
-    async def _reply(self, messages: list[Message], keywords: Mapping[str, Any]) -> str:
-        asked = json.dumps([messages, keywords], default=repr).encode()
-        request, stored = hashlib.sha256(asked).hexdigest()[:16], self._stored[self._turn]
+    async def _reply(self, request: ChatRequest) -> str:
+        asked = json.dumps([request.messages, request.arguments], default=repr).encode()
+        hash_, stored = hashlib.sha256(asked).hexdigest()[:16], self._stored[self._turn]
         # A request may hold the time or a fresh id, so in a turn that is over the order will do.
         is_past = self._answered < len(self._past.cues)
-        for known in [each for each in stored if each["request"] == request] or stored[:is_past]:
+        for known in [each for each in stored if each["request"] == hash_] or stored[:is_past]:
             stored.remove(known)
             return known["reply"]
         if self._interruption or self._clock is None or self._clock.expired():
             raise self._interruption or RuntimeError("llm works only while a method is running")
-        if len(asked) > 20 * MAX_TEXT_BYTES:
+        if len(asked) > MAX_CONTEXT_BYTES:
             raise ValueError("llm takes at most 20 MB")
         self._pause_clock(1)
         try:
-            return await self._ask(messages, keywords, self._turn, request)
+            return await self._ask(request, self._turn, hash_)
         except ContextOverflow:
             raise  # The memory may cope with that.
         except Exception as error:
@@ -208,8 +199,11 @@ class EpisodeMemory:
 class Llm:
     """What a memory system gets as `llm`: the text of the run's model, for messages or a string."""
 
-    def __init__(self, request: Callable[..., "Future[str]"], thread: OwnThread) -> None:
-        self._request, self._thread, self._home = request, thread, threading.get_ident()
+    def __init__(
+        self, reply: Callable[..., Any], loop: asyncio.AbstractEventLoop, thread: OwnThread
+    ) -> None:
+        self._reply, self._loop, self._thread = reply, loop, thread
+        self._home = threading.get_ident()
 
     def __call__(self, messages: str | list[Message], **keywords: Any) -> Any:
         """It blocks, but in an async method it gives something to await."""
@@ -226,4 +220,5 @@ class Llm:
             raise TypeError("llm takes a string, or a list of messages with role and content")
         if fixed := keywords.keys() & {"model", "stream", "n", "tools", "api_base", "base_url"}:
             raise TypeError(f"llm asks the run's model for one text, so it takes no {min(fixed)}")
-        return self._request([dict(message) for message in given], keywords)
+        request = ChatRequest(list(map(dict, given)), [], arguments=keywords, is_for_memory=True)
+        return asyncio.run_coroutine_threadsafe(self._reply(request), self._loop)

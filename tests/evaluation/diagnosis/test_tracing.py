@@ -1,6 +1,7 @@
 # ruff: noqa: F811
 """`diagnose` under memory systems: what lost a fact, and at which write."""
 
+import asyncio
 import json
 import re
 import sys
@@ -11,6 +12,8 @@ import pytest
 
 from phantom_gym import diagnose, evaluate
 from phantom_gym.dialogue.contexts import contexts_of
+from phantom_gym.evaluation.diagnosis.rewind import ProbeReply
+from phantom_gym.evaluation.diagnosis.selection import select_mistakes
 from phantom_gym.games.night_depot import exact
 from phantom_gym.games.night_depot.wordings import events_in
 from tests.support.diagnosing import reports_written, run_of  # noqa: F401
@@ -29,6 +32,7 @@ from tests.support.quick import cli  # noqa: F401
 from tests.support.runs import clean_workplace  # noqa: F401
 from tests.support.scripted_agents import ScriptedAgent
 from tests.support.scripted_server import scripted_server
+from tests.support.work import functions_called
 
 
 @pytest.mark.parametrize("fault", PLANTED)
@@ -54,6 +58,25 @@ def test_with_exact_every_missed_order_is_diagnosed_unless_there_is_a_limit():
     assert len(diagnose(run, limit=3)) == 6
     assert len(diagnose(run)) == missed > 40
     assert not (run.folder / "diagnosis" / "probes.jsonl").exists()
+
+
+@pytest.mark.parametrize("player", ["exact", clerk])
+def test_the_work_of_tracing_grows_as_the_game_does(player):
+    def work(reports):
+        run = evaluate({"p": player}, DEPOT, 1, memory="notepad:600", options={"reports": reports})
+        described = run.description["players"]
+        missed, _ = select_mistakes(run.episodes(), 1000, described)
+
+        async def send(name, request):
+            return ProbeReply(exact.reply(request.messages))
+
+        async def trace_all():
+            for order in missed:
+                await order.trace(send if order.needs_player else None)
+
+        return functions_called(lambda: asyncio.run(trace_all())) / len(missed)
+
+    assert work(128) < 1.5 * work(32)
 
 
 def test_a_full_history_blames_the_player_and_needs_none():

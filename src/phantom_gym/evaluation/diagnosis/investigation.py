@@ -4,34 +4,23 @@ import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from phantom_gym.core.chance import sample
 from phantom_gym.core.facts import Cell, Fact, fewest
 from phantom_gym.core.memory import System
-from phantom_gym.core.record import Move
 from phantom_gym.core.tools import Action
 from phantom_gym.evaluation.diagnosis.quiz import Quiz, as_content, read_answers, reminder
 from phantom_gym.evaluation.diagnosis.rewind import (
+    MistakenTurn,
     Moment,
     ProbeReply,
     Rewind,
     moves_and_notes,
     outcome_of,
 )
-from phantom_gym.evaluation.diagnosis.selection import MistakenTurn
 from phantom_gym.judging.replay import memory_of
-from phantom_gym.runs.diagnoses import (
-    Cause,
-    Diagnosis,
-    LostBy,
-    Play,
-    Probe,
-    ProbeKind,
-    QuizMark,
-    QuizzedFact,
-    Try,
-)
+from phantom_gym.runs.diagnoses import Cause, Diagnosis, LostBy, Play, Probe, ProbeKind, QuizMark
 
 _WORST_FIRST: tuple[QuizMark, ...] = ("unreadable", "missing", "wrong", "right")
 _CLOSE_CALL_FACTOR = 8
@@ -173,7 +162,7 @@ class Investigation:
         kind, turn = request.kind, request.moment.turn
         empty = Probe(kind=kind, turn=turn, paragraph=request.paragraph, tries=[])
         probe = self._probes.setdefault((kind, turn), empty)
-        probe["tries"].append(Try(reply=reply.reply, outcome=outcome))
+        probe["tries"].append({"reply": reply.reply, "outcome": outcome})
         if kind == "repeat":
             self.repeated[moves_and_notes(self._now.play(reply))] += 1
 
@@ -318,8 +307,8 @@ class Investigation:
     def _diagnosis(
         self, cause: Cause, marks: dict[Fact, QuizMark], lost_at: int | None, was_cut: bool
     ) -> Diagnosis:
-        (record, turn, call, decisive), ledger = self.mistake, self.rewind.ledger
-        facts: list[QuizzedFact] = [
+        mistake, ledger = self.mistake, self.rewind.ledger
+        facts = [
             {
                 **ledger.dated(fact),
                 "history": ledger.history(fact, self._now.game.fact_in_words(fact)),
@@ -329,28 +318,20 @@ class Investigation:
             for fact, mark in marks.items()
         ]
         lost_by = self._lost_by(cause, marks, lost_at)
-        diagnosis = Diagnosis(
-            player=self.mistake.player,
-            scenario=record["scenario"],
-            seed=record["seed"],
-            rollout=record["rollout"],
-            turn=turn,
-            cause=cause,
-            facts=facts,
-            lost_at=None if lost_by == "search" else lost_at,
-            lost_by=lost_by,
-            played=Move(tool=self._move.tool, arguments=self._move.arguments),
-            verdict=call["verdict"] or "unjudged",
-            decisive=decisive,
-            memory=str(memory_of(record)),
-            repeats=self._repeats,
-            probes=list(self._probes.values()),
-        )
-        if "entry" in record:
-            diagnosis["entry"] = record["entry"]
-        if was_cut:
-            diagnosis["notes_cut"] = True
-        return diagnosis
+        diagnosis = mistake.labels | {
+            "turn": mistake.turn,
+            "cause": cause,
+            "facts": facts,
+            "lost_at": None if lost_by == "search" else lost_at,
+            "lost_by": lost_by,
+            "played": {"tool": self._move.tool, "arguments": self._move.arguments},
+            "verdict": mistake.call["verdict"] or "unjudged",
+            "decisive": mistake.decisive,
+            "memory": str(memory_of(mistake.record)),
+            "repeats": self._repeats,
+            "probes": list(self._probes.values()),
+        }
+        return cast(Diagnosis, diagnosis | ({"notes_cut": True} if was_cut else {}))
 
 
 def quiz_request(kind: ProbeKind, quiz: Quiz) -> ProbeRequest:

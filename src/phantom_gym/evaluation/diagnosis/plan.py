@@ -2,8 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -14,17 +13,18 @@ from phantom_gym.core.text import one_line, terminal_text
 from phantom_gym.core.usage import stored_usage
 from phantom_gym.evaluation.addresses import address_of, safe_settings
 from phantom_gym.evaluation.diagnosis.investigation import Investigation
-from phantom_gym.evaluation.diagnosis.selection import Mistake, select_mistakes
-from phantom_gym.evaluation.diagnosis.store import ProbeStore, request_id
-from phantom_gym.evaluation.diagnosis.tracing import MissedOrder, Trace
+from phantom_gym.evaluation.diagnosis.kept_state import MOST_REPLAYS
+from phantom_gym.evaluation.diagnosis.rewind import Mistake, MistakenTurn
+from phantom_gym.evaluation.diagnosis.selection import select_mistakes
+from phantom_gym.evaluation.diagnosis.store import ProbeStore
+from phantom_gym.evaluation.diagnosis.tracing import MissedOrder
 from phantom_gym.evaluation.dry_run import count_tokens
-from phantom_gym.evaluation.plan import checked_players
-from phantom_gym.evaluation.players import NamedPlayer, listed, read_players
-from phantom_gym.evaluation.settings import RunSettings
-from phantom_gym.evaluation.source_hash import is_edited
-from phantom_gym.models.credentials import HIDDEN, load_env_file, scrub
+from phantom_gym.evaluation.plan import read_settings
+from phantom_gym.evaluation.players import NamedPlayer, is_edited, listed, read_players
+from phantom_gym.evaluation.settings import MODEL_SETTINGS, RunSettings
+from phantom_gym.models.credentials import HIDDEN, scrub
 from phantom_gym.runs.diagnoses import Diagnosis, all_diagnoses, diagnosis_folder
-from phantom_gym.runs.digest import EpisodeKey, episode_key
+from phantom_gym.runs.digest import episode_key
 from phantom_gym.runs.filters import Names, choose_episodes
 from phantom_gym.runs.losses import Loss, stored_losses
 from phantom_gym.runs.run import Run
@@ -32,62 +32,86 @@ from phantom_gym.runs.tables import counted, dollars
 
 _log = logging.getLogger(__name__)
 
-MOST_REPLAYS = 5
-"""How many of a function's episodes are played again, to find out whether it keeps state."""
-
 _MOST = {"limit": 1_000_000, "repeats": 100}
 _LINES_SHOWN = 6
 
 
-@dataclass(frozen=True)
 class DiagnosisPlan:
-    run: Run
-    settings: RunSettings
-    repeats: int
-    episodes: set[EpisodeKey]
-    """The episodes that the filters let through."""
-    mistakes: list[Mistake]
-    pending: list[Mistake]
-    """The mistakes that have no diagnosis yet, and whose player can be asked."""
-    players: dict[str, NamedPlayer]
-    notes: list[str]
+    """`given` holds run settings, which say how requests are sent."""
+
+    def __init__(
+        self,
+        run: Run,
+        players: Any,
+        limit: int | None,
+        repeats: int,
+        only: Names,
+        scenarios: Names,
+        **given: Any,
+    ) -> None:
+        limit = None if limit is None else _count("limit", limit)
+        self.run, self.repeats = run, _count("repeats", repeats)
+        self.settings, self.folder = read_settings(given)[0], diagnosis_folder(run)
+        self._described = run.description.get("players", {})
+        agents, digests = self._by_name(players), run.digests()
+        self.episodes = {digests[n].key for n in choose_episodes(digests, only, scenarios)}
+        """The episodes that the filters let through."""
+        records = run.episodes(lambda digest: digest.key in self.episodes)
+        mistakes, self.notes = select_mistakes(records, limit, self._described)
+        self._mistakes = {mistake.key: mistake for mistake in mistakes}
+        left, problems = self.undiagnosed(mistakes), []
+        self.players: dict[str, NamedPlayer] = {}
+        for name in dict.fromkeys(mistake.player for mistake in left if mistake.needs_player):
+            if problem := _why_unreachable(name, self._described.get(name, {}), name in agents):
+                problems.append(problem)
+            else:
+                self.players[name] = self._player(name, agents, listed(only))
+        self.pending = [m for m in left if m.player in self.players or not m.needs_player]
+        """The mistakes that have no diagnosis yet, and whose player can be asked."""
+        if problems and not self.pending and len(left) == len(mistakes):
+            raise UsageError(one_line(" ".join(problems)))
+        self.notes += problems
 
     def diagnoses(self) -> list[Diagnosis]:
         """The stored diagnoses of its mistakes, in the run's order."""
-        return _stored(self.run, self.mistakes, self.repeats)
+        stored = (each for each in all_diagnoses(self.run) if each["repeats"] == self.repeats)
+        return [each for each in stored if _key(each) in self._mistakes]
 
     def losses(self) -> list[Loss]:
         """The stored results of its missed orders, in the run's order."""
-        return _stored_losses(self.run, self.mistakes)
+        stored = {_key(loss): loss for loss in stored_losses(self.run)}
+        places = {digest.key: place for place, digest in enumerate(self.run.digests())}
+        missed = [m for m in self._mistakes.values() if isinstance(m, MissedOrder)]
+        missed.sort(key=lambda order: (places[order.episode], order.place))
+        return [stored[order.key] for order in missed if order.key in stored]
+
+    def undiagnosed(self, mistakes: list[Mistake]) -> list[Mistake]:
+        done = {*map(_key, self.diagnoses()), *map(_key, stored_losses(self.run))}
+        return [mistake for mistake in mistakes if mistake.key not in done]
 
     def forecast(self) -> str:
         """What a dry run prints: the requests, their likely cost, and each added paragraph."""
-        stored = ProbeStore(diagnosis_folder(self.run)).replies
+        stored = ProbeStore(self.folder).replies
         probes, further = Counter[str](), Counter[str]()
         costs: dict[str, float] = {}
         samples: dict[str, str] = {}
-        for mistake in self.pending:
-            name, player = mistake.player, self.players.get(mistake.player)
-            if not (player and player.reads_prompts and mistake.needs_player):
-                continue
+        for mistake in (mistake for mistake in self.pending if mistake.needs_player):
+            name, player = mistake.player, self.players[mistake.player]
             if isinstance(mistake, MissedOrder):
-                trace = Trace(mistake)
                 probes[name] += 0
-                further[name] += trace.most_requests
-                priced = [(mistake.record["turns"][trace.turn - 1], "")] * trace.most_requests
-            else:
+                further[name] += mistake.most_requests
+                priced = [(mistake.record["turns"][mistake.turn - 1], "")] * mistake.most_requests
+            elif isinstance(mistake, MistakenTurn) and player.reads_prompts:
                 investigation = Investigation(mistake, self.repeats)
                 requests, searches = investigation.requests, investigation.most_searches
-                unsent = [r for r in requests if request_id(mistake.episode, r.name) not in stored]
+                unsent = [r for r in requests if mistake.request_id(r.name) not in stored]
                 probes[name] += len(unsent)
                 further[name] += searches + investigation.most_further_repeats
                 samples = {r.kind: r.paragraph for r in requests if r.paragraph} | samples
-                priced = [
-                    (r.moment.recorded, r.paragraph) for r in unsent + requests[:1] * searches
-                ]
-            for turn, paragraph in priced:
-                if (cost := likely_cost(player, turn, paragraph)) is not None:
-                    costs[name] = costs.get(name, 0.0) + cost
+                likely = unsent + requests[:1] * searches
+                priced = [(request.moment.recorded, request.paragraph) for request in likely]
+            for turn, paragraph in priced if player.price else ():
+                costs[name] = costs.get(name, 0.0) + likely_cost(player, turn, paragraph)
         lines = [f"Mistakes to diagnose: {len(self.pending):,}."]
         lines.append(f"Requests to send: {_requests(probes.total(), further.total())}.")
         for name, count in Counter(mistake.player for mistake in self.pending).items():
@@ -109,66 +133,62 @@ class DiagnosisPlan:
             lines += ["", f"A {kind} adds this to its turn's prompt:", *shown[:_LINES_SHOWN], *more]
         return terminal_text("\n".join(lines))
 
+    def _by_name(self, players: Any) -> dict[str, Any]:
+        """The user's `players` by their names in the run. A list is named as `evaluate` does."""
+        if players is None or (isinstance(players, Mapping | list | tuple) and not players):
+            return {}
+        if not isinstance(players, Mapping):
+            named = read_players(players, self.settings.model_copy(update={"max_cost": None}))
+            players = {p.name: p.name if p.kind == "model" else p.agent for p in named}
+        known = dict.fromkeys(digest.player for digest in self.run.digests())
+        probed = ProbeStore(self.folder).sources
+        for name, agent in players.items():
+            if name not in known:
+                raise UsageError(one_line(unknown("player", name, known)))
+            played = self._described.get(name, {}).get("source")
+            if callable(agent) and is_edited(played or probed.get(name), agent):
+                did = "played" if played else f"answered the probes in {self.folder}"
+                raise UsageError(
+                    f"{one_line(name)} has changed since it {did}, so the run's mistakes may not "
+                    "be its own. Pass the earlier function, or evaluate this one in a new run."
+                )
+        return dict(players)
 
-def _requests(probes: int, further: int) -> str:
-    detail = (
-        f"{probes:,} probes, and up to {further:,} for close calls and to search for lost facts"
-    )
-    detail = f" ({detail})" if probes else ""
-    return f"at most {probes + further:,}{detail}" if further else f"{probes:,}"
+    def _player(self, name: str, agents: Mapping[str, Any], only: list[Any]) -> NamedPlayer:
+        """The player as it is asked again. `agents` and `only` are what the user named."""
+        stored, settings = self._described.get(name, {}), self.settings
+        agent = agents.get(name, stored.get("model") or stored.get("built_in", name))
+        if isinstance(agent, str) and not built_in_name(agent):
+            given = settings.pick(MODEL_SETTINGS)
+            given |= {"model": agent} if name in agents or agent in only else {}
+            given |= {} if name in self._players_at_base_url() else {"base_url": None}
+            settings = _as_played(agent, stored, given, settings.max_cost)
+        (player,) = read_players({name: agent}, settings)
+        if player.kind == "player":
+            raise UsageError(one_line(f"{name} must be a function, and not a Player object."))
+        return player
+
+    def _players_at_base_url(self) -> list[str]:
+        """Those that played at --base-url, or else all that had an address, or else all."""
+        names, named = {name for name, *_ in self.episodes}, scrub(self.settings.base_url or "")
+        addresses = {name: str(address_of(self._described.get(name, {})) or "") for name in names}
+        served = [name for name in names if addresses[name]]
+        there = [name for name in served if addresses[name].rstrip("/") == named.rstrip("/")]
+        return there or served or list(names)
 
 
-def likely_cost(player: NamedPlayer, turn: Turn, paragraph: str = "") -> float | None:
-    """What the turn's own request used, and the paragraph, with no cache. None without a price."""
+def likely_cost(player: NamedPlayer, turn: Turn, paragraph: str = "") -> float:
+    """What the turn's own request used, and the paragraph, with no cache. 0 without a price."""
     if not player.price:
-        return None
+        return 0.0
     used, added = stored_usage(turn["usage"]), count_tokens(paragraph)
     return player.price.of(used.prompt_tokens + added, used.completion_tokens)
 
 
-def plan_diagnosis(
-    run: Run,
-    players: Any,
-    *,
-    limit: int | None,
-    repeats: int,
-    only: Names,
-    scenarios: Names,
-    **given: Any,
-) -> DiagnosisPlan:
-    """Plans a diagnosis. `given` holds run settings, which say how requests are sent."""
-    limit, repeats = None if limit is None else _count("limit", limit), _count("repeats", repeats)
-    load_env_file()
-    settings = RunSettings.read(**given)
-    agents = _by_name(players, run, settings)
-    digests = run.digests()
-    episodes = {digests[number].key for number in choose_episodes(digests, only, scenarios)}
-    described = run.description.get("players", {})
-    records = run.episodes(lambda digest: digest.key in episodes)
-    mistakes, notes = select_mistakes(records, limit, described)
-    done = [*_stored(run, mistakes, repeats), *_stored_losses(run, mistakes)]
-    pending = undiagnosed(mistakes, done)
-    chosen = {name: described.get(name, {}) for name, *_ in episodes}
-    at_the_address = _players_at(settings.base_url, chosen)
-    found, problems = {}, []
-    for name in dict.fromkeys(mistake.player for mistake in pending if mistake.needs_player):
-        stored = chosen[name]
-        if problem := _why_unreachable(name, stored, name in agents):
-            problems.append(problem)
-            continue
-        agent = agents.get(name, stored.get("model") or stored.get("built_in", name))
-        own = settings if name in at_the_address else settings.model_copy(update={"base_url": None})
-        if isinstance(agent, str) and not built_in_name(agent):
-            own = _as_played(agent, stored, own, name in agents or agent in listed(only))
-        (found[name],) = checked_players({name: agent}, own)
-        if found[name].kind == "player":
-            raise UsageError(one_line(f"{name} must be a function, and not a Player object."))
-    pending = [each for each in pending if each.player in found or not each.needs_player]
-    if problems and not (pending or done):
-        raise UsageError(one_line(" ".join(problems)))
-    return DiagnosisPlan(
-        run, settings, repeats, episodes, mistakes, pending, found, notes + problems
-    )
+def _requests(probes: int, further: int) -> str:
+    rest = f"up to {further:,} for close calls and to search for lost facts"
+    detail = f" ({probes:,} probes, and {rest})" if probes else ""
+    return f"at most {probes + further:,}{detail}" if further else f"{probes:,}"
 
 
 def _count(name: str, value: Any) -> int:
@@ -178,30 +198,6 @@ def _count(name: str, value: Any) -> int:
             f"--{name} must be a whole number from 1 to {_MOST[name]:,}; got {quote(value)}."
         )
     return int(value)
-
-
-def _by_name(players: Any, run: Run, settings: RunSettings) -> dict[str, Any]:
-    """The user's `players` by their names in the run. A list is named as `evaluate` names it."""
-    if players is None or (isinstance(players, Mapping | list | tuple) and not players):
-        return {}
-    if not isinstance(players, Mapping):
-        players = {
-            player.name: player.name if player.kind == "model" else player.agent
-            for player in read_players(players, settings)
-        }
-    known = dict.fromkeys(digest.player for digest in run.digests())
-    probed = ProbeStore(diagnosis_folder(run)).sources
-    for name, agent in players.items():
-        if name not in known:
-            raise UsageError(one_line(unknown("player", name, known)))
-        played = run.description.get("players", {}).get(name, {}).get("source")
-        if callable(agent) and is_edited(played or probed.get(name), agent):
-            did = "played" if played else f"answered the probes in {diagnosis_folder(run)}"
-            raise UsageError(
-                f"{one_line(name)} has changed since it {did}, so the run's mistakes may not be "
-                "its own. Pass the earlier function, or evaluate this one in a new run."
-            )
-    return dict(players)
 
 
 def _why_unreachable(name: str, stored: Mapping[str, Any], is_given: bool) -> str | None:
@@ -220,52 +216,21 @@ def _why_unreachable(name: str, stored: Mapping[str, Any], is_given: bool) -> st
     )
 
 
-def _players_at(base_url: str | None, players: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    """Whom --base-url is for: those that played there, or else all that had an address, or all."""
-    addresses = {
-        name: str(address_of(stored) or "").rstrip("/") for name, stored in players.items()
-    }
-    named = scrub(base_url or "").rstrip("/")
-    with_address = [name for name in players if addresses[name]]
-    return [name for name in with_address if addresses[name] == named] or with_address or [*players]
-
-
 def _as_played(
-    model: str, stored: Mapping[str, Any], own: RunSettings, is_named: bool
+    model: str, stored: Mapping[str, Any], given: Mapping[str, Any], max_cost: float | None
 ) -> RunSettings:
     """The settings that a model played with. Keys come from the environment or the user."""
-    given = own.shaping("model") | ({"model": model} if is_named else {})
     if HIDDEN in str(address_of(stored)) and not address_of(given):
         raise UsageError(one_line(f"The address of {model} held a key. Give it with --base-url."))
     arguments = stored.get("model_args", {})
     kept = {name: value for name, value in arguments.items() if HIDDEN not in repr(value)}
-    if left_out := sorted(arguments.keys() - kept.keys() - own.model_args.keys()):
-        _log.warning(
-            "The run does not store %s. If %s needs that, give it again in --model-args.",
-            one_line(", ".join(left_out)),
-            one_line(model),
-        )
+    if left_out := ", ".join(sorted(arguments.keys() - kept.keys() - given["model_args"].keys())):
+        advice = f"If {model} needs that, give it again in --model-args."
+        _log.warning("%s", one_line(f"The run does not store {left_out}. {advice}"))
     safe = safe_settings(model, {**stored, "model_args": kept}, given)
     sampling = {name: stored.get(name) for name in ("temperature", "max_tokens")}
-    return RunSettings.read(max_cost=own.max_cost, **safe).model_copy(update=sampling)
+    return RunSettings.read(max_cost=max_cost, **safe).model_copy(update=sampling)
 
 
-def undiagnosed(mistakes: list[Mistake], results: Iterable[Mapping[str, Any]]) -> list[Mistake]:
-    done = set(map(_key, results))
-    return [mistake for mistake in mistakes if mistake.key not in done]
-
-
-def _stored(run: Run, mistakes: list[Mistake], repeats: int) -> list[Diagnosis]:
-    wanted = {mistake.key for mistake in mistakes}
-    return [d for d in all_diagnoses(run) if _key(d) in wanted and d["repeats"] == repeats]
-
-
-def _stored_losses(run: Run, mistakes: list[Mistake]) -> list[Loss]:
-    stored = {_key(loss): loss for loss in stored_losses(run)}
-    places = {digest.key: place for place, digest in enumerate(run.digests())}
-    missed = (each for each in mistakes if isinstance(each, MissedOrder) and each.key in stored)
-    return [stored[m.key] for m in sorted(missed, key=lambda m: (places[m.episode], m.place))]
-
-
-def _key(result: Mapping[str, Any]) -> tuple[EpisodeKey, int | str]:
+def _key(result: Mapping[str, Any]) -> tuple[Any, int | str]:
     return episode_key(result), result["order"]["line"] if "order" in result else result["turn"]

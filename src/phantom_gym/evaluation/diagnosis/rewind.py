@@ -1,19 +1,20 @@
-"""An episode's earlier turns: what the player knew at each, and how another reply would do."""
+"""A mistake, and the turns up to it: what the player knew, and how another reply would do."""
 
+import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from phantom_gym.core.chance import sample
 from phantom_gym.core.episode import Episode
 from phantom_gym.core.facts import Cell, Fact
 from phantom_gym.core.game import AnyGame
 from phantom_gym.core.knowledge import Knowledge
-from phantom_gym.core.memory import notes_were_cut
+from phantom_gym.core.memory import Own, notes_were_cut
 from phantom_gym.core.record import Call, Record, Turn, rebuild
 from phantom_gym.core.tools import Action
 from phantom_gym.core.verdicts import MISTAKES
@@ -23,6 +24,7 @@ from phantom_gym.judging.records import GOOD_MOVES
 from phantom_gym.judging.referee import Ledger, Referee
 from phantom_gym.judging.replay import Replay, memory_of
 from phantom_gym.runs.diagnoses import Play
+from phantom_gym.runs.digest import episode_key
 
 _MOVES_SAMPLED = 48
 _END_OF_CUT_NOTES = re.compile(r"</notes>\n.+")
@@ -32,6 +34,35 @@ _END_OF_CUT_NOTES = re.compile(r"</notes>\n.+")
 class ProbeReply(NamedTuple):
     reply: str | Message
     finish_reason: str | None = None
+
+
+class Mistake:
+    """Something to diagnose. `name` tells it from the others of its episode."""
+
+    def __init__(self, record: Record, name: int | str, needs_player: bool) -> None:
+        self.record, self.needs_player = record, needs_player
+        self.player, self.episode = str(record["player"]), episode_key(record)
+        self.key = self.episode, name
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The keys that name its episode in a stored result."""
+        names = ("player", "scenario", "entry", "seed", "rollout")
+        return {name: value for name in names if (value := self.record.get(name)) is not None}
+
+    def request_id(self, name: Iterable[Any]) -> str:
+        """Names a request by what is sent, so two mistakes that need the same one share it."""
+        text = json.dumps([*self.episode, *name])
+        return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
+class MistakenTurn(Mistake):
+    """One bad move. A turn that has several counts once, since a probe asks for a whole reply."""
+
+    def __init__(self, record: Record, turn: int, call: Call, decisive: bool) -> None:
+        # An agent that keeps its own memory cannot be rewound, so it is not asked.
+        super().__init__(record, turn, record["memory"] != Own.mode)
+        self.turn, self.call, self.decisive = turn, call, decisive
 
 
 def outcome_of(calls: Sequence[Call]) -> Play:

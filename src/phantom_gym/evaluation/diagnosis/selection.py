@@ -6,49 +6,19 @@ from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
-from phantom_gym.core.memory import Own
 from phantom_gym.core.players import EXACT
-from phantom_gym.core.record import Call, Record, calls_of, has_todays_rules
+from phantom_gym.core.record import Record, calls_of, has_todays_rules
 from phantom_gym.core.verdicts import MISTAKES
+from phantom_gym.evaluation.diagnosis.rewind import Mistake, MistakenTurn
 from phantom_gym.evaluation.diagnosis.tracing import Contexts, MissedOrder
 from phantom_gym.judging.causes import find_cause
 from phantom_gym.judging.records import BAD_MOVES, with_facts
-from phantom_gym.runs.digest import MEMORY_MARK, EpisodeKey, episode_key
+from phantom_gym.runs.digest import MEMORY_MARK
 from phantom_gym.runs.tables import counted
 
 USUAL_LIMIT = 20
-
-
-class MistakenTurn(NamedTuple):
-    """One bad move. A turn that has several counts once, since a probe asks for a whole reply."""
-
-    record: Record
-    turn: int
-    """Counted from 1."""
-    call: Call
-    decisive: bool
-
-    @property
-    def player(self) -> str:
-        return str(self.record["player"])
-
-    @property
-    def episode(self) -> EpisodeKey:
-        return episode_key(self.record)
-
-    @property
-    def needs_player(self) -> bool:
-        """False for an agent that keeps its own memory, which cannot be rewound."""
-        return self.record["memory"] != Own.mode
-
-    @property
-    def key(self) -> tuple[EpisodeKey, int | str]:
-        return self.episode, self.turn
-
-
-Mistake = MistakenTurn | MissedOrder
 
 
 def select_mistakes(
@@ -77,17 +47,13 @@ def select_mistakes(
         elif not has_todays_rules(stored):
             seen["outdated"] += 1
         elif "orders" in stored:
-            player = players.get(str(stored["player"]), {})
-            is_exact = (
-                player.get("kind") == "built-in"
-                and player.get("built_in", stored["player"]) == EXACT
-            )
+            player = players.get(name := str(stored["player"]), {})
+            is_exact = player.get("kind") == "built-in" and player.get("built_in", name) == EXACT
             contexts = Contexts(stored, is_exact)
+            most = limit or (USUAL_LIMIT if contexts.needs_reader else None)
             for place, order in enumerate(stored["orders"]):
                 if order["mark"] != "right":
-                    offer(
-                        MissedOrder(contexts, place), limit or USUAL_LIMIT * contexts.needs_reader
-                    )
+                    offer(MissedOrder(contexts, place), most)
         elif (record := with_facts(stored)) is None:
             without_facts[stored["game"]] = None
             seen["mistakes without facts"] += any(_mistakes_in(stored))

@@ -1,12 +1,11 @@
 """Stores each reply as it arrives, and each diagnosis, in a folder beside the run."""
 
-import hashlib
 import json
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -14,19 +13,13 @@ from phantom_gym.core.errors import UsageError
 from phantom_gym.core.usage import NO_USAGE, request_usage, total_usage
 from phantom_gym.evaluation.diagnosis.rewind import ProbeReply
 from phantom_gym.runs.diagnoses import DIAGNOSES_FILE, FORMAT, Diagnosis, read_lines
-from phantom_gym.runs.digest import EpisodeKey
 from phantom_gym.runs.losses import LOSSES_FILE, Loss
 
 PROBES_FILE = "probes.jsonl"
 
 
-def request_id(episode: EpisodeKey, name: Iterable[Any]) -> str:
-    """Names a request by what is sent, so two mistakes that need the same one share it."""
-    return hashlib.blake2b(json.dumps([*episode, *name]).encode(), digest_size=12).hexdigest()
-
-
 class ProbeStore:
-    """A run's stored probes. To add to them, hold `locked(folder)` from before it is made."""
+    """A run's stored probes. To add to them, get it from `locked`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -68,49 +61,40 @@ class ProbeStore:
         """Writes a line, and returns it as it will be read, so that resuming changes no result."""
         text, path = json.dumps({"format": FORMAT, **line}, default=str), self._folder / name
         try:
-            with path.open("a+b") as file:
-                _end_last_line(file)
+            with path.open("ab") as file:
                 file.write(text.encode() + b"\n")
         except OSError as error:
             raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from error
         return json.loads(text)
 
 
-def _end_last_line(file: BinaryIO) -> None:
-    """Deletes a last line that a crash cut short, which would look like damage once it is not last.
+@contextmanager
+def locked(folder: Path) -> Iterator[ProbeStore]:
+    """Makes the folder and gives its store. A second process is refused."""
+    with ExitStack() as closing:
+        try:
+            folder.mkdir(exist_ok=True)
+            closing.enter_context(FileLock(folder / ".lock", blocking=False))
+            for path in folder.glob("*.jsonl"):
+                _end_last_line(path)
+        except Timeout:
+            raise UsageError(
+                f"Another process is diagnosing the run in {folder.parent}. Wait for it to end."
+            ) from None
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write to {folder}: {error.strerror}. Diagnose a copy of the run."
+            ) from None
+        yield ProbeStore(folder)
 
-    A line that lacks only its line break gets one.
-    """
-    size = file.tell()
-    file.seek(max(0, size - 1))
-    if file.read(1) in (b"", b"\n"):
-        return
-    file.seek(0)
-    (last,) = deque(file, maxlen=1)
+
+def _end_last_line(path: Path) -> None:
+    """A line that a crash cut short goes, as it would look like damage once it is not last."""
+    last = path.read_bytes().rpartition(b"\n")[2]
     try:
         json.loads(last)
     except (ValueError, RecursionError):
-        file.truncate(size - len(last))
+        os.truncate(path, path.stat().st_size - len(last))
     else:
-        file.write(b"\n")
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Makes the folder, and refuses a second process."""
-    lock = FileLock(folder / ".lock", blocking=False)
-    try:
-        folder.mkdir(exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise UsageError(
-            f"Another process is diagnosing the run in {folder.parent}. Wait for it to end."
-        ) from None
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to {folder}: {error.strerror}. Diagnose a copy of the run."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+        with path.open("ab") as file:
+            file.write(b"\n")

@@ -1,1 +1,0 @@
-"""Experiment files: a run's players, entries and settings, in TOML."""
