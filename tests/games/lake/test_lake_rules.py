@@ -10,6 +10,7 @@ from tests.support.golden import assert_golden, playthrough
 
 DIRECTIONS = ("LEFT", "DOWN", "RIGHT", "UP")
 EVERY_OPTION = {"provide_neighbor_info": True, "use_memory": 2, "use_chess_notation": True}
+SEEDS = [200, pytest.param(1000, marks=pytest.mark.slow)]
 
 
 def lake(**options):
@@ -39,9 +40,10 @@ def test_golden_playthroughs():
     )
 
 
-def test_maps_and_moves_equal_gymnasiums_on_1000_random_walks():
+@pytest.mark.parametrize("seeds", SEEDS)
+def test_maps_and_moves_equal_gymnasiums_on_random_walks(seeds):
     endings = set()
-    for seed in range(1000):
+    for seed in range(seeds):
         size, rng = 2 + seed % 7, Random(seed)
         rows = generate_random_map(size, p=0.8, seed=seed)
         ours = phantom_gym.make("frozen-lake", seed, grid_size=size)
@@ -67,8 +69,9 @@ def test_the_gymnasium_twin_has_the_same_map():
     assert cells == episode.view().data["cells"]
 
 
-def test_the_reference_wins_1000_seeds_by_a_shortest_path():
-    for seed in range(1000):
+@pytest.mark.parametrize("seeds", SEEDS)
+def test_the_reference_wins_every_seed_by_a_shortest_path(seeds):
+    for seed in range(seeds):
         episode = phantom_gym.make("frozen-lake", seed, grid_size=2 + seed % 19)
         assert phantom_gym.play(episode, phantom_gym.player("reference")).won
         assert len(episode.steps) == shortest_path(episode.board["map"])

@@ -12,7 +12,7 @@ from phantom_gym.core.knowledge import FullSight
 from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action, Arguments, Tool, choice
 from phantom_gym.core.turn_game import Played, TurnState, read_board
-from phantom_gym.games.lake import rules as lakes
+from phantom_gym.games.lake import rules
 from phantom_gym.games.lake.rules import DIRECTIONS, Lake, LakeOptions, LakeState, LakeView, Trail
 from phantom_gym.games.stored import MapBoard, rows_of
 from phantom_gym.games.walking import Distances, Span, WalkGame, WalkReplies, move, stalling, wander
@@ -107,13 +107,13 @@ class FrozenLake(WalkGame[LakeOptions, Lake, Trail]):
         return {"map": rows_of(board.cells, board.size)}
 
     def load_board(self, data: Mapping[str, Any]) -> Lake:
-        return lakes.read_map(read_board(MapBoard, data).map, self.options.use_chess_notation)
+        return rules.read_map(read_board(MapBoard, data).map, self.options.use_chess_notation)
 
     def default_budget(self, board: Lake) -> int:
         return 10 * board.size
 
     def rules(self, board: Lake, picture: bool) -> str:
-        return lakes.briefing(board, self.options, self.step_budget(board), picture)
+        return rules.briefing(board, self.options, self.step_budget(board), picture)
 
     def begin(self, board: Lake) -> Trail:
         return 0, ()
@@ -127,7 +127,7 @@ class FrozenLake(WalkGame[LakeOptions, Lake, Trail]):
         if position == origin:
             message = f"{direction} leads off the lake, so you stay at {place}."
         else:
-            message = f"You moved {direction} to {place}, which is {lakes.CONTENTS[letter]}."
+            message = f"You moved {direction} to {place}, which is {rules.CONTENTS[letter]}."
         return (position, recent), message, _ENDS.get(letter)
 
     def observe(self, state: LakeState) -> LakeView:
@@ -160,7 +160,7 @@ class FrozenLake(WalkGame[LakeOptions, Lake, Trail]):
         return {"board": board, "cell": state.progress[0], "steps": state.steps}
 
     def restore(self, snapshot: Mapping[str, Any]) -> tuple[Lake, LakeState, FullSight[LakeView]]:
-        lake = lakes.read_map(snapshot["board"]["map"], self.options.use_chess_notation)
+        lake = rules.read_map(snapshot["board"]["map"], self.options.use_chess_notation)
         trail, steps = (snapshot["cell"], ()), snapshot["steps"]
         state: LakeState = TurnState(lake, trail, self.step_budget(lake) - steps, steps)
         return lake, state, FullSight(self.observe(state))

@@ -135,19 +135,15 @@ def _carve(size: int, rng: Random) -> list[int]:
 @cache
 def _digs(size: int) -> list[list[tuple[int, list[int]]]]:
     """From each cell, where a corridor can go on, and what must still be wall for that."""
-    return [
-        [(cell, _must_be_walls(cell, tip, size)) for cell in cells]
-        for tip, cells in enumerate(_neighbours(size))
-    ]
-
-
-def _must_be_walls(cell: int, tip: int, size: int) -> list[int]:
-    """Digging on from `tip` must meet no other corridor, even at a corner."""
     around = _neighbours(size)
-    beside = [side for side in around[cell] if side != tip]
-    ahead = 2 * cell - tip
-    corners = around[ahead] if ahead in beside else ()
-    return [cell, *beside, *(c for c in corners if c != 2 * ahead - cell)]
+
+    def walls(cell: int, tip: int) -> list[int]:
+        """Digging on from `tip` must meet no other corridor, even at a corner."""
+        beside, ahead = [side for side in around[cell] if side != tip], 2 * cell - tip
+        corners = around[ahead] if ahead in beside else ()
+        return [cell, *beside, *(c for c in corners if c != 2 * ahead - cell)]
+
+    return [[(cell, walls(cell, tip)) for cell in cells] for tip, cells in enumerate(around)]
 
 
 def _walks_from(origin: int, floor: list[int], size: int) -> dict[int, tuple[int, ...]]:

@@ -13,7 +13,7 @@ from phantom_gym.core.turn_game import Played
 from phantom_gym.games import walking
 from phantom_gym.games.maze import boards, rules
 from phantom_gym.games.maze.rules import DIRECTIONS, Journey, MazeOptions, Routes, Situation, play
-from phantom_gym.games.maze.view import MazeState, MazeView, briefing, harm, report
+from phantom_gym.games.maze.view import WAITED, MazeState, MazeView, briefing, report
 from phantom_gym.games.walking import OFFSETS, Distances, Span, WalkGame, WalkReplies, move
 
 _OPENING, _CLOSING = re.compile("<move>", re.IGNORECASE), re.compile("</move>", re.IGNORECASE)
@@ -153,14 +153,20 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
         return Journey(start, 1 << start.position, 0, board.moves_from(start) or 0)
 
     def play(self, state: MazeState, tool: str, arguments: Arguments) -> Played[Journey]:
-        maze, before, direction = state.board.maze, state.progress.situation, arguments["direction"]
+        maze, direction = state.board.maze, arguments["direction"]
+        before, visited, discoveries, nearest = state.progress
         turn = play(maze, before, direction)
-        return _arrive(state, turn.after, report(maze, before, direction, turn))
+        after, here = turn.after, 1 << turn.after.position
+        is_won = rules.is_won(maze, after)
+        end: Ending | None = "lost" if not after.health else "won" if is_won else None
+        discoveries += not (end or visited & here)
+        nearest -= state.board.moves_from(after) == nearest - 1
+        journey = Journey(after, visited | here, discoveries, nearest)
+        return journey, report(maze, before, direction, turn), end
 
     def wait(self, state: MazeState, refusal: Result) -> Played[Journey]:
-        before = state.progress.situation
-        turn = play(state.board.maze, before, "WAIT")
-        return _arrive(state, turn.after, {"error": refusal["error"] + harm(before, turn)})
+        journey, told, end = self.play(state, "move", {"direction": "WAIT"})
+        return journey, {"error": refusal["error"] + str(told).removeprefix(WAITED)}, end
 
     def observe(self, state: MazeState) -> MazeView:
         return MazeView(state, self.options.descriptive)
@@ -214,18 +220,3 @@ class GridMaze(WalkGame[MazeOptions, Routes, Journey]):
         if after.health == 0:
             return f"{direction} loses the last health to the {hit_by} at {place}"
         return f"{direction} ends at {place} with {after.health} health, too little for any route"
-
-
-def _arrive(state: MazeState, situation: Situation, told: str | Result) -> Played[Journey]:
-    _, visited, discoveries, nearest = state.progress
-    if state.board.moves_from(situation) == nearest - 1:
-        nearest -= 1
-    here = 1 << situation.position
-    end: Ending | None = None
-    if situation.health == 0:
-        end = "lost"
-    elif rules.is_won(state.board.maze, situation):
-        end = "won"
-    else:
-        discoveries += not visited & here
-    return Journey(situation, visited | here, discoveries, nearest), told, end

@@ -17,8 +17,6 @@ TRACK_LENGTHS = (2, 3, 4)
 PHASES = 12
 """A round trip on a track takes 2, 4 or 6 turns, so the whole maze repeats after this many."""
 
-Obstacle = Literal["wall", "entering", "oncoming"]
-
 MIN_SIZE, MAX_SIZE = 4, 64
 
 
@@ -94,8 +92,8 @@ class Situation(NamedTuple):
 
 class MoveResult(NamedTuple):
     after: Situation
-    obstacle: Obstacle | None
-    hit_by: Literal["damage tile", "blocker"] | None
+    obstacle: str | None
+    hit_by: str | None
 
 
 def opening(maze: Maze) -> Situation:
@@ -110,8 +108,7 @@ def play(maze: Maze, situation: Situation, direction: str) -> MoveResult:
     """One turn. The player and the blockers move at the same time."""
     position, has_key, phase, health = situation
     entering = maze.traffic[phase]
-    obstacle: Obstacle | None = None
-    hit_by: Literal["damage tile", "blocker"] | None = None
+    obstacle = hit_by = None
     if direction != "WAIT":
         target = neighbour(position, direction, maze.size)
         if target is None or maze.cells[target] == WALL:

@@ -69,13 +69,13 @@ _PLAYER, _COLLISION, _TRACK = "🙂", "💥", "🟨"
 _NAMES = {FLOOR: "floor", DAMAGE: "a damage tile", GOAL: "the goal"}
 _ENDINGS = ENDINGS | {"lost": "You ran out of health."}
 
+WAITED = "You waited."
 _OBSTACLES = {
     "wall": "a wall or the edge is in the way",
     "entering": "a blocker is entering that cell",
     "oncoming": "a blocker is coming the other way",
 }
 _HITS = {"damage tile": "The damage tile costs", "blocker": "A blocker runs into you, which costs"}
-
 
 MazeState = TurnState[rules.Routes, rules.Journey]
 
@@ -256,16 +256,11 @@ def briefing(maze: Maze, budget: int) -> str:
 
 
 def report(maze: Maze, before: rules.Situation, direction: str, turn: MoveResult) -> str:
+    deed = WAITED if direction == "WAIT" else f"You moved {direction}."
     if turn.obstacle:
         deed = f"{direction} fails: {_OBSTACLES[turn.obstacle]}."
-    else:
-        deed = "You waited." if direction == "WAIT" else f"You moved {direction}."
     if turn.after.has_key != before.has_key:
         return f"{deed} You picked up the key."
-    return deed + (" This is the goal." if rules.is_won(maze, turn.after) else harm(before, turn))
-
-
-def harm(before: rules.Situation, turn: MoveResult) -> str:
-    """A sentence to append about the hit taken, if there was one."""
-    lost = before.health - turn.after.health
-    return f" {_HITS[turn.hit_by]} {lost} health." if turn.hit_by else ""
+    if turn.hit_by:
+        return f"{deed} {_HITS[turn.hit_by]} {before.health - turn.after.health} health."
+    return f"{deed} This is the goal." if rules.is_won(maze, turn.after) else deed

@@ -4,16 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from phantom_gym.core.controls import (
-    STEPS_TERM,
-    Button,
-    Controls,
-    Explanation,
-    Legend,
-    Mode,
-    Told,
-    tell_plainly,
-)
+from phantom_gym.core import controls as common
+from phantom_gym.core.controls import Button, Controls, Explanation, Legend, Mode, Told
 from phantom_gym.core.facts import Cell
 from phantom_gym.core.results import Step
 from phantom_gym.core.tools import Action
@@ -152,8 +144,8 @@ def _tell(view: PhantomView, step: Step) -> Told:
         tokens = tuple(known.get(grid.place(cell), COVERED) for cell in range(grid.size))
         picture = _made_up(view, tokens, grid.cols).draw([])
         return Told(f"Recall log: {entries or 'nothing is uncovered'}.", picture)
-    words = _TOLD.get(step.result.get("found", step.tool)) if step.ok else None
-    return Told(words.format(**step.arguments | step.result)) if words else tell_plainly(step)
+    line = _TOLD.get(step.result.get("found", step.tool)) if step.ok else None
+    return Told(line.format(**step.arguments | step.result)) if line else common.tell_plainly(step)
 
 
 def _made_up(view: PhantomView, tokens: tuple[str, ...], cols: int) -> PhantomView:
@@ -163,7 +155,7 @@ def _made_up(view: PhantomView, tokens: tuple[str, ...], cols: int) -> PhantomVi
     return PhantomView(setting, view.real_key, tokens, setting.grid.all, opened)
 
 
-_TERMS = STEPS_TERM | {
+_TERMS = common.STEPS_TERM | {
     "final_correctness": ("Correctness", "The score."),
     "safety_score": ("Safety", "The share of your lives that were left."),
     "evidence_support": ("Evidence", "The share of your answer or keys that had been proven."),

@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import product
 from typing import NamedTuple
 
-from phantom_gym.games.phantom.boards.frozen_policy import certifying_action_on, certifying_steps
+from phantom_gym.games.phantom.boards.frozen_policy import certifying_action, plain_steps
 from phantom_gym.games.phantom.boards.sweep import ClueSweep
 from phantom_gym.games.phantom.rules.grid import mask_of, members
 from phantom_gym.games.phantom.rules.moves import step
@@ -98,8 +98,7 @@ class Certifier:
 
     def __init__(self, recipe: Recipe, budget: int, fail_fast: bool = False) -> None:
         self._recipe = recipe if recipe.max_steps == budget else replace(recipe, max_steps=budget)
-        self._budget, self._fail_fast = budget, fail_fast
-        self.effort = 0
+        self._budget, self._fail_fast, self.effort = budget, fail_fast, 0
 
     def finished(self, board: Board) -> Board:
         """Like `certified`, but any board passes if the recipe allows guesses."""
@@ -109,8 +108,7 @@ class Certifier:
 
     def certified(self, board: Board) -> Board:
         """The board with its signals and its par. Raises Rejected if it fails."""
-        recipe = self._recipe
-        explorer = Explorer(recipe, board)
+        recipe, explorer = self._recipe, Explorer(self._recipe, board)
         try:
             self._check_winnable(board, explorer)
             board = board.with_signals(recipe)
@@ -132,7 +130,21 @@ class Certifier:
 
     def steps_to_win(self, board: Board, sweep: ClueSweep) -> int | None:
         """The certifying policy's steps, or None if it must guess. Other rules bring their own."""
-        return certifying_steps(self._recipe, board, sweep)
+        recipe, is_plain = self._recipe, not (self._recipe.keys or self._recipe.connected)
+        if is_plain and not board.flashes:
+            return plain_steps(recipe, recipe.centre, sweep, board.open, board.open) or None
+        state = start(recipe, board)
+        known = GridKnowledge.of(observe(state))
+        while state.end is None:
+            if is_plain and not known.flash_is_due:
+                decided = known.deduction.safe | known.deduction.hazards
+                rest = plain_steps(recipe, state.viewport, sweep, decided, known.heard)
+                return state.steps + rest if rest else None
+            if (action := certifying_action(known, board.hazards)) is None:
+                return None
+            state, result, _ = step(state, *action)
+            known = known.after(observe(state), result)
+        return state.steps + (state.end != "won")
 
     def _check_winnable(self, board: Board, explorer: Explorer) -> None:
         """Rejects a board that unlimited steps cannot win, or whose flashes are plainly unfit."""
@@ -178,8 +190,7 @@ class Certifier:
         while state.end is None and state.steps <= max(board.flashes):
             view = observe(state)
             lasting = lasting.after(replace(view, flashes=()), {})
-            action = certifying_action_on(lasting.after(view, {}), board)
-            if action is None:
+            if (action := certifying_action(lasting.after(view, {}), board.hazards)) is None:
                 break
             state = step(state, *action)[0]
             self.effort += 4 * grid.size

@@ -10,21 +10,19 @@ from contextlib import suppress
 from phantom_gym.core.tools import Action
 from phantom_gym.games.phantom.boards.sweep import ClueSweep
 from phantom_gym.games.phantom.rules.grid import members
-from phantom_gym.games.phantom.rules.moves import step
 from phantom_gym.games.phantom.rules.options import Recipe
-from phantom_gym.games.phantom.rules.state import Board, start
-from phantom_gym.games.phantom.rules.view import observe
 from phantom_gym.games.phantom.solver.frontier import TooHard
 from phantom_gym.games.phantom.solver.knowledge import GridKnowledge
 
 
-def certifying_action(known: GridKnowledge, answer_is_open: bool = False) -> Action | None:
+def certifying_action(known: GridKnowledge, layout: int = 0) -> Action | None:
     """A move that needs no guess, if there is one.
 
-    A caller that knows of two layouts that fit passes `answer_is_open`, which saves a solve.
+    The true `layout` changes no move. It saves a solve where it shows that two layouts fit.
     """
+    is_open = known.setting.keys or (layout and known.deduction.admits_a_swap(layout))
     with suppress(TooHard):  # A move that one clue or two prove is sure all the same.
-        if not answer_is_open and known.answer_is_proven:
+        if not is_open and known.answer_is_proven:
             return submission(known, known.deduction.proof[1])
     if targets := cells_to_try(known):
         return approach(known, targets)
@@ -36,7 +34,10 @@ def cells_to_try(known: GridKnowledge) -> int:
     setting, deduction, reachable = known.setting, known.deduction, known.reachable
     if keys := known.keys & reachable:
         return keys
-    telling = setting.grid.grow(_unresolved(known)) & (-1 if setting.keys else ~known.heard)
+    unsearched = _unsearched(known)
+    telling = known.grid.grow(deduction.undecided | unsearched) & (
+        -1 if setting.keys else ~known.heard
+    )
     digging = setting.connected and known.keys & known.covered
     # Most moves follow from one clue or two, and the exact solver could only add to those.
     wanted = _dig(known, reachable & ~deduction.hazards, ~deduction.hazards) if digging else telling
@@ -49,11 +50,11 @@ def cells_to_try(known: GridKnowledge) -> int:
     safe = known.harmless(deduction.proof[0])
     if digging and (towards_keys := _dig(known, safe, ~deduction.proof[1])):
         return towards_keys
-    unseen = _unsearched(known) & known.beside_uncovered & ~window
+    unseen = unsearched & known.beside_uncovered & ~window
     return safe & reachable & telling or unseen or safe & reachable
 
 
-def next_viewport(setting: Recipe, viewport: int, targets: int) -> int:
+def _next_viewport(setting: Recipe, viewport: int, targets: int) -> int:
     """The centre that is fewest moves from seeing a target; of those, the one that sees most."""
     window, near = setting.window(viewport), targets
     while not near & window:
@@ -75,10 +76,6 @@ def _unsearched(known: GridKnowledge) -> int:
     return unseen if known.setting.items_show else 0
 
 
-def _unresolved(known: GridKnowledge) -> int:
-    return known.deduction.undecided | _unsearched(known)
-
-
 def _dig(known: GridKnowledge, safe: int, passable: int) -> int:
     """The reachable safe cells that are nearest to a key, by way of passable cells."""
     grid, starts = known.grid, safe & known.reachable
@@ -96,49 +93,22 @@ def approach(known: GridKnowledge, targets: int) -> Action | None:
     """Uncovers the target in the window that tells most, or else moves the window towards one."""
     if not targets:
         return None
-    setting, grid = known.setting, known.grid
+    grid = known.grid
     if in_window := targets & known.window:
-        cell = grid.best_placed(in_window, _unresolved(known))
+        cell = grid.best_placed(in_window, known.deduction.undecided | _unsearched(known))
         return Action("unflag_cell" if known.flags >> cell & 1 else "reveal_cell", grid.at(cell))
-    return Action("move_viewport", grid.at(next_viewport(setting, known.view.viewport, targets)))
+    centre = _next_viewport(known.setting, known.view.viewport, targets)
+    return Action("move_viewport", grid.at(centre))
 
 
-def certifying_steps(recipe: Recipe, board: Board, sweep: ClueSweep) -> int | None:
-    """The policy's steps to a win, or None if it must guess. Past `max_steps`, it ran out."""
-    is_plain = not (recipe.keys or recipe.connected)
-    if is_plain and not board.flashes:
-        return _plain_steps(recipe, recipe.centre, sweep, board.open, board.open)
-    state = start(recipe, board)
-    known = GridKnowledge.of(observe(state))
-    while state.end is None:
-        if is_plain and not known.flash_is_due:
-            decided = known.deduction.safe | known.deduction.hazards
-            rest = _plain_steps(recipe, known.view.viewport, sweep, decided, known.heard)
-            return rest and state.steps + rest
-        action = certifying_action_on(known, board)
-        if action is None:
-            return None
-        state, result, _ = step(state, *action)
-        known = known.after(observe(state), result)
-    return state.steps + (state.end != "won")
-
-
-def certifying_action_on(known: GridKnowledge, board: Board) -> Action | None:
-    """`certifying_action`, made quicker by a board that shows the answer to be open."""
-    is_open = bool(board.keys) or known.deduction.admits_a_swap(board.hazards)
-    return certifying_action(known, is_open)
-
-
-def _plain_steps(
-    setting: Recipe, viewport: int, sweep: ClueSweep, known: int, heard: int
-) -> int | None:
-    """The policy's steps when no item, flash or digging bears on them, without views."""
-    grid, hazards, positions = setting.grid, sweep.hazards, []
+def plain_steps(recipe: Recipe, viewport: int, sweep: ClueSweep, known: int, heard: int) -> int:
+    """Its steps, found without views, where no item, flash or digging matters. 0 is a guess."""
+    grid, hazards, positions = recipe.grid, sweep.hazards, []
     known = sweep.decided(known, heard)
     while hazards & ~known:
         unknown = grid.all ^ known
         telling = grid.grow(unknown) & ~(heard | hazards)
-        at_hand = telling & setting.window(viewport)
+        at_hand = telling & recipe.window(viewport)
         targets = known & at_hand
         if not targets and (paired := sweep.paired(known, heard)):
             targets = sweep.decided(known | paired, heard) & at_hand
@@ -148,13 +118,13 @@ def _plain_steps(
                 break
             targets = safe & telling
             if not targets:
-                return None
+                return 0
         positions.append((known, heard))
         if targets & at_hand:
             heard |= 1 << grid.best_placed(targets & at_hand, unknown)
             known = sweep.decided(known | heard, heard)
         else:
-            viewport = next_viewport(setting, viewport, targets)
+            viewport = _next_viewport(recipe, viewport, targets)
     # The policy stops at the first proof. A proof lasts, so it is quickest found from the end.
     while positions:
         deduction = sweep.deduction(*positions[-1])

@@ -27,7 +27,6 @@ class ClueSweep:
         self._grid, self._mode, self.hazards, self._lenses = grid, mode, hazards, lenses
         self._safe = grid.all ^ hazards
         self._deductions: dict[tuple[int, int], Deduction] = {}
-        self._pairings: dict[tuple[int, int], int] = {}
         # The cells whose clue on all eight neighbours is at a bound, and those that see each side.
         self._at_high = self._at_low = grid.all if mode == "count" else 0
         self._seeing = [grid.all] * 4 if mode == "directional" else []
@@ -65,14 +64,9 @@ class ClueSweep:
         """The cells that two clues decide together, once single clues have decided all they can."""
         if self._seeing:  # Two clues that each say "at least one" decide nothing together.
             return 0
-        unknown = self._grid.all ^ known
+        around, unknown = self._grid.around, self._grid.all ^ known
         telling = heard & self._grid.grow(unknown)
-        if (known, telling) not in self._pairings:
-            self._pairings[known, telling] = self._by_pairs(unknown, telling)
-        return self._pairings[known, telling]
-
-    def _by_pairs(self, unknown: int, telling: int) -> int:
-        around, at_high, news = self._grid.around, telling & self._at_high, 0
+        at_high, news = telling & self._at_high, 0
         for cell in members(telling & self._at_low):
             # It pairs with a clue that holds all its safe cells, and no hazard that it lacks.
             first = around[cell] & unknown

@@ -90,10 +90,7 @@ class Deduction:
     @property
     def free(self) -> int:
         """The undecided cells that no clue names."""
-        named = 0
-        for clue in self.clues:
-            named |= clue[0]
-        return self.undecided & ~named
+        return self.undecided & ~sum(named for named, _ in self._parts)
 
     @property
     def work(self) -> int:

@@ -54,21 +54,13 @@ class Frontier:
                 raise TooHard
         self.totals = totals.get(0, 0)
         """Bit k is set if some layout has k hazards."""
-
-    @property
-    def cells(self) -> int:
-        return sum(group for group, _, _ in self._layers)
-
-    @property
-    def fewest(self) -> int:
-        """The fewest hazards in any layout."""
-        return max(0, (self.totals & -self.totals).bit_length() - 1)
+        self.fewest = max(0, (self.totals & -self.totals).bit_length() - 1)
+        self.cells = sum(group for group, _, _ in self._layers)
 
     @cached_property
     def is_ambiguous(self) -> bool:
         """Whether each total has several layouts, so that nothing outside can settle it."""
-        cells = self.cells
-        return all(sum(self.proof(1 << total)) != cells for total in members(self.totals))
+        return all(sum(self.proof(1 << total)) != self.cells for total in members(self.totals))
 
     def proof(self, allowed: int) -> tuple[int, int]:
         """The cells that are safe, and that are hazards, in all layouts with an allowed total."""
