@@ -66,12 +66,11 @@ def test_a_scripted_model_clears_the_board_from_its_prompt_only_with_its_notes()
 def test_the_notes_fit_the_notepad_and_play_as_well_as_perfect_memory(options):
     for seed in range(1 if "pairs" in options else 20):
         episode = phantom_gym.make(NAME, seed, **options)
-        perfect, game, facts = episode.fork(), episode.game, []
+        perfect, game, notes = episode.fork(), episode.game, ""
         while not episode.done:
-            knowledge = game.knowledge(episode.view()).with_only(facts)
-            knowledge = knowledge.after(episode.view(), {})
-            facts = knowledge.facts_to_note()
-            assert len(knowledge.notes()) <= int(game.default_memory.removeprefix("notepad:"))
+            knowledge = game.knowledge(episode.view()).with_notes(notes)
+            notes = knowledge.notes()
+            assert len(notes) <= int(game.default_memory.removeprefix("notepad:"))
             episode.act("flip", **game.best_action(knowledge).arguments)
         phantom_gym.play(perfect, phantom_gym.player("reference"))
         assert episode.steps == perfect.steps
