@@ -16,10 +16,10 @@ MAX_HISTORY = 200
 """`get_action_history` lists this many steps at most. No built-in scenario allows as many."""
 
 SAFE_REVEAL = 0.15
-_REVEAL_REWARDS = {"safe": SAFE_REVEAL, "key": SAFE_REVEAL, "hazard": -1.3, "decoy": -1.3}
+_LIFE, _LAST_LIFE = 1.3, 0.7  # With a single life, a higher charge would make it pay not to try.
 _STAKE = 0.2
-"""A lost life costs at least this, times the odds that a covered cell was harmless. So a blind dig
-loses on average even on a board with far fewer hazards than the built-in ones."""
+"""A lost life costs at least this, times the odds that a covered cell was harmless. It is more
+than a safe reveal pays, so a blind dig loses on average, however few the hazards are."""
 
 Transition = tuple[State, Result, float]
 
@@ -31,7 +31,9 @@ def step_reward(result: Mapping[str, Any]) -> float:
     if "status" in result and (result["status"] == "won" or "submitted" in result):
         # An unused step pays like a safe reveal, so that stalling gains nothing.
         return float(result["score"] * (1 + SAFE_REVEAL * result.get("unused_steps", 0)))
-    return _REVEAL_REWARDS.get(result.get("found", ""), 0.0)
+    if result.get("found") in ("hazard", "decoy"):
+        return -_LIFE if result.get("lives", 1) else -_LAST_LIFE
+    return SAFE_REVEAL if "found" in result else 0.0
 
 
 def step(state: State, tool: str, arguments: Arguments) -> Transition:
