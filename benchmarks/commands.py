@@ -117,7 +117,8 @@ def functions(folder, scale):
             phantom_gym.play(episode.fork(), phantom_gym.player("reference"))
 
     def dialogue():
-        game = phantom_gym.Dialogue(phantom_gym.make("frozen-lake", SEED, max_steps=100 * scale))
+        episode = phantom_gym.make("frozen-lake", SEED, max_steps=100 * scale)
+        game = phantom_gym.Dialogue(episode, "window:8")  # Under `full`, each prompt is longer.
         while not game.done:
             game.messages()
             game.reply(">>> MOVE: UP")
