@@ -38,3 +38,10 @@ def rows():
     for scenario in REPLAYED:
         work = f"`grade` on a new position of `{scenario}`, which is replayed"
         yield Row(work, duration(median_seconds(scenario, 8)))
+    summaries = list(phantom_gym.Positions("night-depot", eval_boards=10).rows("eval"))
+    start = time.process_time()
+    for row in summaries:
+        phantom_gym.grade(row["position"], row["completion"])
+    seconds = (time.process_time() - start) / len(summaries)
+    work = "`grade` on a new summary of `night-depot`"
+    yield Row(work, duration(seconds), "under 2 ms", seconds < 2e-3)
