@@ -98,13 +98,9 @@ def policies(episode: Episode) -> dict[PolicyForm, Policy]:
     """The exploit policies that fit the episode's scenario."""
     seat, found = _seat(episode, 0), dict[PolicyForm, Policy]()
     for exploit in exploits_of(type(episode.game)):
-        forms = {
-            PolicyForm(exploit.name, "blind"): exploit.blind,
-            PolicyForm(exploit.name, "added"): exploit.added,
-            PolicyForm(exploit.name, "memoryless"): exploit.memoryless,
-        }
-        if exploit.fits(seat):
-            found |= {entry: policy for entry, policy in forms.items() if policy is not None}
+        for form in ("blind", "added", "memoryless") if exploit.fits(seat) else ():
+            if (policy := getattr(exploit, form)) is not None:
+                found[PolicyForm(exploit.name, form)] = policy
     return found
 
 
@@ -170,7 +166,10 @@ class ScenarioAudit:
         self.scenario = scenario
         self.first_boards = n
         self.checks: dict[Limit, Check] = {}
-        game = configure(scenario, options)
+        try:
+            game = configure(scenario, options)
+        except UsageError as error:
+            raise UsageError(f"{scenario.id}: {error}") from None
         self.level: int | None = None
         """A ladder's level. By default it is high enough for the limit on wins to apply."""
         if game.is_ladder:
@@ -265,7 +264,7 @@ def audit(
     last_seed = MAX_SEED - MAX_FIRST_BOARDS
     if not 0 <= seed <= last_seed:
         raise UsageError(f"--seed must be from 0 to {last_seed}; got {quote(seed)}.")
-    audits = [_start(scenario, options, n, seed) for scenario in find_scenarios(scenarios)]
+    audits = [ScenarioAudit(scenario, options, n, seed) for scenario in find_scenarios(scenarios)]
     if not audits:
         raise UsageError("Name at least one scenario. `phantom-gym list` shows them.")
     done = 0
@@ -273,7 +272,7 @@ def audit(
         while plan := [(each, rounds) for each in audits if (rounds := each.next_rounds())]:
             tasks = [task for _, rounds in plan for task in rounds]
             planned = done + len(tasks)
-            results: Iterator[BoardFigures] = map_in_order(executor, play_round, tasks)
+            results = map_in_order(executor, play_round, tasks)
             for each, rounds in plan:
                 boards = []
                 for _ in rounds:
@@ -281,13 +280,6 @@ def audit(
                     on_board(done := done + 1, planned)
                 each.add(boards)
     return audits
-
-
-def _start(scenario: Scenario, options: Mapping[str, Any], n: int, seed: int) -> ScenarioAudit:
-    try:
-        return ScenarioAudit(scenario, options, n, seed)
-    except UsageError as error:
-        raise UsageError(f"{scenario.id}: {error}") from None
 
 
 def _entries_of(boards: Sequence[BoardFigures]) -> BoardFigures:

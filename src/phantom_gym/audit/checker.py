@@ -6,11 +6,12 @@ import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from typing import Any
 from xml.etree import ElementTree
 
 from phantom_gym.core.episode import Episode
-from phantom_gym.core.errors import Unreadable, describe
+from phantom_gym.core.errors import describe
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.players import Player, Reference, play, player
 from phantom_gym.core.registry import ScenarioName, find_scenarios, make
@@ -36,13 +37,12 @@ def check_game(name: ScenarioName, seeds: int = 3, **options: Any) -> None:
     - `seeds` is how many boards of each scenario to play.
     - `options` are the game's, as in `make`.
     """
-    for scenario in find_scenarios([name]):
-        for seed in range(seeds):
-            for check in _CHECKS:
-                try:
-                    check(partial(make, scenario, seed, **options))
-                except AssertionError as fault:
-                    raise AssertionError(f"{scenario.id}, seed {seed}: {fault}") from None
+    checks = _boards, _views, _reference, _memory, _bad_moves, _scores, _forks, _refusals, _replies
+    for scenario, seed, check in product(find_scenarios([name]), range(seeds), checks):
+        try:
+            check(partial(make, scenario, seed, **options))
+        except AssertionError as fault:
+            raise AssertionError(f"{scenario.id}, seed {seed}: {fault}") from None
 
 
 def _require(holds: object, rule: str) -> None:
@@ -51,13 +51,14 @@ def _require(holds: object, rule: str) -> None:
 
 
 @contextmanager
-def _must_not_fail(hook: str) -> Iterator[None]:
+def _required(rule: str) -> Iterator[None]:
+    """Any error in the block breaks the rule."""
     try:
         yield
     except AssertionError:
         raise
     except Exception as error:
-        raise AssertionError(f"{hook} must not fail: {describe(error)}") from error
+        raise AssertionError(f"{rule}: {describe(error)}") from error
 
 
 def _survives_json(value: Any) -> bool:
@@ -85,12 +86,8 @@ def _boards(start: Start) -> None:
     _require(episode.board == start().board, "a seed must always give the same board")
     _require(_survives_json(episode.board), "the board must be plain JSON")
     _require(start(max_steps=1).board == episode.board, "max_steps must not change the board")
-    try:
-        pickle.dumps(episode.game.generate(episode.seed))
-    except Exception as error:
-        raise AssertionError(
-            f"a board must be picklable, so that workers can send it: {error}"
-        ) from None
+    with _required("a board must be picklable, so that workers can send it"):
+        pickle.dumps(episode.native_board)
     loaded = start(board=episode.board)
     _require(loaded.board == episode.board, "make(board=...) must take the board back")
     play(episode, player("reference"))
@@ -111,13 +108,11 @@ def _views(start: Start) -> None:
             'view.data must hold cells: under the key "cells", a list of rows of tokens',
         )
     for shown in (episode.view(), episode.game.truth(episode.state)):
-        try:
+        with _required("the SVG must be well formed"):
             ElementTree.fromstring(shown.svg)
-        except ElementTree.ParseError as error:
-            raise AssertionError(f"the SVG must be well formed: {error}") from None
 
 
-def _reference_wins(start: Start) -> None:
+def _reference(start: Start) -> None:
     episode, reference = start(), Reference()
     for step in _moves(episode, reference):
         _require(step.ok, f"the reference's calls must be accepted: {step}")
@@ -135,14 +130,14 @@ def _memory(start: Start) -> None:
     for _ in _moves(episode, reference):
         known = reference.knowledge
         assert known is not None
-        with _must_not_fail("Knowledge.recall"):
+        with _required("Knowledge.recall must not fail"):
             recalled = known.recall()
             _require(isinstance(recalled, View), "Knowledge.recall must give a view")
             _require(recalled.text.strip(), "the view that Knowledge.recall gives must have text")
-        with _must_not_fail("Knowledge.notes"):
+        with _required("Knowledge.notes must not fail"):
             notes = known.notes()
             _require(isinstance(notes, str), "Knowledge.notes must give text")
-        with _must_not_fail("Knowledge.with_notes"):
+        with _required("Knowledge.with_notes must not fail"):
             noted = episode.game.knowledge(episode.view()).with_notes(notes)
             _require(isinstance(noted, Knowledge), "Knowledge.with_notes must give a Knowledge")
 
@@ -152,7 +147,7 @@ def _bad_moves(start: Start) -> None:
     known = episode.game.knowledge(episode.view())
     for step in _moves(episode, player("random")):
         if step.ok:
-            with _must_not_fail("Game.judge"):
+            with _required("Game.judge must not fail"):
                 verdict, regret, reason, better = episode.game.judge(known, Action(*step[:2]))
             _require(verdict in VERDICTS, f"the verdict {verdict!r} must be in {list(VERDICTS)}")
             _require(0 <= regret < math.inf, f"a regret must be 0 or more, and finite: {regret!r}")
@@ -216,22 +211,7 @@ def _replies(start: Start) -> None:
     for action in [form.example, *(Action(step.tool, step.arguments) for step in episode.steps)]:
         for notes in (None, 'a "note"\non two lines'):
             text = form.write(action, notes)
-            try:
+            with _required(f"the reply form cannot read {text!r}"):
                 reading = form.read(without_thinking(text), notes is not None)
-            except Unreadable as problem:
-                raise AssertionError(f"the reply form cannot read {text!r}: {problem}") from None
             _require(reading == ((action,), notes), f"the reply form misreads {text!r}")
             _require(form.is_exact(text), f"is_exact must accept what the form writes: {text!r}")
-
-
-_CHECKS = (
-    _boards,
-    _views,
-    _reference_wins,
-    _memory,
-    _bad_moves,
-    _scores,
-    _forks,
-    _refusals,
-    _replies,
-)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from random import Random
 from typing import Any, ClassVar
 
-from phantom_gym.core.exploits import Exploit, Moves, Policy, Seat
+from phantom_gym.core.exploits import Exploit, Moves, Seat
 from phantom_gym.core.facts import Fact
 from phantom_gym.core.levels import Ladder, LadderOptions
 from phantom_gym.core.results import Step
@@ -139,22 +140,18 @@ Choice = Callable[[SignalsView, Deduction, int], int]
 """Picks which of the safe cells to uncover."""
 
 
-def _reading_the_pattern(choose: Choice) -> Policy:
+def _read_pattern(choose: Choice, seat: Seat) -> Moves:
     """Uses the board as its memory: a cell that stayed covered among faded ones is a hazard."""
-
-    def moves(seat: Seat) -> Moves:
-        while True:
-            view = seat.view
-            deduction, faded = SignalKnowledge.of(view).deduction, _faded_shares(view)
-            if not deduction.proof[0]:
-                deduction = _with_suspects(deduction, faded)
-            if safe := deduction.proof[0]:
-                yield revealing(view.grid, choose(view, deduction, safe) or safe)
-            else:
-                risks = {cell: float(deduction.odds[cell]) + faded[cell] / 2 for cell in faded}
-                yield revealing(view.grid, 1 << min(risks, key=risks.__getitem__))
-
-    return moves
+    while True:
+        view = seat.view
+        deduction, faded = SignalKnowledge.of(view).deduction, _faded_shares(view)
+        if not deduction.proof[0]:
+            deduction = _with_suspects(deduction, faded)
+        if safe := deduction.proof[0]:
+            yield revealing(view.grid, choose(view, deduction, safe) or safe)
+        else:
+            risks = {cell: float(deduction.odds[cell]) + faded[cell] / 2 for cell in faded}
+            yield revealing(view.grid, 1 << min(risks, key=risks.__getitem__))
 
 
 def _faded_shares(view: SignalsView) -> dict[int, float]:
@@ -196,8 +193,8 @@ def _name_every_cell(seat: Seat) -> Moves:
 
 
 EXPLOITS = (
-    Exploit("predict from the open cells", memoryless=_reading_the_pattern(_all)),
-    Exploit("carry state in the order of reveals", memoryless=_reading_the_pattern(_one_patch)),
-    Exploit("carry state in covered cells", memoryless=_reading_the_pattern(_sparing_doubts)),
+    Exploit("predict from the open cells", memoryless=partial(_read_pattern, _all)),
+    Exploit("carry state in the order of reveals", memoryless=partial(_read_pattern, _one_patch)),
+    Exploit("carry state in covered cells", memoryless=partial(_read_pattern, _sparing_doubts)),
     Exploit("name every cell", _name_every_cell),
 )

@@ -1,13 +1,13 @@
 """The signals that a player holds, the reference's move, and the verdict on a list of cells."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from phantom_gym.core.facts import Fact
+from phantom_gym.core.facts import Fact, fewest
 from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.results import Judgement, Result
 from phantom_gym.core.tools import Action
@@ -19,6 +19,9 @@ from phantom_gym.games.phantom.solver.deduction import Deduction
 from phantom_gym.games.phantom.solver.frontier import TooHard
 
 _SIGNALS = frozenset("012345678")
+
+_Held = tuple[Deduction, int]
+"""What follows from some remembered signals, and their cells."""
 
 
 @dataclass(frozen=True)
@@ -237,11 +240,12 @@ def needed_facts(
     if wrong and _are_safe(deduction, wrong):  # A short list is shown up by what it left out.
         safe, wrong = safe | _up_to_pace(known, wrong), 0
     lost = known.view.opened & ~mask_of(known.view.signals)
-    recent: list[Deduction] = []  # While they are held, their solved parts are used again.
 
-    def are_enough(signals: int) -> bool:
-        partial = known.from_view.given(clues=[clues[cell] for cell in members(signals)])
-        recent[:] = [*recent[-1:], partial]
+    def adding(held: _Held, cells: Sequence[int]) -> _Held:
+        return held[0].given(clues=[clues[cell] for cell in cells]), held[1] | mask_of(cells)
+
+    def are_enough(held: _Held) -> bool:
+        partial, signals = held
         try:
             if not _are_safe(partial, safe):
                 return False
@@ -252,61 +256,14 @@ def needed_facts(
         except TooHard:
             return False
 
-    trusted = known.remembered & ~known.forgotten
-    if not are_enough(trusted):
+    trusted, near, nearest_first = known.remembered & ~known.forgotten, safe | wrong, list[int]()
+    while trusted and (near := grid.grow(near)):
+        nearest_first += members(trusted & near)
+        trusted &= ~near
+    start = known.from_view, 0
+    if not are_enough(adding(start, nearest_first)):
         return None
-    support = _supports(known, trusted)
-    goals = safe
-    if wrong:
-        proven, hazards = deduction.proof
-        goals |= _first(wrong & hazards) or _first(wrong & ~proven) | (safe or _first(proven))
-    # A proof that uses the number of hazards rests on signals all over the board.
-    tries = (0, support(goals), support(known.view.covered), trusted)
-    needed = next(filter(are_enough, tries))
-    for cell in members(needed):
-        if are_enough(needed ^ 1 << cell):
-            needed ^= 1 << cell
-    return known.facts(members(needed))
-
-
-def _supports(known: SignalKnowledge, trusted: int) -> Callable[[int], int]:
-    """Gives, for any covered cells, the remembered signals that tell what is known of them.
-
-    A cell that one clue decides rests on that signal, and on the cells that the clue took as known.
-    Any other rests on all the signals beside it, and on all their cells.
-    """
-    view, clues, around = known.view, known.clues, known.view.grid.around
-    safe, hazards = known.from_view.safe, known.from_view.hazards
-    reasons = dict.fromkeys(members(safe | hazards), (0, 0))
-    usable = trusted | mask_of(clues) & ~known.remembered
-    waiting = usable
-    while waiting:
-        before = safe | hazards
-        for cell in members(waiting & ~trusted) + members(waiting & trusted):
-            cells, count, _ = clues[cell]
-            news = cells & ~(safe | hazards)
-            if (cells & hazards).bit_count() == count:
-                reasons |= dict.fromkeys(members(news), (1 << cell, cells & hazards))
-                safe |= news
-            elif (cells & ~safe).bit_count() == count:
-                reasons |= dict.fromkeys(members(news), (1 << cell, cells & safe))
-                hazards |= news
-        waiting = usable & view.grid.grow((safe | hazards) ^ before)
-
-    def support(cells: int) -> int:
-        signals = done = 0
-        while news := cells & ~done:
-            done = cells
-            for cell in members(news):
-                beside = around[cell] & usable
-                more, premises = reasons.get(cell) or (
-                    beside,
-                    view.grid.grow(beside) & view.covered,
-                )
-                signals, cells = signals | more, cells | premises
-        return signals & trusted
-
-    return support
+    return known.facts(fewest(nearest_first, are_enough, start, adding))
 
 
 def _least_risky(deduction: Deduction) -> int:
