@@ -28,7 +28,7 @@ FAULTS = {
     "take the board back": ("load_board", lambda real: lambda self, data: self.generate(99)),
     "reference must win": (
         "step",
-        spoil_step(lambda state, *rest: (state._replace(end=state.end and "lost"), *rest)),
+        spoil_step(lambda state, *rest: (replace(state, end=state.end and "lost"), *rest)),
     ),
     "must be sound": ("judge", lambda real: staticmethod(lambda *_: Judgement("wasted", 0, ""))),
     "calls must be accepted": (
