@@ -187,10 +187,12 @@ class RewardParts:
             if episode.state.steps > spent or not step.ok:
                 self._counted.append((step, known))
             if "found" in step.result:
-                cell, reveal = moves.cell_at(known.grid, **step.arguments), Action(*step[:2])
+                cell = moves.cell_at(known.grid, **step.arguments)
                 proven = bool(unless_too_hard(known.is_harmless, cell))
-                no_gambles.append(proven or judge.assess(known, reveal).verdict == "forced_guess")
-                proven_keys += [proven] if step.result["found"] == "key" else []
+                gamble = None if proven else judge.assess(known, Action(*step[:2]))
+                no_gambles.append(gamble is None or gamble.verdict == "forced_guess")
+                if step.result["found"] == "key":
+                    proven_keys.append(proven)
             known = known.after(observe(episode.state), step.result)
         state, self.steps = episode.state, episode.steps
         self.traps = [step.tool for step in self.steps if step.result.get("trap")]

@@ -80,7 +80,7 @@ class GridKnowledge(Knowledge):
             claims = [(cell, self._sighting(1 << cell)) for cell in members(self.unverified)]
             return sure.after(view, result)._believing(claims)
         signals = {cell: view.cells[cell] for cell in members(view.opened & ~self.opened)}
-        known = self._with(Sighting(signals, view.hit, view.items, view.flashes))
+        known = self._with((signals, view.hit, view.items, view.flashes, 0))
         known.view, known.pending, known.news_due = view, 0, False
         known.flags = self.flags & ~view.visible | view.flags
         if "flagged" in result:  # A flag in the fog shows in no view.
@@ -263,7 +263,8 @@ class GridKnowledge(Knowledge):
             self.searched & cells,
         )
 
-    def _with(self, sighting: Sighting) -> "GridKnowledge":
+    def _with(self, sighting: tuple[Any, ...]) -> "GridKnowledge":
+        """With a `Sighting`, or a plain tuple like one, which is quicker to make."""
         signals, hazards, items, flashes, searched = sighting
         known = GridKnowledge(*_fields_of(self))
         known.hit |= hazards
