@@ -187,6 +187,8 @@ def test_a_sweep_shares_its_cost_limit_and_goes_on_under_its_own_name(cli, monke
             status, _, err = cli(*command, "--max-cost", 0.055)
             assert (status, len(server.requests)) == (1, 6) and "--run-id s\n" in err
         assert (cli(*command)[0], len(server.requests)) == (0, 8)
+        bench("span:2", "dark-lake", 1, run_id="one")
+        assert "is no sweep" in cli(*command[:-1], "one")[2]
 
 
 @pytest.mark.parametrize(

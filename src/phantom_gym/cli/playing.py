@@ -55,27 +55,26 @@ def play_command(
     given = {name: _read_flag(name, values[name]) for name in names}
     lists = {"players": players, "scenarios": scenarios}
     given |= {name: ",".join(words) for name, words in lists.items() if words}
-    relay, config, results = _mcp_relay(context, values, given), values["config"], []
+    relay, config = _mcp_relay(context, values, given), values["config"]
     with terminal.logging_to_stderr(values["verbose"]), ExitStack() as closing:
         closing.enter_context(redirect_stdout(sys.stderr if as_json else sys.stdout))
-        plans = _plans(str(context.command.name), config, given)
-        if plans[0].settings.dry_run:
-            runs = list(map(print_forecast, plans))
-        else:
-            if relay:
-                closing.enter_context(_served(relay, values["mcp_port"]))
-            results = list(_play_all(context, plans))
-            runs = [result.run for result in results]
-            if relay:
-                relay.end(not results[-1].missing)
-        is_finished = bool(results) and not results[-1].missing
-        if is_finished and config and plans[0].suite and _sweeps_memories(plans[0]):
-            home = runs[0].folder.parent if plans[0].sweep else runs[0].folder
-            plot.command(runs=[run.folder for run in runs], out=home / "plots")
+        plans, results = _plans(str(context.command.name), config, given), []
+        is_played = not plans[0].settings.dry_run
+        if relay and is_played:
+            closing.enter_context(_served(relay, values["mcp_port"]))
+        for plan in plans:
+            results.append(result := _play_and_show(context, plan))
+            if result.missing:
+                break
+        if relay and is_played:
+            relay.end(not result.missing)
+        if config and is_played and not result.missing and _sweeps_memories(plan):
+            home = result.run.folder.parent if plan.sweep else result.run.folder
+            plot.command(runs=[each.run.folder for each in results], out=home / "plots")
     if as_json:
-        cards = [run.scorecard() for run in runs]
-        print(json.dumps(cards if plans[0].sweep else cards[0], indent=2))
-    if results and (not is_finished or (fail_under and _falls_short(runs[0], fail_under))):
+        cards = [each.run.scorecard() for each in results]
+        print(json.dumps(cards if plan.sweep else cards[0], indent=2))
+    if result.missing or (is_played and fail_under and _falls_short(result.run, fail_under)):
         raise typer.Exit(1)
 
 
@@ -88,29 +87,30 @@ def _plans(command: str, config: Path | None, given: dict[str, Any]) -> list[Pla
 
 
 def _sweeps_memories(plan: Plan) -> bool:
-    return bool(plan.sweep) or len({setup.memory_label for setup in plan.setups} - {None}) > 1
+    memories = {setup.memory_label for setup in plan.setups} - {None}
+    return bool(plan.sweep or (plan.suite and len(memories) > 1))
 
 
-def _play_all(context: typer.Context, plans: list[Plan]) -> Iterator[RunResult]:
-    """Plays the runs and prints their results, up to the first that is left unfinished."""
+def _play_and_show(context: typer.Context, plan: Plan) -> RunResult:
+    """Prints the forecast of a dry run, or else plays and prints the results."""
+    settings, played = plan.settings, Counter[str]()
+    if plan.sweep:
+        terminal.print_lines(["", f"With the memory {settings.memory}:", ""])
+    if settings.dry_run:
+        return RunResult(print_forecast(plan), missing=0, spent=0.0, files=[])
     gc.freeze()  # LiteLLM is loaded by now, and each sweep of it would stall every episode.
-    for plan in plans:
-        settings, played = plan.settings, Counter[str]()
-        advise = partial(_show_how_to_resume, context, settings)
-        if plan.sweep:
-            terminal.print_lines([f"With the memory {settings.memory}:", ""])
-        with terminal.stoppable(partial(advise, "Stopped. {kept} To go on")):
-            try:
-                result = play_and_save(plan, partial(terminal.episode_progress, played))
-            except UsageError:
-                if played or has_open_games(settings.folder) or plan is not plans[0]:
-                    advise("{kept} To go on")
-                raise
-        _print_results(result)
-        yield result
-        if result.missing:
-            advise(_why_missing(result, played["error"], settings))
-            return
+    advise = partial(_show_how_to_resume, context, settings)
+    with terminal.stoppable(partial(advise, "Stopped. {kept} To go on")):
+        try:
+            result = play_and_save(plan, partial(terminal.episode_progress, played))
+        except UsageError:
+            if played or has_open_games(settings.folder) or settings.folder in plan.sweep[1:]:
+                advise("{kept} To go on")
+            raise
+    _print_results(result)
+    if result.missing:
+        advise(_why_missing(result, played["error"], settings))
+    return result
 
 
 def _print_results(result: RunResult) -> None:

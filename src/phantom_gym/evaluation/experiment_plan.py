@@ -23,6 +23,7 @@ from phantom_gym.evaluation.players import NamedPlayer, default_players, listed,
 from phantom_gym.evaluation.settings import MODEL_SETTINGS, RunSettings
 from phantom_gym.evaluation.suite_plan import make_suite_plan, suite_players
 from phantom_gym.models.credentials import HIDDEN, load_env_file, scrub
+from phantom_gym.runs.run import SETTINGS_FILE
 from phantom_gym.runs.suites import SUITES
 from phantom_gym.runs.suites.suite import Suite
 
@@ -141,10 +142,12 @@ def _plan_suite(suite: Suite, top: Table, flags: Table) -> list[Plan]:
     if suite.compares_memories or not sweeps:
         return [make_suite_plan(suite, players, games, **settings | sweeps)]
     # Each memory gets an ordinary run, so that the standard one among them stays standard.
-    sweep_id, plans = RunSettings.read(**settings).run_id, []
+    whole, plans = RunSettings.read(**settings), []
+    if (whole.folder / SETTINGS_FILE).exists():
+        raise UsageError(f"The run {whole.run_id} is no sweep. Choose another --run-id.")
     for mode in dict.fromkeys(str(read_memory(each)) for each in sweeps["memory"]):
         plan = make_suite_plan(suite, players, games, **settings, memory=mode)
-        inside = {"run_id": f"{sweep_id}/{sweep_id}-{file_name(mode)}"}
+        inside = {"run_id": f"{whole.run_id}/{whole.run_id}-{file_name(mode)}"}
         plans.append(replace(plan, settings=plan.settings.model_copy(update=inside)))
     return [replace(plan, sweep=[each.settings.folder for each in plans]) for plan in plans]
 

@@ -79,9 +79,12 @@ class Prober:
             diagnosis = await investigation.run(_built_in_replies(player.agent, investigation))
             store({**diagnosis, "memory": None, "lost_by": None})
         else:
-            test = self._state_tests.get(name)
             with self._asking_for(investigation) as ask:
-                (partial(test.hold, investigation) if test else store)(await investigation.run(ask))
+                diagnosis = await investigation.run(ask)
+                if name in self._state_tests:
+                    self._state_tests[name].hold(investigation, diagnosis)
+                else:
+                    store(diagnosis)
 
     @contextmanager
     def _asking_for(self, investigation: Investigation) -> Iterator[Ask]:
