@@ -354,16 +354,15 @@ def test_false_signals_are_the_cause_even_if_they_contradict_the_rest(monkeypatc
     def trusting(view, beliefs):
         zeros = [cell for cell, at in beliefs.items() if at == "0"]
         cells = [list(c) for c in view.covered if any(math.dist(c, z) < 2 for z in zeros)]
-        move = solved(view, beliefs)  # Where it agrees, it also has the other proven cells.
-        agrees = all(cell in map(list, move[1]["cells"]) for cell in cells)
-        return move if agrees else ("reveal", {"cells": cells})
+        return ("reveal", {"cells": cells}) if cells else solved(view, beliefs)
 
     def one_too_low(view, beliefs):
         return {c: "0" if at == "1" and sum(c) % 2 else at for c, at in beliefs.items()}
 
     monkeypatch.setattr(FadingSignals, "best", trusting)
     monkeypatch.setattr(FadingSignals, "garbled", one_too_low)
-    found = diagnosed(ScriptedAgent("misremembers"), "fading-signals", 6)
+    unhurried = {"max_steps": 60}  # With fewer calls, its short lists would be mistakes too.
+    found = diagnosed(ScriptedAgent("misremembers"), "fading-signals", 6, options=unhurried)
     assert {each["verdict"] for each in found} == {"lapse", "blunder"}
     assert {(each["cause"], each["lost_at"]) for each in found} == {("misremembered", 2)}
 
