@@ -3,7 +3,6 @@
 It needs Playwright, and Chromium on PATH or named by CHROMIUM.
 """
 
-import io
 import os
 import shutil
 import subprocess
@@ -11,7 +10,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 import phantom_gym
@@ -45,7 +43,7 @@ def make_levels(bench: Run, path: Path) -> None:
         "Three flawless built-in programs, not models, each with 200 bytes of notes.\n"
         "A larger dot is more games. Lines are fits, and a bar is the 95% interval of a level."
     )
-    save(write_charts(list(ladder_charts(players)), note, path).read_bytes(), path)
+    write_charts(list(ladder_charts(players)), note, path)
 
 
 def make_horizon(horizon: Run, path: Path) -> None:
@@ -56,7 +54,7 @@ def make_horizon(horizon: Run, path: Path) -> None:
         "Four memories, read by the built-in program exact, not by a model. Whiskers are 95% "
         "intervals."
     )
-    save(write_charts(list(horizon_charts(players)), note, path).read_bytes(), path)
+    write_charts(list(horizon_charts(players)), note, path)
 
 
 def make_gif(run: Run, path: Path) -> None:
@@ -76,17 +74,10 @@ def shoot(page: Page, url: str, down_to: str, path: Path) -> None:
     """The page from its top to the end of an element."""
     page.goto(url)
     page.wait_for_selector("body[aria-busy=false]")
+    page.locator(".version").evaluate("label => label.remove()")  # It would date the picture.
     box = page.locator(down_to).bounding_box()
     clip = {"x": 0, "y": 0, "width": WIDTH, "height": box["y"] + box["height"] + 14}
-    save(page.screenshot(clip=clip, full_page=True), path)
-
-
-def save(screenshot: bytes, path: Path) -> None:
-    """Uses few colours, to keep the file small."""
-    picture = Image.open(io.BytesIO(screenshot)).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        path, optimize=True
-    )
+    page.screenshot(path=path, clip=clip, full_page=True)
 
 
 def latest_lapse(bench: Run) -> int:

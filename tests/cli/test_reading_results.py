@@ -125,6 +125,14 @@ def test_gif_takes_a_list_of_episodes(cli, run, arguments):
     assert names(run / "gifs") == expected
 
 
+def test_gifs_from_workers_are_those_of_one_process(cli, run, monkeypatch):
+    alone = {Path(path).name: Path(path).read_bytes() for path in cli("gif", run).split()}
+    monkeypatch.setattr("phantom_gym.cli.gif._FEW", 0)
+    paths = cli("gif", run, "--out", "shared").split()
+    assert {Path(path).name: Path(path).read_bytes() for path in paths} == alone
+    assert "Cannot write" in cli("gif", run, "--out", run / "episodes.jsonl", status=2)
+
+
 def test_gif_says_when_it_stops_at_its_limit(cli, run):
     assert "1 of 2 GIFs" in cli("gif", run, "--limit", 1)
     assert len(names(run / "gifs")) == 1

@@ -1,6 +1,9 @@
 """phantom-gym gif"""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +11,9 @@ from typer import Argument, Option
 
 from phantom_gym.cli.flags import RUN_HELP
 from phantom_gym.core.errors import UsageError, quote
-from phantom_gym.core.files import replacing
 from phantom_gym.core.text import terminal_text
 
+_FEW = 3  # So few GIFs take less time than starting workers does.
 _NUMBERS = re.compile(r"-?[0-9]{1,18}(,[0-9]{1,18})*,?")
 
 
@@ -35,19 +38,21 @@ def command(
     ] = None,
 ) -> None:
     """Animate episodes as GIFs. Episodes on the same board are shown side by side."""
+    from phantom_gym.core.executors import map_in_order, open_executor
     from phantom_gym.reports.gifs import plan_gifs, write_gif
     from phantom_gym.reports.transcript import load_played, records_at
 
     source, numbers = _run_and_episodes(run, episodes or [])
     opened = load_played(source)
     plan = list(plan_gifs(opened.digests(), numbers).items())
-    for name, panels in plan if numbers else plan[:limit]:
-        path = (out or opened.folder / "gifs") / name
-        records = list(records_at(opened, panels))
-        with replacing(path) as draft:
-            stride = write_gif(records, draft, max_cols=max_cols, duration=duration, truth=truth)
-        skipped = f" (too long to show whole: one call in {stride})" if stride > 1 else ""
-        print(f"{terminal_text(path)}{skipped}", flush=True)
+    folder = out or opened.folder / "gifs"
+    chosen = {folder / name: panels for name, panels in (plan if numbers else plan[:limit])}
+    write = partial(write_gif, max_cols=max_cols, duration=duration, truth=truth)
+    jobs = (partial(write, [*records_at(opened, own)], p.absolute()) for p, own in chosen.items())
+    with open_executor(None) if len(chosen) > _FEW else ThreadPoolExecutor(1) as executor:
+        for path, stride in zip(chosen, map_in_order(executor, call, jobs), strict=True):
+            skipped = f" (too long to show whole: one call in {stride})" if stride > 1 else ""
+            print(f"{terminal_text(path)}{skipped}", flush=True)
     if not numbers and len(plan) > limit:
         print(f"That is {limit} of {len(plan)} GIFs. Raise --limit, or choose with --episodes.")
 

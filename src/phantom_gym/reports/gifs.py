@@ -11,6 +11,7 @@ from PIL import Image, ImageColor
 
 from phantom_gym.core.drawing import FAINT_INK, INK, PAPER, Circle, Drawing, Label, Line, Rect
 from phantom_gym.core.errors import UsageError
+from phantom_gym.core.files import replacing
 from phantom_gym.core.png import font, to_image
 from phantom_gym.core.record import Record, calls_of, rebuild
 from phantom_gym.core.text import file_name
@@ -99,7 +100,8 @@ def write_gif(
         return sheet.quantize(palette=palette, dither=Image.Dither.NONE)
 
     later, times = map(frame, range(1, count)), [duration] * (count - 1) + [duration * _ENDING_HOLD]
-    frame(0).save(path, "GIF", save_all=True, append_images=later, duration=times, loop=0)
+    with replacing(path) as draft:
+        frame(0).save(draft, "GIF", save_all=True, append_images=later, duration=times, loop=0)
     return stride
 
 

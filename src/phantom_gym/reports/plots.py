@@ -34,6 +34,7 @@ _style = matplotlib.rc_context(
     {
         "text.parse_math": False,  # A name with two dollar signs is no formula.
         "font.size": 9,
+        "xtick.labelsize": 8,
         "axes.titlelocation": "left",
         "axes.titlesize": 10,
         "axes.titleweight": "bold",
@@ -96,7 +97,7 @@ def write_plots(players: Sequence[StoredPlayer], folder: Path, suffix: str) -> I
 def write_charts(charts: Sequence[Chart], note: str, path: Path) -> Path:
     """A panel for each chart, above one legend and the note."""
     cols = 2 if len(charts) == 4 else min(3, len(charts))
-    rows, width = math.ceil(len(charts) / cols), 2.4 + 2.4 * cols
+    rows, width = math.ceil(len(charts) / cols), 1.8 + 3 * cols
     labels = {own.place: _label(own.label) for chart in charts for own in chart.series}
     columns = max(1, min(len(labels), int(width * 14 / (8 + max(map(len, labels.values()))))))
     note = "\n".join(fill(_label(line, 400), int(width * 17)) for line in note.splitlines())
@@ -147,18 +148,25 @@ def _write_rows(
     players = list(dict.fromkeys(player for _, player in cells))
     cols = min(len(scenarios), 2 if len(scenarios) == 4 else 3 if len(scenarios) < 10 else 4)
     rows = math.ceil(len(scenarios) / cols)
-    figure = Figure((max(7.5, 1.4 + 3.1 * cols), 1.1 + rows * (0.8 + 0.36 * len(players))))
+    names = [fill(_label(player.label), 30) for player in players]
+    # The margins are in inches. Matplotlib's own layout takes seconds over a bench's many panels.
+    left, panel = 0.3 + 0.08 * min(30, max(map(len, names))), 0.1 + 0.36 * len(players)
+    width, height = left + max(6, 3.1 * cols), 0.9 + rows * (panel + 0.7)
+    figure = Figure((width, height), layout="none")
+    figure.subplots_adjust(left / width, 0.7 / height, 1 - 0.7 / width, 1 - 0.9 / height)
+    figure.subplots_adjust(wspace=0.3, hspace=0.7 / panel)
     runs = ", ".join(dict.fromkeys(player.run_name for player in players))
-    figure.suptitle(f"{title}: {_label(runs)}", fontsize=14, fontweight="bold")
-    figure.supxlabel(note, fontsize=9, color=FAINT_INK)
+    figure.suptitle(f"{title}: {_label(runs)}", y=1 - 0.15 / height, size=14, weight="bold")
+    figure.supxlabel(note, y=0.12 / height, size=9, color=FAINT_INK)
     for index, scenario in enumerate(scenarios):
-        axes = figure.add_subplot(rows, cols, index + 1, title=_label(scenario))
+        axes = figure.add_subplot(rows, cols, index + 1)
+        axes.set_title(_label(scenario), y=1)
         axes.grid(axis="x")
         for row, player in enumerate(players):
             if episodes := cells.get((scenario, player)):
                 draw(axes, row, episodes, _colour(player.place))
-        names = [fill(_label(player.label), 30) if index % cols == 0 else "" for player in players]
-        axes.set_yticks(range(len(players)), names)
+        own = [] if index % cols else names
+        axes.set_yticks(range(len(own)), own)
         axes.set_ylim(len(players) - 0.4, -0.6)
     return _save(figure, path)
 
@@ -179,7 +187,6 @@ def _wins(axes: Axes, row: int, episodes: Sequence[Digest], colour: str) -> None
 def _steps(axes: Axes, row: int, episodes: Sequence[Digest], colour: str) -> None:
     steps = [sum(each.verdict_counts) - verdict_counts(each)["unreadable"] for each in episodes]
     _box(axes, row, episodes, colour, steps)
-    axes.update_datalim([(0, row)])
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
 
 
@@ -195,6 +202,7 @@ def _box(
     box = axes.barh(row, upper - lower, 0.66, lower, facecolor=(colour, 0.15), edgecolor=colour)
     box[0].sticky_edges.x.clear()  # A bar would otherwise take the margin away.
     axes.vlines(median, row - 0.33, row + 0.33, color=INK, linewidth=1)
+    axes.update_datalim([(0, row)])
     rng = Random(row)
     shown = rng.sample(range(len(values)), min(len(values), _MOST_DOTS))
     for marker, is_won in (("o", True), ("x", False)):

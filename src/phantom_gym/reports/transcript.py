@@ -176,8 +176,8 @@ def _walk(grid: GridBox, game: AnyGame, view: View, move: Call | Move, colour: s
         letters = game.tools_by_name[composer.tool].read(move["arguments"])[composer.argument]
     except Refusal:
         return []
-    # The two ways keep to different sides of a cell's middle, so that neither hides the other.
-    (row, col), side, points = composer.cells[0], 0.62 if colour == BETTER else 0.38, []
+    # The two ways keep to different sides of a cell's middle, so that they hide little.
+    (row, col), side, points = composer.cells[0], 0.76 if colour == BETTER else 0.24, []
     for down, across in ((0, 0), *(_WAYS[letter] for letter in letters)):
         row, col = row + down, col + across
         if row not in range(grid.rows) or col not in range(grid.cols):
