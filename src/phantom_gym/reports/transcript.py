@@ -25,6 +25,7 @@ from phantom_gym.runs.run import Run, load_run
 
 PLAYED, BETTER = "#c026d3", "#16a34a"
 
+_PATH = re.compile(r"[UDLR\W]+", re.IGNORECASE)
 _WAYS = {"U": (-1, 0), "D": (1, 0), "L": (0, -1), "R": (0, 1)}
 # JSON's escapes beyond ASCII. Arguments that were encoded twice have two backslashes.
 _ESCAPES = re.compile(r"(?<!\\)(?:\\{1,2}u(?!00[0-7])[0-9a-fA-F]{4})+")
@@ -169,7 +170,8 @@ def rings(grid: GridBox, game: AnyGame, move: Call | Move, colour: str) -> list[
 
 def _walk(grid: GridBox, game: AnyGame, view: View, move: Call | Move, colour: str) -> list[Shape]:
     """The way that a call takes, if it is a path, as far as the board's edge."""
-    composer = getattr(game.controls(view), "composer", None)
+    may_be_path = any(_PATH.fullmatch(str(value)) for value in move["arguments"].values())
+    composer = may_be_path and getattr(game.controls(view), "composer", None)
     if not composer or (composer.kind, composer.tool) != ("path", move["tool"]):
         return []
     try:
