@@ -1,76 +1,80 @@
-"""Plays local models on unseen boards, a harder level and another game, with and without notes.
+"""Grades a local model on unseen boards, on a harder level and on another game.
 
-    python examples/before_and_after.py HuggingFaceTB/SmolLM2-135M-Instruct tuned
+    python examples/before_and_after.py HuggingFaceTB/SmolLM2-135M-Instruct
+    python examples/before_and_after.py tuned
 
-Each model plays whole games, as in `phantom-gym eval`, and again with its notes blanked. What it
-loses by that is what it owed to them. `phantom-gym view` shows every turn.
+On each board it replies to the first turn, which shows the facts, and to the second, which needs
+them from its notes. The second is asked again with the notes blanked, as a control.
 """
 
 import argparse
-import asyncio
+import copy
+import json
+import os
 import re
-from pathlib import Path
 
 import torch
+from curves import estimate
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import phantom_gym
 
 TESTS = [("shifting-pairs", 1), ("shifting-pairs", 2), ("dark-lake", 1)]
-HAS_GPU = torch.cuda.is_available()
+BATCH, LONGEST_REPLY = 8, 128
 
 parser = argparse.ArgumentParser()
-parser.add_argument("models", nargs="+", help="Folders, or names on the Hugging Face Hub.")
-parser.add_argument("-n", type=int, default=200, help="The boards of each test.")
-parser.add_argument("--batch", type=int, default=200 if HAS_GPU else 8)
+parser.add_argument("model", help="A folder, or a name on the Hugging Face Hub.")
+parser.add_argument("-n", type=int, default=25, help="The boards of each test.")
+parser.add_argument("--replies", default=os.devnull, help="A file for every reply and its grade.")
 flags = parser.parse_args()
 
-
-class LocalModel:
-    """Answers all the games that are waiting in one batch, always with the likeliest token."""
-
-    def __init__(self, name):
-        self.tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
-        device, dtype = ("cuda", torch.bfloat16) if HAS_GPU else ("cpu", torch.float32)
-        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(device)
-        self.waiting = []
-
-    async def reply(self, messages, tools):
-        answer = asyncio.get_running_loop().create_future()
-        self.waiting.append((messages, answer))
-        await asyncio.sleep(0.5)  # So that the other games can join the batch.
-        if not answer.done():
-            chats, answers = zip(*self.waiting, strict=True)
-            self.waiting = []
-            for each, completion in zip(answers, self.generate(chats), strict=True):
-                each.set_result(completion)
-        return await answer
-
-    async def reply_without_notes(self, messages, tools):
-        blanked = re.sub(r"(?s)<notes>.*</notes>", "<notes></notes>", messages[-1]["content"])
-        return await self.reply([*messages[:-1], {"role": "user", "content": blanked}], tools)
-
-    def generate(self, chats):
-        prompts = self.tokenizer.apply_chat_template(
-            list(chats), add_generation_prompt=True, padding=True, return_tensors="pt"
-        ).to(self.model.device)
-        output = self.model.generate(**prompts, max_new_tokens=160, do_sample=False)
-        for tokens in output[:, prompts["input_ids"].shape[1] :].tolist():
-            text = self.tokenizer.decode(tokens, skip_special_tokens=True)
-            message = {"role": "assistant", "content": text}
-            reason = "stop" if self.tokenizer.eos_token_id in tokens else "length"
-            yield {"choices": [{"message": message, "finish_reason": reason}]}
+device = "cuda" if torch.cuda.is_available() else "cpu"
+tokenizer = AutoTokenizer.from_pretrained(flags.model)
+model = AutoModelForCausalLM.from_pretrained(flags.model, dtype=torch.float32).to(device)
 
 
-for name in flags.models:
-    model, label = LocalModel(name), Path(name).name
-    players = {label: model.reply, f"{label}, blanked": model.reply_without_notes}
+@torch.inference_mode()
+def replies(chats):
+    """The likeliest reply to each chat, and why it ended. The rules are read only once."""
+    prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
+    rules = os.path.commonprefix([prompt[:-1] for prompt in prompts])
+    read = model(torch.tensor([rules], device=device), logits_to_keep=1).past_key_values
+    for start in range(0, len(prompts), BATCH):
+        ends = [prompt[len(rules) :] for prompt in prompts[start : start + BATCH]]
+        width, cache = max(map(len, ends)), copy.deepcopy(read)
+        cache.batch_repeat_interleave(len(ends))
+        ids = torch.tensor([rules + [-1] * (width - len(end)) + end for end in ends], device=device)
+        output = model.generate(
+            ids.clamp(min=0),
+            attention_mask=(ids >= 0).long(),
+            past_key_values=cache,
+            max_new_tokens=LONGEST_REPLY,
+            do_sample=False,
+        )
+        for tokens in output[:, ids.shape[1] :].tolist():
+            reason = "stop" if tokenizer.eos_token_id in tokens else "length"
+            yield tokenizer.decode(tokens, skip_special_tokens=True), reason
+
+
+def blanked(row):
+    *rules, turn = row["prompt"]
+    content = re.sub(r"(?s)<notes>.*</notes>", "<notes></notes>", turn["content"])
+    return row | {"prompt": [*rules, turn | {"content": content}]}
+
+
+def grades(rows, log):
+    for row, (text, reason) in zip(rows, replies([row["prompt"] for row in rows]), strict=True):
+        grade = phantom_gym.grade(row["position"], text, finish_reason=reason)
+        print(json.dumps({**row, "reply": text, "grade": grade}), file=log, flush=True)
+        yield grade
+
+
+with open(flags.replies, "w", encoding="utf-8") as log:
     for game, level in TESTS:
-        settings = {"options": {"level": level}, "tool_calls": "text", "concurrency": flags.batch}
-        for result in phantom_gym.evaluate(players, game, n=flags.n, **settings).summary():
-            print(
-                f"{game}@{level} | {result.player} | wins {result.win_rate} | "
-                f"score {result.score} | unreadable {result.rate('unreadable'):.0%} | "
-                f"refused {result.rate('illegal'):.0%} | errors {result.errors}",
-                flush=True,
-            )
+        positions = phantom_gym.Positions(game, eval_boards=flags.n, per_board=32, level=level)
+        rows = [row for row in positions.rows("eval") if row["play"] == "sound"]
+        first, second = ([row for row in rows if row["turn"] == turn] for turn in (1, 2))
+        parts = {"first turn": first, "second turn": second, "blanked": [*map(blanked, second)]}
+        for name, own in parts.items():
+            figure = estimate(list(grades(own, log)))
+            print(f"{game}, level {level}, {name}, {len(own)} boards: {figure}", flush=True)

@@ -4,8 +4,7 @@
       --train 100 --eval 200 --out pairs
     python examples/finetune.py pairs/train.jsonl tuned
 
-It uses a GPU if there is one. There, try `--train 3000` and `--batch 16` too.
-examples/before_and_after.py tests the result.
+It uses a GPU if there is one. examples/before_and_after.py tests the result.
 """
 
 import argparse
