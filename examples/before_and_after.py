@@ -12,6 +12,7 @@ import copy
 import json
 import os
 import re
+from itertools import takewhile
 
 import torch
 from curves import estimate
@@ -37,7 +38,8 @@ model = AutoModelForCausalLM.from_pretrained(flags.model, dtype=torch.float32).t
 def replies(chats):
     """The likeliest reply to each chat, and why it ended. The rules are read only once."""
     prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
-    rules = os.path.commonprefix([prompt[:-1] for prompt in prompts])
+    columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
+    rules = [same[0] for same in takewhile(lambda column: len(set(column)) == 1, columns)]
     read = model(torch.tensor([rules], device=device), logits_to_keep=1).past_key_values
     for start in range(0, len(prompts), BATCH):
         ends = [prompt[len(rules) :] for prompt in prompts[start : start + BATCH]]
