@@ -70,7 +70,7 @@ class Ladder(TurnGame[LadderOptionsT, BoardT, ProgressT]):
         return self.level_sizes[self.options.level - 1]
 
     def board_size(self, board: BoardT) -> int:
-        """Returns a stored board's size, in the unit of `level_sizes`. A wrong one is refused."""
+        """Returns a stored board's size, as in `level_sizes`. Write it to refuse other levels'."""
         return self.size
 
     def load_board(self, data: Mapping[str, Any]) -> BoardT:
