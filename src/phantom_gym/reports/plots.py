@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
 from textwrap import fill
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -44,7 +45,6 @@ _style = matplotlib.rc_context(
         "axes.axisbelow": True,
         "axes.formatter.useoffset": False,
         "grid.color": "#e2e8f0",
-        "figure.constrained_layout.use": True,
         "figure.constrained_layout.h_pad": 0.08,
         "figure.constrained_layout.w_pad": 0.08,
         "svg.hashsalt": "phantom-gym",
@@ -53,7 +53,6 @@ _style = matplotlib.rc_context(
 )
 _NO_DATE = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 _MARKERS = "osD^vPX"
-"""One fewer than the colours, so that many players still differ, also in grey."""
 _MOST_DOTS = 200
 _INTERVALS = "Whiskers are 95% intervals."
 _FITS = "A larger dot is more games. Lines are fits, and a bar is the 95% interval of a level."
@@ -102,11 +101,11 @@ def write_charts(charts: Sequence[Chart], note: str, path: Path) -> Path:
     columns = max(1, min(len(labels), int(width * 14 / (8 + max(map(len, labels.values()))))))
     note = "\n".join(fill(_label(line, 400), int(width * 17)) for line in note.splitlines())
     below = 0.2 * math.ceil(len(labels) / columns) + 0.14 * note.count("\n") + 0.35
-    figure = Figure((width, 2.7 * rows + below))
+    figure = Figure((width, 2.7 * rows + below), layout="constrained")
     panels, foot = figure.subfigures(2, squeeze=False, height_ratios=(2.7 * rows, below)).flat
     for number, chart in enumerate(charts, 1):
         _draw_chart(panels.add_subplot(rows, cols, number), chart)
-    keys = [Line2D([], [], color=_colour(n), marker=_marker(n), markersize=5) for n in labels]
+    keys = [Line2D([], [], markersize=5, **_look(n)) for n in labels]
     foot.legend(keys, labels.values(), loc="upper center", ncols=columns, frameon=False)
     foot.text(0.5, 0.08, note, ha="center", va="bottom", color=FAINT_INK, fontsize=7.5)
     return _save(figure, path)
@@ -125,14 +124,14 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
     axes.grid(axis="y")
     axes.plot(*zip(*chart.guide, strict=True), color=FAINT_INK, linestyle="--", linewidth=0.7)
     for series in chart.series:
-        colour, shift = _colour(series.place), chart.shift(series)
+        colour, shift = _look(series.place)["color"], chart.shift(series)
         axes.plot(*placed(series.line, shift), color=colour, linewidth=1.4)
         axes.plot(*placed(series.crossing), color=colour, linewidth=6, alpha=0.3)
         for x, (mean, low, high), *_, trials in series.dots:
             if low is not None and high is not None:
                 axes.plot(*placed([(x, low), (x, high)], shift), color=colour, linewidth=0.8)
             size = 2 + math.sqrt(min(trials or 9, 49))
-            axes.plot(*placed([(x, mean)], shift), _marker(series.place), color=colour, ms=size)
+            axes.plot(*placed([(x, mean)], shift), markersize=size, **_look(series.place))
 
 
 @_style
@@ -152,7 +151,7 @@ def _write_rows(
     # The margins are in inches. Matplotlib's own layout takes seconds over a bench's many panels.
     left, panel = 0.3 + 0.08 * min(30, max(map(len, names))), 0.1 + 0.36 * len(players)
     width, height = left + max(6, 3.1 * cols), 0.9 + rows * (panel + 0.7)
-    figure = Figure((width, height), layout="none")
+    figure = Figure((width, height))
     figure.subplots_adjust(left / width, 0.7 / height, 1 - 0.7 / width, 1 - 0.9 / height)
     figure.subplots_adjust(wspace=0.3, hspace=0.7 / panel)
     runs = ", ".join(dict.fromkeys(player.run_name for player in players))
@@ -164,7 +163,7 @@ def _write_rows(
         axes.grid(axis="x")
         for row, player in enumerate(players):
             if episodes := cells.get((scenario, player)):
-                draw(axes, row, episodes, _colour(player.place))
+                draw(axes, row, episodes, _look(player.place)["color"])
         own = [] if index % cols else names
         axes.set_yticks(range(len(own)), own)
         axes.set_ylim(len(players) - 0.4, -0.6)
@@ -218,12 +217,9 @@ def _save(figure: Figure, path: Path) -> Path:
     return path
 
 
-def _colour(place: int) -> str:
-    return COLOURS[place % len(COLOURS)]
-
-
-def _marker(place: int) -> str:
-    return _MARKERS[place % len(_MARKERS)]
+def _look(place: int) -> dict[str, Any]:
+    """There is one marker fewer than colours, so that many players still differ, also in grey."""
+    return {"color": COLOURS[place % len(COLOURS)], "marker": _MARKERS[place % len(_MARKERS)]}
 
 
 def _label(text: str, longest: int = 60) -> str:

@@ -31,14 +31,13 @@ MARKUP = "</script><img src=x onerror=alert(1)>"
 PATIENCE_MS = 120_000
 
 PLUGIN = """
-from phantom_gym.core.game import Game
 from phantom_gym.core.scenario import Scenario
 from phantom_gym.games.lake.game import FrozenLake
 
 class Pond(FrozenLake):
     name = "pond"
     scenarios = (Scenario("pond", "pond", "Pond"),)
-    controls = staticmethod(Game.controls)
+    controls = staticmethod(lambda view: None)
 """
 
 
