@@ -53,25 +53,15 @@ def test_measuring_finds_the_agents_fault(reader):
     assert notes.index("(3,1) is hat") > 200
 
 
-def test_training_beats_the_untrained_learner_on_unseen_boards(reader):
+def test_the_boards_that_a_model_is_trained_on_are_not_those_of_its_test(reader):
     reader.follow(TUTORIALS / "train.md")
 
-    (folder,) = (reader.folder / "outputs/runs").iterdir()
-    run = phantom_gym.load_run(folder)
-    trained = {result.player: result for result in run.summary()}
-    untrained = trained.pop("untrained")
-    assert len(trained) == 3
-    scores = [result.score for result in trained.values()]
-    assert min(score.low for score in scores) > 2 * untrained.score.high
-    assert max(score.low for score in scores) < min(score.high for score in scores)
-    assert all(result.win_rate.high < 0.5 for result in trained.values())
-
-    files = [reader.folder / name / "train.jsonl" for name in ("positions", "demonstrations")]
-    seeds = {row["seed"] for file in files for row in rows(file)} | {*range(2**32, 2**32 + 150)}
-    met = {str(phantom_gym.make("fading-signals", seed, level=1).board) for seed in seeds}
-    tested = {str(episode["board"]) for episode in run.episodes()}
-    assert len(tested) == 40
-    assert not met & tested
+    files = [reader.folder / name / "train.jsonl" for name in ("pairs", "turns")]
+    trained = {(row["seed"], row["options"]) for file in files for row in rows(file)}
+    met = {str(phantom_gym.make("shifting-pairs", s, **json.loads(o)).board) for s, o in trained}
+    tests = [(seed, level) for seed in range(25) for level in (1, 2)]
+    assert len(met) > 100
+    assert not met & {str(phantom_gym.make("shifting-pairs", s, level=n).board) for s, n in tests}
 
 
 def test_the_memorys_fault_is_traced_and_fixed(reader):

@@ -503,3 +503,26 @@ def test_the_experiment_refuses_bad_flags(experiment, tmp_path, monkeypatch, cap
         run_experiment(experiment, tmp_path, monkeypatch, flags)
     assert "error: " in (last := capsys.readouterr().err.splitlines()[-1])
     assert flags.split()[0] in last or "--batch" in last
+
+
+def test_the_tutorials_recipe_trains_a_model_and_grades_it(tmp_path, monkeypatch, capsys):
+    def run(script, *flags):
+        monkeypatch.setattr(sys, "argv", [script, *flags])
+        return runpy.run_path(str(EXAMPLE.with_name(script)), run_name="__main__")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(EXAMPLE.parent)
+    (first, *_) = Positions("shifting-pairs", eval_boards=1, level=1).rows("eval")
+    model = save_tiny_model(tmp_path / "model", [first["completion"][0]["content"]])
+    export = "dataset --demonstrations --scenario shifting-pairs -a level=1 --tool-calls text"
+    with pytest.raises(SystemExit, match="0"):
+        main([*export.split(), "--train", "2", "--eval", "1", "--out", "pairs"])
+    trainer = run("finetune.py", "pairs/train.jsonl", "tuned", "--model", model)["trainer"]
+    assert trainer.state.global_step == 3
+
+    run("before_and_after.py", "tuned", "-n", "2", "--replies", "replies.jsonl")
+    asked = [json.loads(line) for line in Path("replies.jsonl").read_text().splitlines()]
+    assert len(asked) == 3 * 3 * 2 and asked[0]["grade"] == 1 > asked[1]["grade"]
+    is_blank = ["<notes></notes>" in row["prompt"][-1]["content"] for row in asked[2:6]]
+    assert is_blank == [False, False, True, True]
+    assert "dark-lake, level 1, blanked, 2 boards: 0.000" in capsys.readouterr().out
