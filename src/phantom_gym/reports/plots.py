@@ -126,7 +126,7 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
     for series in chart.series:
         colour, shift = _look(series.place)["color"], chart.shift(series)
         axes.plot(*placed(series.line, shift), color=colour, linewidth=1.4)
-        axes.plot(*placed(series.crossing), color=colour, linewidth=6, alpha=0.3)
+        axes.plot(*placed(series.crossing), color=colour, lw=6, alpha=0.3, solid_capstyle="butt")
         for x, (mean, low, high), *_, trials in series.dots:
             if low is not None and high is not None:
                 axes.plot(*placed([(x, low), (x, high)], shift), color=colour, linewidth=0.8)
