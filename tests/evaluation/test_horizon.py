@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from phantom_gym import horizon, load_run
+from phantom_gym.core.registry import game_class
+from phantom_gym.evaluation.memories import KeywordSearch
 from phantom_gym.runs.filters import choose_episodes
 from phantom_gym.runs.suites import HORIZON_1
 from tests.support.memories import SHORT, Everything, Leaky, clerk
@@ -121,3 +123,24 @@ def test_unreadable_replies_lose_their_orders_and_the_game_goes_on():
 def test_wrong_use_is_refused_at_once(cli, flags, words):
     status, _, err = cli(*flags.split())
     assert status == 2 and words in err and not Path("outputs").exists()
+
+
+def test_the_checks_of_a_run_share_one_deal(monkeypatch):
+    game, seeds = game_class("night-depot"), []
+    generate = game.generate
+
+    def counted(self, seed):
+        seeds.extend([seed] * (self.options.reports == 9))
+        return generate(self, seed)
+
+    monkeypatch.setattr(game, "generate", counted)
+    horizon(memory="window:1,search:1", n=1, options={"reports": 9})
+    assert seeds == [0] * 3  # One for the checks, and one for each memory's episode.
+
+
+def test_a_search_leaves_out_a_word_of_most_lines_unless_it_has_no_other():
+    search = KeywordSearch(3)
+    search.add([{"content": "Day 1: hinges\nDay 2: rope\nDay 3: nails"}])
+    assert search.search("Day 4: rope") == ["Day 2: rope"]
+    assert len(search.search("Day 4")) == 3
+    search.close()

@@ -274,3 +274,12 @@ def test_a_player_that_no_earlier_release_had_cannot_claim_an_earlier_start(benc
     edit("episodes.jsonl", TEXT_EDITS["prompt"])
     edit("run.json", lambda about: about["starts"][0].update(earlier_release=True))
     assert "turns[0].shown" in str(verify(RUN))
+
+
+def test_workers_find_in_a_large_run_what_this_process_finds(benches, monkeypatch):
+    shutil.copytree(benches["today"], RUN)
+    edit("episodes.jsonl", TEXT_EDITS["prompt"])
+    here = verify(RUN)
+    monkeypatch.setattr("phantom_gym.api.verify._BYTES_WORTH_WORKERS", 0)
+    monkeypatch.setattr("phantom_gym.evaluation.verification._check_replies", None)  # Only here.
+    assert verify(RUN) == here and "turns[0].shown" in here.differences[0] and here.replayed == 8

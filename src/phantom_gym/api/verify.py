@@ -3,18 +3,19 @@
 import json
 import os
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from phantom_gym.core.errors import UsageError, describe
-from phantom_gym.core.record import Record
+from phantom_gym.core.executors import map_in_order, open_executor
 from phantom_gym.core.text import one_line
 from phantom_gym.evaluation.conversation import is_unrewindable
 from phantom_gym.evaluation.resuming import as_json, only
 from phantom_gym.evaluation.verification import (
+    StoredEpisode,
     StoredPlan,
-    check_calls,
-    check_replies,
     difference,
     has_new_parts,
 )
@@ -28,6 +29,8 @@ __all__ = ["verify"]
 _FIGURES = ("player", "standard", "finished", "level", "ladders", "odds", "episodes")
 """What a player's entry in an earlier release's scorecard must share with today's."""
 _REVISED = ("caveats", "meaning", "cut_notes", "lost_to_format", "lost_to_cut_replies")
+_BYTES_WORTH_WORKERS = 3_000_000
+"""A smaller run is checked sooner than worker processes start."""
 
 _UNPROVEN = (
     "This cannot prove who wrote the replies or what a memory gave, that the player never saw the "
@@ -59,13 +62,13 @@ class Verification:
     def __str__(self) -> str:
         full = f"Full check of {counted(self.replayed, 'episode')}: boards, prompts, replies, "
         full += "verdicts and scores."
-        partial = f"Partial check of {counted(self.earlier, 'episode')} from an earlier release: "
-        partial += "boards, calls and scores alone, and no prompts or replies."
+        part = f"Partial check of {counted(self.earlier, 'episode')} from an earlier release: "
+        part += "boards, calls and scores alone, and no prompts or replies."
         lines = [
             *(f"Differs: {line}." for line in self.differences),
             *(f"Missing: {line}." for line in self.missing),
             *[full] * bool(self.replayed),
-            *[partial] * bool(self.earlier),
+            *[part] * bool(self.earlier),
             f"Verified. {_UNPROVEN}" if self.ok else "Not verified.",
         ]
         return "\n".join(map(one_line, lines))
@@ -109,28 +112,26 @@ def check_run(run: Run, on_episode: Callable[[], None]) -> Verification:
     found.missing += [f"{_name(key)} has no result" for key in planned if key not in finished]
     found.missing += [] if planned else ["every episode"]
     found.missing += [] if plan.has_earlier_start else _lost_first_tries(run)
-    for record in run.episodes(lambda episode: episode.key in finished):
-        key = episode_key(record)
-        problem = _check(record, plan, found) if key in planned else "the run's plan lacks it"
-        found.differences += [f"{_name(key)}: {problem}"] if problem else []
-        on_episode()
+    known = {key for key in finished if key in planned and key[1] in plan.setups}
+    found.differences += [f"{_name(k)}: the run's plan lacks it" for k in sorted(finished - known)]
+    records = run.episodes(lambda episode: episode.key in known)
+    is_large = run.path.stat().st_size > _BYTES_WORTH_WORKERS
+    with open_executor(None) if is_large else nullcontext() as workers:
+        check_all = partial(map_in_order, workers) if workers else map
+        for key, is_partial, problem in check_all(_check, map(plan.episode, records)):
+            found.earlier += is_partial
+            found.replayed += not is_partial
+            found.differences += [f"{_name(key)}: {problem}"] if problem else []
+            on_episode()
     return found
 
 
-def _check(record: Record, plan: StoredPlan, found: Verification) -> str | None:
-    player, label, seed, _ = episode_key(record)
+def _check(episode: StoredEpisode) -> tuple[EpisodeKey, bool, str | None]:
+    key = episode_key(episode.record)
     try:
-        setup, is_asked = plan.setups[label], plan.players[player].reads_prompts
-        if plan.was_begun_earlier(player, label) and not has_new_parts(record):
-            found.earlier += 1
-            memory = setup.chat["memory"] if is_asked else None
-            problem = memory and difference(record["memory"], memory, "memory")
-            return problem or check_calls(record, setup)
-        found.replayed += 1
-        start = setup.dialogue if is_asked or plan.is_person(player) else setup.following
-        return check_replies(record, setup, start(seed), is_asked)
+        return key, episode.is_partial, episode.first_difference()
     except Exception as error:
-        return f"it cannot be replayed: {_words(error)}"
+        return key, False, f"it cannot be replayed: {_words(error)}"
 
 
 def _second_tries(run: Run, plan: StoredPlan) -> Iterator[str]:

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from phantom_gym.core.errors import UsageError
 
+MCP_PORT = 8004
 RUN_HELP = "A run's folder, its episodes.jsonl, or the results that vf-eval saved."
 
 

@@ -18,8 +18,7 @@ import typer
 
 from phantom_gym.api.evaluate import RunResult, play_and_save, print_forecast
 from phantom_gym.cli import plot, terminal
-from phantom_gym.cli.flags import json_object
-from phantom_gym.cli.run_commands import MCP_PORT
+from phantom_gym.cli.flags import MCP_PORT, json_object
 from phantom_gym.core.errors import UsageError, require_extra
 from phantom_gym.core.files import text_file
 from phantom_gym.core.text import one_line, terminal_text

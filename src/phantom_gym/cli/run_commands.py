@@ -8,10 +8,9 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
+from phantom_gym.cli.flags import MCP_PORT
 from phantom_gym.evaluation.settings import RunSettings, flags
 from phantom_gym.server.settings import ServerSettings
-
-MCP_PORT = 8004
 
 _METAVARS = {
     "options": "JSON",

@@ -71,7 +71,9 @@ class _Driver:
     def _start_workers(self) -> None:
         """Has the workers judge an empty game, so that their start does not slow real requests."""
         if self._prompted and not self._on_cluster:
-            empty = self._plan.setups[0].dialogue(self._settings.seed).record()
+            empty = (
+                self._plan.setups[0].sample(0 if self._plan.suite else self._settings.seed).record()
+            )
             for _ in range(os.cpu_count() or 1):
                 self._executor.submit(finish_record, empty)
 

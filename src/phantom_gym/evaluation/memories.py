@@ -8,6 +8,7 @@ import os
 import re
 import sqlite3
 import sys
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 from pkgutil import resolve_name
@@ -49,20 +50,29 @@ class KeywordSearch:
     def __init__(self, size: int) -> None:
         self._size, self._store = size, sqlite3.connect(":memory:")
         self._store.execute("CREATE VIRTUAL TABLE lines USING fts5(text)")
+        self._count, self._lines_with = 0, Counter[str]()
 
     def add(self, messages: list[Message]) -> None:
-        lines = ((line,) for m in messages for line in m["content"].splitlines() if line.strip())
-        self._store.executemany("INSERT INTO lines VALUES (?)", lines)
+        lines = [line for m in messages for line in m["content"].splitlines() if line.strip()]
+        self._store.executemany("INSERT INTO lines VALUES (?)", zip(lines))
+        self._lines_with.update(word for line in lines for word in _telling_words(line))
+        self._count += len(lines)
 
     def search(self, query: str) -> list[str]:
-        # A bare number is mostly a date or a time, which says nothing of the subject.
-        telling = set(re.findall(r"\b[^\W\d]\w*", query.lower())) - _STOP_WORDS
+        # BM25 gives no weight to a word of most lines, yet it would have them all ranked.
+        asked = _telling_words(query)
+        telling = {word for word in asked if 2 * self._lines_with[word] <= self._count} or asked
         words = " OR ".join(f'"{word}"' for word in sorted(telling))
         best = "SELECT rowid, text FROM lines(?) ORDER BY rank, rowid DESC LIMIT ?"
         return [text for _, text in sorted(self._store.execute(best, (words or '""', self._size)))]
 
     def close(self) -> None:
         self._store.close()
+
+
+def _telling_words(text: str) -> set[str]:
+    """A bare number is mostly a date or a time, which says nothing of the subject."""
+    return set(re.findall(r"\b[^\W\d]\w*", text.lower())) - _STOP_WORDS
 
 
 class NamedMemory(NamedTuple):

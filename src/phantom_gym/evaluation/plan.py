@@ -1,15 +1,18 @@
 """Turns what the user asked for into episodes to play, and refuses wrong use before any starts."""
 
+import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from phantom_gym.core.episode import Episode
 from phantom_gym.core.errors import UsageError, unknown
 from phantom_gym.core.memory import Own, System, follower_memory, read_memory
+from phantom_gym.core.options import plain_json
 from phantom_gym.core.players import EXACT
 from phantom_gym.core.registry import (
     check_seed,
@@ -46,7 +49,7 @@ class Setup(NamedTuple):
     """What it is called in results."""
     scenario: Scenario
     options: Mapping[str, Any]
-    chat: Mapping[str, Any]
+    chat: dict[str, Any]
     """The keywords of its Dialogue."""
     players: tuple[str, ...] | None = None
     """The names of those who play it. None is all the run's players."""
@@ -73,16 +76,29 @@ class Setup(NamedTuple):
         return self.players is None or player.name in self.players
 
     def dialogue(self, seed: int, **changes: Any) -> Dialogue:
-        episode, chat = make(self.scenario, seed, **self.options), {**self.chat, **changes}
-        mode = read_memory(chat.pop("memory") or episode.game.default_memory)
+        return self._dialogue(make(self.scenario, seed, **self.options), self.chat | changes)
+
+    def sample(self, seed: int) -> Dialogue:
+        """A dialogue to check the entry with. A long game is slow to deal, so checks share one."""
+        return self._dialogue(
+            _deal(self.scenario, plain_json(self.options), seed).fork(), self.chat
+        )
+
+    def _dialogue(self, episode: Episode, chat: dict[str, Any]) -> Dialogue:
+        mode = read_memory(chat["memory"] or episode.game.default_memory)
         if isinstance(mode, System) and chat["observation"] == "image":
             raise UsageError(f"The memory {mode} keeps only text. Choose another --observation.")
-        return Dialogue(episode, mode, **chat)
+        return Dialogue(episode, mode, **{k: v for k, v in chat.items() if k != "memory"})
 
     def following(self, seed: int) -> Dialogue:
         """The dialogue of a player that reads views. No memory mode touches it."""
         mode = follower_memory(configure(self.scenario, self.options))
         return self.dialogue(seed, memory=mode, observation="text")
+
+
+@lru_cache(maxsize=4)
+def _deal(scenario: Scenario, options_json: str, seed: int) -> Episode:
+    return make(scenario, seed, **json.loads(options_json))
 
 
 class Job(NamedTuple):
@@ -237,7 +253,7 @@ def plan_entries(players: Any, setups: list[Setup], settings: RunSettings) -> Pl
     if count > 1:
         raise UsageError(f"Two entries of the run are labelled {label!r}. Give each its own label.")
     for setup in setups:
-        setup.dialogue(settings.seed)  # An impossible set of options or a wrong mode fails here.
+        setup.sample(settings.seed)  # An impossible set of options or a wrong mode fails here.
     players = read_players(players, settings)
     only_built_in = all(player.kind == "built-in" for player in players)
     plan = Plan(settings, players, setups, settings.n or (BUILT_IN_BOARDS if only_built_in else 1))

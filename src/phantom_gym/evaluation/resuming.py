@@ -91,7 +91,7 @@ def start_of(description: Mapping[str, Any], is_earlier: bool = False) -> Json:
 def prompts_hash(setup: Setup) -> str | None:
     """A hash of the tools, and of seed 0's prompts: first, after a bad reply and after a move."""
     try:
-        dialogue = setup.dialogue(0)
+        dialogue = setup.sample(0)
     except UsageError:  # A recipe that is nearly impossible has no board for some seeds.
         return None
     form = dialogue.episode.game.reply_form

@@ -42,7 +42,7 @@ def make_suite_plan(suite: Suite, players: Any, games: Any, /, **given: Any) -> 
                 is_searched=task.is_searched,
             )
             setups.append(setup.under(memory, suite.compares_memories) if task.memory else setup)
-        setups[-1].dialogue(0)  # Wrong options or a wrong mode fail here.
+        setups[-1].sample(0)  # Wrong options or a wrong mode fail here.
     if not suite.compares_memories:
         settings = settings.model_copy(update={"memory": memory.mode})
     plan = Plan(settings, players, setups, settings.n or suite.episodes, suite, games)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from phantom_gym.core.errors import MAX_TEXT_BYTES, quote
 from phantom_gym.core.memory import Own, System, read_memory
@@ -24,7 +24,7 @@ from phantom_gym.evaluation.resuming import SHARED_SETTINGS, as_json, only, prom
 from phantom_gym.evaluation.settings import RunSettings
 from phantom_gym.evaluation.suite_plan import MAX_N
 from phantom_gym.judging.records import finish_record
-from phantom_gym.runs.digest import MEMORY_MARK, Digest, EpisodeKey
+from phantom_gym.runs.digest import MEMORY_MARK, Digest, EpisodeKey, episode_key
 from phantom_gym.runs.run import Run
 from phantom_gym.runs.suites.suite import Suite
 
@@ -43,6 +43,31 @@ def has_new_parts(record: Record) -> bool:
         or any(turn.keys() & {"automatic", "memory"} for turn in record["turns"])
         or isinstance(read_memory(record["memory"] or "full"), Own | System)
     )
+
+
+class StoredEpisode(NamedTuple):
+    """A record, with all that a worker needs to check it."""
+
+    record: Record
+    setup: Setup
+    is_asked: bool
+    """Whether its player was asked by requests."""
+    is_person: bool
+    was_begun_earlier: bool
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is an earlier release's, whose prompts and replies are not checked."""
+        return self.was_begun_earlier and not has_new_parts(self.record)
+
+    def first_difference(self) -> str | None:
+        record, setup, is_asked, is_person, _ = self
+        if self.is_partial:
+            memory = setup.chat["memory"] if is_asked else None
+            problem = memory and difference(record["memory"], memory, "memory")
+            return problem or _check_calls(record, setup)
+        start = setup.dialogue if is_asked or is_person else setup.following
+        return _check_replies(record, setup, start(record["seed"]), is_asked)
 
 
 class StoredPlan:
@@ -80,13 +105,20 @@ class StoredPlan:
             chat = {**setup.chat, **self._entries[label].get("prompts", {})}
             self.setups[label] = setup._replace(label=label, chat=chat)
 
-    def is_person(self, player: str) -> bool:
+    def _is_person(self, player: str) -> bool:
         """Whether it played in the browser, where a person picks the boards."""
         return player == "human" and not self._run.suite and self.players[player].kind == "player"
 
     def was_begun_earlier(self, player: str, label: str) -> bool:
         starts = () if self._is_new(player) else self._starts_of(player, label)
         return any(start.get("earlier_release") for start in starts)
+
+    def episode(self, record: Record) -> StoredEpisode:
+        player, label, *_ = episode_key(record)
+        who = self.players[player].reads_prompts, self._is_person(player)
+        return StoredEpisode(
+            record, self.setups[label], *who, self.was_begun_earlier(player, label)
+        )
 
     def contradictions(self) -> Iterator[str | None]:
         """Where run.json disagrees with itself, with its suite or with the installed games."""
@@ -106,7 +138,7 @@ class StoredPlan:
         """Those that must have a result. A search is followed as far as its results go."""
         suite, bench = self._run.suite, self._run.description.get("bench", {})
         for player in self.players:
-            if self.is_person(player):
+            if self._is_person(player):
                 yield from (key for key in self._results if key[0] == player)
             elif suite is None:
                 for label, entry in self._entries.items():
@@ -218,7 +250,7 @@ def difference(stored: Any, due: Any, path: str = "", ignored: Container[str] = 
     return next(filter(None, (difference(*part, ignored) for part in parts)), None)
 
 
-def check_replies(record: Record, setup: Setup, dialogue: Dialogue, is_asked: bool) -> str | None:
+def _check_replies(record: Record, setup: Setup, dialogue: Dialogue, is_asked: bool) -> str | None:
     """Gives the replies to a new dialogue, which must come to the same record.
 
     A player that `is_asked` by requests cannot give up, and no other can outgrow its context.
@@ -250,7 +282,7 @@ def check_replies(record: Record, setup: Setup, dialogue: Dialogue, is_asked: bo
     )
 
 
-def check_calls(record: Record, setup: Setup) -> str | None:
+def _check_calls(record: Record, setup: Setup) -> str | None:
     """For a release that may have worded its prompts, and read replies, in other ways."""
     episode = make(setup.scenario, record["seed"], **setup.options).plain
     recipe = as_json(recipe_of(episode.game, setup.options))
