@@ -8,9 +8,9 @@ import pytest
 import phantom_gym
 from phantom_gym.core.facts import Fact
 from phantom_gym.evaluation.diagnosis.investigation import Investigation
+from phantom_gym.evaluation.diagnosis.plan import select_mistakes
 from phantom_gym.evaluation.diagnosis.quiz import Quiz, read_answers, reminder
 from phantom_gym.evaluation.diagnosis.rewind import Rewind
-from phantom_gym.evaluation.diagnosis.selection import select_mistakes
 from tests.support.runs import played
 from tests.support.scripted_agents import GAMES, cells_in
 from tests.support.scripted_server import tool_calls

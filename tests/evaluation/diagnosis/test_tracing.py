@@ -12,8 +12,8 @@ import pytest
 
 from phantom_gym import diagnose, evaluate
 from phantom_gym.dialogue.contexts import contexts_of
+from phantom_gym.evaluation.diagnosis.plan import select_mistakes
 from phantom_gym.evaluation.diagnosis.rewind import ProbeReply
-from phantom_gym.evaluation.diagnosis.selection import select_mistakes
 from phantom_gym.games.night_depot import exact
 from phantom_gym.games.night_depot.wordings import events_in
 from tests.support.diagnosing import reports_written, run_of  # noqa: F401

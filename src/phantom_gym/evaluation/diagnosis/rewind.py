@@ -17,10 +17,9 @@ from phantom_gym.core.knowledge import Knowledge
 from phantom_gym.core.memory import Own, notes_were_cut
 from phantom_gym.core.record import Call, Record, Turn, rebuild
 from phantom_gym.core.tools import Action
-from phantom_gym.core.verdicts import MISTAKES
+from phantom_gym.core.verdicts import GOOD_MOVES, MISTAKES
 from phantom_gym.dialogue.dialogue import Dialogue
 from phantom_gym.dialogue.parsing import Message, ReplyReader
-from phantom_gym.judging.records import GOOD_MOVES
 from phantom_gym.judging.referee import Ledger, Referee
 from phantom_gym.judging.replay import Replay, memory_of
 from phantom_gym.runs.diagnoses import Play
