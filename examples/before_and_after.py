@@ -40,7 +40,7 @@ def replies(chats):
     prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
     columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
     rules = [same[0] for same in takewhile(lambda column: len(set(column)) == 1, columns)]
-    read = model(torch.tensor([rules], device=device), logits_to_keep=1).past_key_values
+    read = model(torch.tensor([rules], device=device), use_cache=True).past_key_values
     for start in range(0, len(prompts), BATCH):
         ends = [prompt[len(rules) :] for prompt in prompts[start : start + BATCH]]
         width, cache = max(map(len, ends)), copy.deepcopy(read)
@@ -50,6 +50,7 @@ def replies(chats):
             ids.clamp(min=0),
             attention_mask=(ids >= 0).long(),
             past_key_values=cache,
+            use_cache=True,  # A trainer saves its model with this turned off.
             max_new_tokens=LONGEST_REPLY,
             do_sample=False,
         )
