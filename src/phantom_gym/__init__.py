@@ -10,10 +10,8 @@ from phantom_gym.core.players import Player, play, player
 from phantom_gym.core.registry import make, scenarios
 
 if TYPE_CHECKING:
-    from phantom_gym.api.bench import bench
     from phantom_gym.api.diagnose import diagnose
-    from phantom_gym.api.evaluate import evaluate
-    from phantom_gym.api.horizon import horizon
+    from phantom_gym.api.evaluate import bench, evaluate, horizon
     from phantom_gym.api.verify import verify
     from phantom_gym.audit.checker import check_game
     from phantom_gym.datasets.curriculum import Curriculum
@@ -50,8 +48,8 @@ _LATE = {
     "Curriculum": "phantom_gym.datasets.curriculum",
     "Dialogue": "phantom_gym.dialogue.dialogue",
     "Positions": "phantom_gym.datasets.rows",
-    "bench": "phantom_gym.api.bench",
-    "horizon": "phantom_gym.api.horizon",
+    "bench": "phantom_gym.api.evaluate",
+    "horizon": "phantom_gym.api.evaluate",
     "check_game": "phantom_gym.audit.checker",
     "diagnose": "phantom_gym.api.diagnose",
     "evaluate": "phantom_gym.api.evaluate",

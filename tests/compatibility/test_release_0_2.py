@@ -12,8 +12,7 @@ from starlette.testclient import TestClient
 
 import phantom_gym
 from phantom_gym.adapters.verl import compute_score
-from phantom_gym.browser.view.app import create_app
-from phantom_gym.browser.view.library import Library
+from phantom_gym.browser.view.app import Library, create_app
 from phantom_gym.judging.replay import replay
 from tests.support.play import reference_steps
 from tests.support.play_routes import saved, serving

@@ -1,3 +1,0 @@
-from phantom_gym.api.evaluate import bench
-
-__all__ = ["bench"]

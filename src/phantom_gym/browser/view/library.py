@@ -1,3 +1,0 @@
-from phantom_gym.browser.view.app import Library
-
-__all__ = ["Library"]
