@@ -1,6 +1,6 @@
 spec_version: 1
 name: visual_memory
-version: 0.2.0
+version: 0.3.0
 description: Grid games that test a language model's memory, spatial reasoning and handling of risk.
 type: space
 runtime: fastapi

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from phantom_gym.judging.records import referee
     from phantom_gym.runs.run import load_run
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Curriculum",
     "Dialogue",

@@ -13,15 +13,7 @@ from tests.support.surface import breaks, surface
 
 ROOT = Path(__file__).parents[2]
 
-BREAKS = {
-    "phantom_gym.evaluate lost concurrency=8": "pass `concurrency=8`",
-    "phantom-gym eval lost --concurrency=8": "pass `concurrency=8`",
-    "phantom-gym bench lost --concurrency=8": "pass `concurrency=8`",
-    "phantom_gym.diagnose lost concurrency=8": "pass `concurrency=8`",
-    "phantom-gym diagnose lost --concurrency=8": "pass `concurrency=8`",
-    "phantom_gym.diagnose lost limit=20": "pass `limit=20`",
-    "phantom-gym diagnose lost --limit=20": "pass `limit=20`",
-}
+BREAKS = {}
 """Each break that users gain by, as the test words it, with words from its step in CHANGELOG.md."""
 
 NOT_IN_THE_DOCS = (

@@ -1,4 +1,4 @@
-"""Simulates pairs of players. With `-m slow -s`, it prints the figures of docs/statistics.md."""
+"""Simulates pairs of players. With `-m slow -s`, it prints the figures of docs/methods.md."""
 
 from collections.abc import Callable
 from typing import NamedTuple
