@@ -1,6 +1,5 @@
 """Files as release 0.2.0 stored them. Never write them again: every release must open them."""
 
-import copy
 import csv
 import json
 import shutil
@@ -13,10 +12,10 @@ from starlette.testclient import TestClient
 import phantom_gym
 from phantom_gym.adapters.verl import compute_score
 from phantom_gym.browser.view.app import Library, create_app
-from phantom_gym.judging.replay import replay
 from tests.support.play import reference_steps
 from tests.support.play_routes import saved, serving
 from tests.support.quick import cli  # noqa: F401
+from tests.support.releases import assert_holds, assert_replays, name_of, results
 from tests.support.runs import clean_workplace, timeless, walk  # noqa: F401
 from tests.support.scripted_agents import ScriptedAgent
 from tests.support.scripted_server import scripted_server
@@ -84,29 +83,6 @@ def document(path):
     return json.loads((STORED / path).read_text())
 
 
-def name_of(record):
-    return record["player"], record.get("entry", record["scenario"]), record["seed"]
-
-
-def results(run):
-    return [(*name_of(r), r["status"], round(r["score"], 3)) for r in run.episodes()]
-
-
-def assert_holds(now, stored):
-    """A later release may add keys, and must keep every stored value."""
-    if isinstance(stored, dict):
-        for key, value in stored.items():
-            if key == "meaning":  # Its first words may change, and the size that it names may not.
-                assert now[key].endswith(value.removeprefix("holds "))
-            else:
-                assert_holds(now[key], value)
-    elif isinstance(stored, list):
-        for pair in zip(now, stored, strict=True):
-            assert_holds(*pair)
-    else:
-        assert now == (pytest.approx(stored) if isinstance(stored, float) else stored)
-
-
 @pytest.mark.parametrize("folder", EPISODES)
 def test_a_run_opens_whole_and_replays(folder):
     run = phantom_gym.load_run(folder)
@@ -115,12 +91,7 @@ def test_a_run_opens_whole_and_replays(folder):
         stored = {name_of(line): line for line in lines(f"{folder}/episodes.jsonl")}
         assert_holds({name_of(record): record for record in run.episodes()}, stored)
         assert_holds(run.settings, document(f"{folder}/run.json")["settings"])
-    for record in run.episodes():
-        moments = list(replay(copy.deepcopy(record)))
-        assert [m.after.last_step.result for m in moments] == [m.call["result"] for m in moments]
-        if record["status"] not in ("error", "forfeit"):
-            assert moments[-1].after.status == record["status"]
-            assert moments[-1].after.outcome().score == pytest.approx(record["score"])
+    assert_replays(run)
 
 
 def test_records_keep_their_credit_facts_and_usage():
