@@ -46,7 +46,7 @@ def test_it_finds_a_kind_of_fact_that_is_easy_to_guess(monkeypatch):
 
 
 def test_it_finds_mistakes_that_cost_nothing(monkeypatch):
-    monkeypatch.setattr(grading._RestoredTurn, "play", lambda *_: grading._Played(0.0, ""))
+    monkeypatch.setattr(grading, "_grader", lambda position: lambda reply: 1.0)
     assert holes("frozen-lake") >= {"end early", "stall", "ignore the prompt", "write junk"}
 
 

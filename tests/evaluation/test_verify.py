@@ -136,7 +136,11 @@ def test_browser_play_passes_until_a_first_try_is_deleted():
     assert "Missing: the first try" in str(verify(RUN))
 
 
-@pytest.mark.parametrize("path", sorted(CASES.glob("**/run.json")), ids=lambda p: p.parent.name)
+# Release 0.3.0 stored enough for the full check, which tests/compatibility gives its runs.
+EARLIER = sorted({*CASES.glob("**/run.json")} - {*CASES.glob("release_0_3/**/run.json")})
+
+
+@pytest.mark.parametrize("path", EARLIER, ids=lambda p: p.parent.name)
 def test_runs_of_earlier_releases_pass_by_boards_calls_and_scores(path):
     found = verify(path.parent)
     is_unfinished = path.parent.name in ("bench_unfinished", "eval_unfinished", "unfinished_run_1")

@@ -13,7 +13,7 @@ class VisualMemoryStepTransform(StepRewardTransform):
     """Phantom Grid's own step rewards.
 
     It reads only the result, so it lacks the game's higher charge for a lost life on a board with
-    very few hazards.
+    fewer hazards than the built-in scenarios have.
     """
 
     def score(self, result: Mapping[str, Any]) -> float:

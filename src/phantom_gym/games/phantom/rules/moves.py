@@ -18,7 +18,7 @@ MAX_HISTORY = 200
 SAFE_REVEAL = 0.15
 _LIFE, _LAST_LIFE = 1.3, 0.7  # With a single life, a higher charge would make it pay not to try.
 _STAKE = 0.2
-"""A lost life costs at least this, times the odds that a covered cell was harmless. It is more
+"""The mean life costs at least this, times the odds that a covered cell is harmless. It is more
 than a safe reveal pays, so a blind dig loses on average, however few the hazards are."""
 
 Transition = tuple[State, Result, float]
@@ -46,10 +46,17 @@ def step(state: State, tool: str, arguments: Arguments) -> Transition:
     entry = {"step": after.steps, "tool": tool, "arguments": arguments, "accepted": bool(play)}
     reward = _conclude(after, entry, result)
     if after.lives < state.lives:
-        covered = state.setting.grid.all & ~(state.opened | state.hit)
-        harmful = (covered & (state.board.hazards | state.board.decoys)).bit_count()
-        reward = min(reward, -_STAKE * (covered.bit_count() - harmful) / harmful)
+        reward = min(reward, -_sparse_charge(state))
     return after, result, reward
+
+
+def _sparse_charge(state: State) -> float:
+    """What a life costs where the usual charges would let blind digging pay, and else 0."""
+    board, lives = state.board, state.setting.lives
+    harmful = (board.hazards | board.decoys).bit_count()
+    covered = (state.setting.grid.all & ~board.open).bit_count()
+    charge = _STAKE * (covered - harmful) / harmful
+    return charge if charge * lives > _LIFE * (lives - 1) + _LAST_LIFE else 0.0
 
 
 def idle(state: State, result: Result, free: bool) -> Transition:
