@@ -72,10 +72,11 @@ class PhantomView(View):
     @property
     def status(self) -> str:
         setting = self.setting
-        tally = f"Keys: {self.keys_found} of {setting.keys}" if setting.keys else None
+        keys = setting.keys
+        tally = f"Keys: {self.keys_found} of {keys}" if keys else f"Flags: {self.flag_count}"
         return (
             f"Step {self.steps} of {setting.budget} | Lives: {self.lives} | "
-            f"Hazards: {setting.hazards} | {tally or f'Flags: {self.flag_count}'}"
+            f"Hazards: {setting.hazards} | {tally}"
         )
 
     @property
