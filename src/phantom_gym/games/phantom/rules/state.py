@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from phantom_gym.core.drawing import numbered
 from phantom_gym.core.game import Ending
+from phantom_gym.core.results import Result
 from phantom_gym.games.phantom.rules.grid import Grid, members
 from phantom_gym.games.phantom.rules.options import Recipe
 from phantom_gym.games.phantom.rules.signals import TOKEN_WIDTH, signals
@@ -98,7 +99,7 @@ def text_grid_of(grid: Grid, mode: str) -> TextGrid:
     return TextGrid([f"{row}:" for row in range(grid.rows)], numbered(grid.cols), TOKEN_WIDTH[mode])
 
 
-History = tuple[str | None, Mapping[str, Any], bool, "History"] | None
+History = tuple[Result, "History"] | None
 
 
 @dataclass(slots=True)
@@ -123,7 +124,7 @@ class State:
     """The cells that the submission named as hazards."""
     steps: int = 0
     history: History = None
-    """The last step's tool, its arguments and whether it was accepted, and the steps before."""
+    """Each step as `get_action_history` lists it, newest first."""
     end: Ending | None = None
 
     def next(self) -> "State":
