@@ -43,9 +43,8 @@ def step(state: State, tool: str, arguments: Arguments) -> Transition:
     else:
         error = f"{tool} failed. There are no shortcuts: work from the signals."
         result = {"error": error, "trap": True}
-    accepted = play is not None
-    entry = {"step": after.steps, "tool": tool, "arguments": arguments, "accepted": accepted}
-    reward = _conclude(after, entry, result)
+    after.history = tool, arguments, play is not None, after.history
+    reward = _conclude(after, result)
     if after.lives < state.lives:
         reward = min(reward, -_sparse_charge(state))
     return after, result, reward
@@ -64,13 +63,12 @@ def idle(state: State, result: Result, free: bool) -> Transition:
     if free:
         return state, result, step_reward(result)
     after = state.next()
-    entry = {"step": after.steps, "accepted": "error" not in result}
-    return after, result, _conclude(after, entry, result)
+    after.history = None, {}, "error" not in result, state.history
+    return after, result, _conclude(after, result)
 
 
-def _conclude(state: State, entry: Result, result: Result) -> float:
-    """Logs a step, adds any flash and ending to its result, and gives its reward."""
-    state.history = entry, state.history
+def _conclude(state: State, result: Result) -> float:
+    """Adds any flash and ending to a step's result, and gives its reward."""
     if state.steps in state.board.flashes and (flashes := state.flashes):
         result["flashes"] = [flash.data(state.setting.grid) for flash in flashes]
     if state.end is None and state.steps >= state.setting.budget:
@@ -198,12 +196,15 @@ def _recall_log(state: State) -> Result:
 
 def _history(state: State) -> Result:
     entries: list[Result] = []
-    history = state.history
+    history, step = state.history, state.steps - 1  # This call's own step is not yet logged.
     while history and len(entries) < MAX_HISTORY:
-        entry, history = history
-        entries.append(entry)
-    left_out = {"earlier_steps_left_out": history[0]["step"]} if history else {}
-    return {"steps": entries[::-1], **left_out}
+        tool, arguments, is_accepted, history = history
+        call = {"tool": tool, "arguments": arguments} if tool else {}
+        entries.append({"step": step, **call, "accepted": is_accepted})
+        step -= 1
+    state.listed, state.history = (*state.listed, *entries[::-1])[-MAX_HISTORY:], None
+    earlier = state.steps - 1 - len(state.listed)
+    return {"steps": [*state.listed], **({"earlier_steps_left_out": earlier} if earlier else {})}
 
 
 _TOOLS: dict[str, Callable[..., Result]] = {

@@ -99,7 +99,7 @@ def text_grid_of(grid: Grid, mode: str) -> TextGrid:
     return TextGrid([f"{row}:" for row in range(grid.rows)], numbered(grid.cols), TOKEN_WIDTH[mode])
 
 
-History = tuple[Result, "History"] | None
+History = tuple[str | None, Mapping[str, Any], bool, "History"] | None
 
 
 @dataclass(slots=True)
@@ -124,7 +124,9 @@ class State:
     """The cells that the submission named as hazards."""
     steps: int = 0
     history: History = None
-    """Each step as `get_action_history` lists it, newest first."""
+    """The steps since the last `get_action_history`, newest first, each as a bare tuple."""
+    listed: tuple[Result, ...] = ()
+    """What that call listed. Later listings share its entries, so repeating it costs no memory."""
     end: Ending | None = None
 
     def next(self) -> "State":
